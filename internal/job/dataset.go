@@ -1,0 +1,50 @@
+package job
+
+// Dataset says where a table is and how to read it.
+type Dataset struct {
+	DatasetID string `json:"dataset_id,omitempty"`
+	Name      string `json:"name,omitempty"`
+	// Source is a file, a folder, or "-" for standard input.
+	Source         string            `json:"source"`
+	Format         string            `json:"format,omitempty"`
+	IdentityField  string            `json:"identity_field,omitempty"`
+	SchemaOverride map[string]string `json:"schema_override,omitempty"`
+	Delimiter      string            `json:"delimiter,omitempty"`
+	Encoding       string            `json:"encoding,omitempty"`
+	Sheet          string            `json:"sheet,omitempty"`
+	HeaderRow      int               `json:"header_row,omitempty"`
+}
+
+// Column describes one column over all of a dataset's valid rows.
+type Column struct {
+	Name string `json:"name"`
+	// Type is string, integer, number or boolean when every value but null is
+	// one, and otherwise json.
+	Type     string `json:"type"`
+	Nullable bool   `json:"nullable"`
+	// Missing counts the rows that lack the key, and MissingLines has the first few.
+	Missing      int64   `json:"missing,omitempty"`
+	MissingLines []int64 `json:"missing_lines,omitempty"`
+	// Bytes and MaxBytes are the total and the largest size of its values as JSON.
+	Bytes    int64 `json:"bytes"`
+	MaxBytes int64 `json:"max_bytes"`
+}
+
+// Row is one row of a dataset version.
+type Row struct {
+	// Number counts rows from 1, and Line is where the row starts in its file.
+	Number, Line int64
+	Key          [32]byte
+	// ID is the identity field's value as JSON, or nil if there is no such field.
+	ID []byte
+	// Data is a compact JSON object.
+	Data []byte
+	// Invalid says what is wrong with a bad row that was imported all the same.
+	Invalid string
+}
+
+// RowError is a fault in a dataset.
+type RowError struct {
+	Line    int64  `json:"line"`
+	Message string `json:"message"`
+}
