@@ -1,0 +1,50 @@
+package confine
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestHides(t *testing.T) {
+	top := t.TempDir()
+	root := filepath.Join(top, "copies", "one")
+	for _, folder := range []string{"store/inner", "store2", "src", ".git"} {
+		if err := os.MkdirAll(filepath.Join(root, folder), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for link, target := range map[string]string{
+		"to-git": ".git", "to-env": "src/.env.local", "to-inner": "store/inner", "to-src": "src",
+		"to-link": "to-env", "loop": "loop/loop", "../alias": "one",
+	} {
+		if err := os.Symlink(target, filepath.Join(root, link)); err != nil {
+			t.Skip("needs symbolic links:", err)
+		}
+	}
+	hidden := []string{"", filepath.Join(top, "copies"), filepath.Join(top, "copies/alias/store"), filepath.Join(root, "new.yaml")}
+	for rel, want := range map[string]bool{
+		".": false, "src/a.go": false, ".gitignore": false, "a.env": false, "store2/a": false, "to-src/a": false, "loop": false,
+		".git": true, "src/.GIT/config": true, ".env": true, "src/.Env.prod": true, ".envs/a": true,
+		"store": true, "store/missing/a": true, "new.yaml": true, "src/../store": true,
+		"to-git/config": true, "to-env": true, "to-link": true, "to-inner/a": true, "to-inner/../a": true,
+	} {
+		for _, root := range []string{root, filepath.Join(top, "copies/alias")} {
+			if got := Hides(hidden, root, rel); got != want {
+				t.Errorf("Hides(%s, %s) = %v", root, rel, got)
+			}
+		}
+	}
+	view := NewView(hidden, root)
+	for rel, want := range map[string]bool{"to-git": false, "store": true, "src/.env": true, "store2": false} {
+		if got := view.HidesEntry(rel); got != want {
+			t.Errorf("HidesEntry(%s) = %v", rel, got)
+		}
+	}
+}
+
+func TestRootMayHaveASecretName(t *testing.T) {
+	if Hides(nil, filepath.Join(t.TempDir(), ".envs", "a"), "file") {
+		t.Error("a name above the root hid a file")
+	}
+}
