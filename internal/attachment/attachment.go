@@ -1,0 +1,161 @@
+// Package attachment finds, checks and reads the images and PDFs that rows name.
+package attachment
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tranche/tranche/internal/confine"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/model"
+)
+
+const pdf = "application/pdf"
+
+// Folder is the dataset's folder, which attachments stay under.
+type Folder struct {
+	Root string
+	// Hidden are absolute paths that are left out, besides .git and .env*.
+	Hidden []string
+}
+
+// Info is what is known of an attachment that a model can take.
+type Info struct {
+	// Digest is the SHA-256 of its bytes.
+	Digest [32]byte
+	Size   int64
+	// MaxTokens bounds the input tokens that it adds to a call.
+	MaxTokens int64
+}
+
+// Paths returns what a cell names: a path, a list of paths, or none for null
+// and "". A text cell may hold the list as JSON, as it must in a CSV file.
+func (Folder) Paths(cell record.Value) ([]string, error) {
+	value := gjson.Parse(string(cell))
+	if list := strings.TrimSpace(value.Str); strings.HasPrefix(list, "[") && gjson.Valid(list) {
+		value = gjson.Parse(list)
+	}
+	var paths []string
+	for _, path := range value.Array() {
+		if path.Type != gjson.String && path.Type != gjson.Null {
+			return nil, problem.New(problem.InvalidData, "an attachment must be a path or a list of paths, not %s", text.Line(string(cell), 60))
+		}
+		if strings.TrimSpace(path.Str) != "" {
+			paths = append(paths, path.Str)
+		}
+	}
+	return paths, nil
+}
+
+// Inspect checks a file as Read does, and keeps none of it.
+func (f Folder) Inspect(path string, traits model.Traits) (Info, error) {
+	_, info, err := f.Read(path, traits)
+	return info, err
+}
+
+// Read returns a file that lies in the folder, if the model takes its type and size.
+func (f Folder) Read(path string, traits model.Traits) (model.Attachment, Info, error) {
+	file, err := f.read(path, traits)
+	if err != nil {
+		return model.Attachment{}, Info{}, problem.New(problem.InvalidData, "attachment %q: %w", text.Clip(path, 200), err)
+	}
+	info := Info{Digest: sha256.Sum256(file.Data), Size: int64(len(file.Data)), MaxTokens: int64(traits.ImageTokens)}
+	if file.MediaType == pdf {
+		info.MaxTokens = mostPages(file.Data) * int64(traits.PageTokens)
+	}
+	return file, info, nil
+}
+
+func (f Folder) read(path string, traits model.Traits) (model.Attachment, error) {
+	file, size, err := f.open(path)
+	if err != nil {
+		return model.Attachment{}, err
+	}
+	defer file.Close()
+	var data bytes.Buffer
+	if _, err := io.CopyN(&data, file, 1024); err != nil && !errors.Is(err, io.EOF) {
+		return model.Attachment{}, err
+	}
+	kind := mediaType(data.Bytes())
+	most, ok := traits.Media[kind]
+	if !ok && len(traits.Media) == 0 {
+		return model.Attachment{}, fmt.Errorf("%s takes no attachments", traits.Name)
+	}
+	if !ok {
+		return model.Attachment{}, fmt.Errorf("its content is %s, and %s takes %s", kind, traits.Name, strings.Join(slices.Sorted(maps.Keys(traits.Media)), ", "))
+	}
+	if size <= most {
+		data.Grow(int(size))
+		// The file may have grown since it was opened.
+		if _, err := data.ReadFrom(io.LimitReader(file, most+1-int64(data.Len()))); err != nil {
+			return model.Attachment{}, err
+		}
+		size = int64(data.Len())
+	}
+	if size > most {
+		return model.Attachment{}, fmt.Errorf("it has %s, and %s takes at most %s of %s: make it smaller",
+			text.Count(size, "byte"), traits.Name, text.Number(most), kind)
+	}
+	return model.Attachment{Name: filepath.Base(path), MediaType: kind, Data: data.Bytes()}, nil
+}
+
+func mediaType(start []byte) string {
+	kind, _, _ := strings.Cut(http.DetectContentType(start), ";")
+	// Readers accept a PDF after a byte-order mark or blank lines.
+	if bytes.HasPrefix(bytes.TrimLeft(start, "\uFEFF \t\r\n"), []byte("%PDF-")) {
+		return pdf
+	}
+	return kind
+}
+
+// open returns a regular file inside the folder, and its size.
+func (f Folder) open(path string) (*os.File, int64, error) {
+	base := confine.Real(f.Root)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(base, path)
+	}
+	// Resolving first admits absolute links that stay inside. os.Root then
+	// refuses whatever has been swapped for a link since.
+	rel, err := filepath.Rel(base, confine.Real(path))
+	if err != nil || !filepath.IsLocal(rel) {
+		return nil, 0, fmt.Errorf("it is outside the dataset's folder, %s: move it there", f.Root)
+	}
+	named, err := filepath.Rel(base, path)
+	if confine.Hides(f.Hidden, base, rel) || err == nil && filepath.IsLocal(named) && confine.Hides(f.Hidden, base, named) {
+		return nil, 0, errors.New("it is in a place that is never sent to a model, such as the store, .git or .env")
+	}
+	root, err := os.OpenRoot(base)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer root.Close()
+	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
+	file, err := root.OpenFile(rel, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, fmt.Errorf("there is no such file in %s", f.Root)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	stat, err := file.Stat()
+	if err != nil || !stat.Mode().IsRegular() {
+		file.Close()
+		return nil, 0, errors.New("it is not a regular file")
+	}
+	return file, stat.Size(), nil
+}

@@ -1,0 +1,47 @@
+package wire
+
+import (
+	"strconv"
+
+	"github.com/tranche/tranche/model"
+)
+
+// mostTokens is far above any real call, and keeps sums of counts from overflowing.
+const mostTokens = 1 << 40
+
+// Usage returns counts in which input includes the cache's reads and writes, or
+// nil when they are missing or absurd. No call has an input of 0.
+func Usage(input, output, cacheRead, cacheWrite int64) *model.Usage {
+	if input <= 0 || min(output, cacheRead, cacheWrite) < 0 || max(input, output, cacheRead, cacheWrite) > mostTokens {
+		return nil
+	}
+	return &model.Usage{
+		InputTokens: max(input, cacheRead+cacheWrite), OutputTokens: output,
+		CacheReadTokens: cacheRead, CacheWriteTokens: cacheWrite,
+	}
+}
+
+// CallID returns id, or makes one for the next call of a turn whose server gives none.
+func CallID(id string, request *model.Request, turn *model.Message) string {
+	if id != "" {
+		return id
+	}
+	return "call_" + strconv.Itoa(len(request.Messages)) + "_" + strconv.Itoa(len(turn.ToolCalls))
+}
+
+// Finish sets the Stop of a turn that ended normally, by what it holds.
+func Finish(response *model.Response, reasoned bool) {
+	switch {
+	case len(response.Message.ToolCalls) > 0:
+		response.Stop = model.ToolUse
+	case response.Message.Text == "" && reasoned:
+		response.Stop, response.Detail = model.Unusable, "the server put all of its text in the reasoning field and gave no answer"
+	default:
+		response.Stop = model.Done
+	}
+}
+
+// Odd sets the Stop of a turn that ended for a reason with no class of its own.
+func Odd(response *model.Response, reason string) {
+	response.Stop, response.Detail = model.Unusable, "the model stopped with the reason "+strconv.Quote(reason)
+}

@@ -1,0 +1,174 @@
+package openai
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/internal/subset"
+	"github.com/tranche/tranche/model/internal/wire"
+)
+
+// chat makes one call to Chat Completions.
+func (a *adapter) chat(ctx context.Context, request *model.Request, format subset.Format) (*model.Response, error) {
+	completionCap := a.completionCap.Load()
+	reply, err := a.post(ctx, a.chatBody(request, format, completionCap))
+	if err != nil {
+		return nil, err
+	}
+	root, fault := reply.JSON()
+	if fault == nil {
+		return a.readChat(request, &reply, root)
+	}
+	if reply.Status != http.StatusBadRequest {
+		return nil, fault
+	}
+	switch gjson.GetBytes(fault.Raw, "error.code").Str {
+	case "json_validate_failed", "tool_use_failed":
+		// Groq reports as a 400 what its model wrote wrongly.
+		return &model.Response{
+			Message: model.Message{Role: model.Assistant}, Stop: model.Unusable, Detail: fault.Message, Limits: fault.Limits, Raw: fault.Raw,
+		}, nil
+	}
+	if !completionCap && fault.Fault == model.Misconfigured && refusesMaxTokens(fault.Message) {
+		a.completionCap.Store(true)
+		fault.Fault = model.Transient
+	}
+	return nil, fault
+}
+
+func refusesMaxTokens(message string) bool {
+	return strings.Contains(message, "max_tokens") && strings.Contains(message, "max_completion_tokens") &&
+		strings.Contains(strings.ToLower(message), "support")
+}
+
+func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson.Result) (*model.Response, error) {
+	response := &model.Response{Message: model.Message{Role: model.Assistant}, Limits: reply.Limits(), Raw: reply.Body}
+	var message gjson.Result
+	var reason string
+	var failure gjson.Result
+	for key, value := range root.ForEach {
+		switch {
+		case key.Str == "usage":
+			response.Usage = readUsage(value)
+		case key.Str == "error" && value.Type != gjson.Null:
+			failure = root
+		case key.Str == "choices":
+			choice := value.Get("0")
+			for key, value := range choice.ForEach {
+				switch {
+				case key.Str == "message":
+					message = value
+				case key.Str == "finish_reason":
+					reason = value.Str
+				case key.Str == "error" && value.Type != gjson.Null:
+					failure = choice
+				}
+			}
+		}
+	}
+	if failure.Exists() {
+		return nil, reply.Failure(failure, response.Usage)
+	}
+	if reason == "error" || reason == "insufficient_system_resource" || !message.IsObject() && reason != "content_filter" {
+		return nil, reply.Empty(response.Usage)
+	}
+
+	reasoned := a.readChatMessage(request, message, response)
+	switch {
+	case response.Detail != "":
+		response.Stop = model.Refused
+	case reason == "length", reason == "model_length", reason == "max_tokens":
+		response.Stop = model.Truncated
+	case reason == "content_filter":
+		response.Stop = model.Filtered
+	case reason == "stop", reason == "tool_calls", reason == "eos", reason == "end_turn", reason == "":
+		wire.Finish(response, reasoned)
+	default:
+		wire.Odd(response, reason)
+	}
+	return response, nil
+}
+
+// readChatMessage fills in the turn and any refusal, and reports whether the model reasoned.
+func (a *adapter) readChatMessage(request *model.Request, message gjson.Result, response *model.Response) (reasoned bool) {
+	turn := &response.Message
+	for key, value := range message.ForEach {
+		switch key.Str {
+		case "content":
+			turn.Text = value.Str
+			if value.IsArray() {
+				reasoned = readParts(value, response) || reasoned
+			}
+		case "refusal":
+			response.Detail = cmp.Or(value.Str, response.Detail)
+		case "reasoning_content", "reasoning":
+			reasoned = reasoned || value.Str != ""
+		case "tool_calls":
+			for _, call := range value.Array() {
+				turn.ToolCalls = append(turn.ToolCalls, model.ToolCall{
+					ID:   wire.CallID(call.Get("id").Str, request, turn),
+					Name: call.Get("function.name").Str, Arguments: cmp.Or(call.Get("function.arguments").String(), "{}"),
+				})
+			}
+		}
+	}
+	// Reasoning has to go back only in conversations with tools.
+	if len(request.Tools) > 0 || len(turn.ToolCalls) > 0 {
+		var native body
+		if native.chatAssistant(turn, message) {
+			turn.Native = &model.Native{Model: a.traits.Name, Data: native.data}
+		}
+	}
+	return reasoned
+}
+
+// readParts adds a list of content parts to a response, and reports whether any was reasoning.
+func readParts(parts gjson.Result, response *model.Response) (reasoned bool) {
+	var text strings.Builder
+	for _, part := range parts.Array() {
+		switch part.Get("type").Str {
+		case "text", "output_text":
+			text.WriteString(part.Get("text").Str)
+		case "refusal":
+			response.Detail = cmp.Or(part.Get("refusal").Str, "the model refused")
+		case "thinking", "reasoning":
+			reasoned = true
+		}
+	}
+	response.Message.Text += text.String()
+	return reasoned
+}
+
+// readUsage reads the counts of either API. Half a report is no report.
+func readUsage(usage gjson.Result) *model.Usage {
+	var input, output, total, reasoning, read, written int64 = -1, -1, 0, 0, 0, 0
+	for key, value := range usage.ForEach {
+		if value.Type == gjson.Null {
+			continue
+		}
+		switch key.Str {
+		case "prompt_tokens", "input_tokens":
+			input = value.Int()
+		case "completion_tokens", "output_tokens":
+			output = value.Int()
+		case "total_tokens":
+			total = value.Int()
+		case "prompt_cache_hit_tokens":
+			read = value.Int()
+		case "prompt_tokens_details", "input_tokens_details":
+			read, written = cmp.Or(value.Get("cached_tokens").Int(), read), value.Get("cache_write_tokens").Int()
+		case "completion_tokens_details", "output_tokens_details":
+			reasoning = value.Get("reasoning_tokens").Int()
+		}
+	}
+	// Some servers leave reasoning out of the output, which the total gives away.
+	if output >= 0 && reasoning > 0 && total == input+output+reasoning {
+		output += reasoning
+	}
+	return wire.Usage(input, output, read, written)
+}
