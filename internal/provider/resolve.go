@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/price"
@@ -88,6 +90,9 @@ func resolve(profile config.Profile, explain func(error) error) (*config.Target,
 	}
 	if target.Traits, err = adapterFor(provider, profile, "").traits(); err != nil {
 		return nil, err
+	}
+	if address, err := url.Parse(target.Traits.Address); target.Rates == nil && err == nil && provider.Owns(address) {
+		target.Rates = price.Lookup(provider.Name, profile.Model, time.Now())
 	}
 	target.Open = func(ctx context.Context) (model.Model, error) {
 		_, key := preset.Env(profile.APIKeyEnv)
