@@ -1,6 +1,9 @@
 package job
 
-import "github.com/tranche/tranche/internal/price"
+import (
+	"cmp"
+	"time"
+)
 
 // Settings say how a batch runs. They are no part of its identity and may
 // change while it lives. A nil field has not been set.
@@ -16,12 +19,70 @@ type Settings struct {
 	GlobalBudget    Budget   `json:"global_budget,omitzero"`
 	ItemForecast    Budget   `json:"item_forecast,omitzero"`
 	ContinueOnError *bool    `json:"continue_on_error,omitempty"`
+	Delivery        *string  `json:"delivery,omitempty"`
+	Deadline        *string  `json:"deadline,omitempty"`
 }
 
-// Budget limits spending. A nil field sets no limit.
-type Budget struct {
-	Tokens        *int64     `json:"tokens,omitempty"`
-	ModelCalls    *int64     `json:"model_calls,omitempty"`
-	ActiveSeconds *float64   `json:"active_seconds,omitempty"`
-	CostUSD       *price.USD `json:"cost_usd,omitempty"`
+// How calls reach a provider.
+const (
+	DeliverLive  = "live"
+	DeliverBatch = "batch"
+)
+
+// MaxAdaptiveConcurrency is how far concurrency grows when it is not set.
+const MaxAdaptiveConcurrency = 512
+
+// Over returns base with every setting of s laid over it.
+func (s Settings) Over(base Settings) Settings {
+	return Settings{
+		Concurrency:     cmp.Or(s.Concurrency, base.Concurrency),
+		PartitionSize:   cmp.Or(s.PartitionSize, base.PartitionSize),
+		TimeoutSeconds:  cmp.Or(s.TimeoutSeconds, base.TimeoutSeconds),
+		MaxRetries:      cmp.Or(s.MaxRetries, base.MaxRetries),
+		FallbackProfile: cmp.Or(s.FallbackProfile, base.FallbackProfile),
+		MaxOutputTokens: cmp.Or(s.MaxOutputTokens, base.MaxOutputTokens),
+		MaxTurns:        cmp.Or(s.MaxTurns, base.MaxTurns),
+		ItemBudget:      s.ItemBudget.Over(base.ItemBudget),
+		GlobalBudget:    s.GlobalBudget.Over(base.GlobalBudget),
+		ItemForecast:    s.ItemForecast.Over(base.ItemForecast),
+		ContinueOnError: cmp.Or(s.ContinueOnError, base.ContinueOnError),
+		Delivery:        cmp.Or(s.Delivery, base.Delivery),
+		Deadline:        cmp.Or(s.Deadline, base.Deadline),
+	}
+}
+
+// CallLimit is the most calls that the batch may have in flight.
+func (s Settings) CallLimit() int { return valueOr(s.Concurrency, MaxAdaptiveConcurrency) }
+
+// Timeout is the working time allowed for one attempt.
+func (s Settings) Timeout() time.Duration { return Seconds(valueOr(s.TimeoutSeconds, 600)) }
+
+// Retries is how often a prompt step is asked again.
+func (s Settings) Retries() int { return valueOr(s.MaxRetries, 2) }
+
+// Fallback names the profile for attempts after the first, or is "".
+func (s Settings) Fallback() string { return valueOr(s.FallbackProfile, "") }
+
+// OutputCap is the most tokens that one reply may hold.
+func (s Settings) OutputCap() int { return valueOr(s.MaxOutputTokens, 4096) }
+
+// Turns is the most model calls that one attempt may make.
+func (s Settings) Turns() int { return valueOr(s.MaxTurns, 50) }
+
+// StopsOnError says whether a failed item pauses the batch.
+func (s Settings) StopsOnError() bool { return !valueOr(s.ContinueOnError, true) }
+
+// UsesBatchAPI says whether calls go through the provider's batch API.
+func (s Settings) UsesBatchAPI() bool { return valueOr(s.Delivery, DeliverLive) == DeliverBatch }
+
+// Seconds converts a setting to a duration, which cannot exceed a century.
+func Seconds(seconds float64) time.Duration {
+	return time.Duration(min(seconds, 100*365*24*3600) * float64(time.Second))
+}
+
+func valueOr[T any](value *T, otherwise T) T {
+	if value == nil {
+		return otherwise
+	}
+	return *value
 }

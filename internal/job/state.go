@@ -1,0 +1,110 @@
+package job
+
+import (
+	"slices"
+
+	"github.com/tranche/tranche/internal/problem"
+)
+
+// State is where a batch stands.
+type State string
+
+// The states of a batch.
+const (
+	Ready     State = "ready"
+	Running   State = "running"
+	Paused    State = "paused"
+	Completed State = "completed"
+	Cancelled State = "cancelled"
+)
+
+// Action is a command, or an automatic change, that moves a batch.
+type Action string
+
+// The actions. Configure changes the run settings of a batch that is running.
+const (
+	Start     Action = "start"
+	Pause     Action = "pause"
+	Resume    Action = "resume"
+	Cancel    Action = "cancel"
+	Retry     Action = "retry"
+	Rewind    Action = "rewind"
+	Configure Action = "configure"
+	Complete  Action = "complete"
+	// Reopen follows when a library adds records to a completed batch.
+	Reopen Action = "reopen"
+)
+
+// transitions is the one table of legal moves.
+var transitions = map[Action]struct {
+	from []State
+	to   State
+}{
+	Start:     {[]State{Ready}, Running},
+	Pause:     {[]State{Running}, Paused},
+	Resume:    {[]State{Paused}, Running},
+	Cancel:    {[]State{Ready, Running, Paused}, Cancelled},
+	Retry:     {[]State{Paused, Completed, Cancelled}, Paused},
+	Rewind:    {[]State{Paused, Completed, Cancelled}, Paused},
+	Configure: {[]State{Running}, Running},
+	Complete:  {[]State{Running}, Completed},
+	Reopen:    {[]State{Completed}, Paused},
+}
+
+// Allows says whether the action is legal in this state.
+func (s State) Allows(action Action) bool { return slices.Contains(transitions[action].from, s) }
+
+// After returns the state that the action leads to, or an error that says what
+// can be done with the batch instead.
+func (s State) After(action Action, batchID string) (State, error) {
+	if s.Allows(action) {
+		return transitions[action].to, nil
+	}
+	instead := map[State]string{
+		Ready:     "start it with: tranche start ",
+		Running:   "to stop it, type: tranche pause ",
+		Paused:    "continue it with: tranche resume ",
+		Completed: "to redo its failed items, type: tranche retry ",
+		Cancelled: "to make its items pending again, type: tranche retry ",
+	}
+	return s, problem.New(problem.IllegalTransition, "cannot %s batch %s, which is %s; %s%s", action, batchID, s, instead[s], batchID)
+}
+
+// The codes of an item's own faults.
+const (
+	InvalidJSON     = "invalid_json"
+	SchemaMismatch  = "schema_mismatch"
+	Truncated       = "truncated"
+	Refused         = "refused"
+	ContentFiltered = "content_filtered"
+	TooLarge        = "too_large"
+	Timeout         = "timeout"
+	ProviderError   = "provider_error"
+	ItemBudget      = "item_budget"
+	TurnLimit       = "turn_limit"
+	MissingValue    = "missing_value"
+	InvalidRow      = "invalid_row"
+	UnableToFulfill = "unable_to_fulfill"
+	StepFailed      = "step_failed"
+	RewindLimit     = "rewind_limit"
+)
+
+// FaultCodes lists every code that an item can fail with.
+func FaultCodes() []string {
+	return []string{InvalidJSON, SchemaMismatch, Truncated, Refused, ContentFiltered, TooLarge, Timeout, ProviderError,
+		ItemBudget, TurnLimit, MissingValue, InvalidRow, UnableToFulfill, StepFailed, RewindLimit}
+}
+
+// The reasons for a pause.
+const (
+	PausedByUser      = "user"
+	PausedInterrupted = "interrupted"
+	PausedPilot       = "pilot"
+	PausedBudget      = "budget"
+	PausedAuth        = "auth"
+	PausedQuota       = "quota"
+	PausedBadRequest  = "bad_request"
+	PausedUnreachable = "unreachable"
+	PausedFailureRate = "failure_rate"
+	PausedItemFailed  = "item_failed"
+)
