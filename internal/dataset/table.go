@@ -1,0 +1,196 @@
+package dataset
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/text"
+)
+
+// table is rows of text cells under a header.
+type table struct {
+	top
+	// rows starts from the top each time it is ranged over.
+	rows      iter.Seq2[gridRow, error]
+	delimiter string
+	// sparse says that cells know their column, so that rows may be of any width.
+	sparse bool
+}
+
+// tally counts rows of some kind, for a warning.
+type tally struct{ count, firstLine int64 }
+
+func (t *tally) note(line int64) {
+	if t.count++; t.count == 1 {
+		t.firstLine = line
+	}
+}
+
+func (t tally) of(noun string) string {
+	if t.count == 1 {
+		return fmt.Sprintf("1 %s (line %d)", noun, t.firstLine)
+	}
+	return fmt.Sprintf("%s (the first on line %d)", text.Count(t.count, noun), t.firstLine)
+}
+
+// tableReader makes one pass over a table.
+type tableReader struct {
+	table
+	b *builder
+	// used marks the positions that have a name or data, and kept lists those
+	// that were known when the pass began.
+	used []bool
+	kept []int
+	// late says that an unnamed column has turned out to have data.
+	late bool
+	// named is the header's extent, and usual the width of the first row under it.
+	named, usual     int
+	padded, repeated tally
+	cells            []cell
+	values           []byte
+}
+
+// readTable stages the rows under a table's header.
+func readTable(b *builder, t table) error {
+	header := t.header()
+	if len(t.sample) == 0 {
+		return t.err
+	}
+	r := tableReader{table: t, b: b, used: make([]bool, maxColumns), named: header.extent(), usual: len(header.cells)}
+	if len(t.sample) > t.at+1 {
+		r.usual = len(t.sample[t.at+1].cells)
+	}
+	for _, row := range t.sample[t.at:] {
+		if r.faultOf(row) == "" {
+			r.markUsed(row)
+		}
+	}
+	err := r.pass()
+	if err == nil && r.late {
+		if err = b.restart(); err == nil {
+			err = r.pass()
+		}
+	}
+	if t.at > 0 {
+		b.warn("skipped %s above the header on line %d, starting with %s; if that is wrong, pass --header-row",
+			text.Count(t.at, "title row"), header.line, quote(strings.TrimSpace(strings.Join(t.sample[0].cells, " "))))
+	}
+	if r.padded.count > 0 {
+		b.warn("dropped extra empty fields from the end of %s", r.padded.of("row"))
+	}
+	if r.repeated.count > 0 {
+		b.warn("the header appears again as %s, kept as data; remove it if files were joined", r.repeated.of("row"))
+	}
+	return err
+}
+
+func (r *tableReader) markUsed(row gridRow) {
+	for at, cell := range row.cells {
+		if !r.used[at] && !blank(cell) {
+			r.used[at], r.late = true, true
+		}
+	}
+}
+
+func (r *tableReader) pass() error {
+	header := r.header()
+	r.kept, r.late, r.padded, r.repeated = nil, false, tally{}, tally{}
+	var names []string
+	for at, used := range r.used {
+		if used {
+			r.kept, names = append(r.kept, at), append(names, r.nameAt(at))
+		}
+	}
+	for row, err := range r.rows {
+		switch {
+		case err != nil:
+		case row.line == header.line && row.fault != "":
+			err = errorAt(row.line, "%s", row.fault)
+		case row.line == header.line:
+			err = r.b.columns.declare(row.line, names)
+		case row.line > header.line && (row.extent() > 0 || row.fault != ""):
+			err = r.take(row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nameAt returns the header's name for a position, or makes one.
+func (r *tableReader) nameAt(at int) string {
+	names := r.header().cells
+	if at < len(names) && !blank(names[at]) {
+		return names[at]
+	}
+	name := "column_" + strconv.Itoa(at+1)
+	for slices.Contains(names, name) {
+		name += "_"
+	}
+	return name
+}
+
+func (r *tableReader) take(row gridRow) error {
+	if fault := r.faultOf(row); fault != "" {
+		return r.b.reject(row.line, r.salvage(row), fault)
+	}
+	if r.markUsed(row); r.late {
+		return nil // this pass only finds the other columns now
+	}
+	header := r.header().cells
+	if !r.sparse && len(row.cells) > len(header) && len(row.cells) != r.usual {
+		r.padded.note(row.line)
+	}
+	if len(row.cells) == len(header) && strings.TrimPrefix(row.cells[0], byteOrderMark) == header[0] && slices.Equal(row.cells[1:], header[1:]) {
+		r.repeated.note(row.line)
+	}
+	r.cells, r.values = r.cells[:0], r.values[:0]
+	for column, at := range r.kept {
+		typed, from := "", len(r.values)
+		if at < len(row.cells) {
+			typed = row.cells[at]
+		}
+		r.values = record.AppendString(r.values, typed)
+		r.cells = append(r.cells, cell{column, r.values[from:]})
+	}
+	return r.b.add(row.line, r.cells)
+}
+
+// faultOf says what is wrong with a row, if anything. Extra fields are let
+// through only if they are empty and no cell seems to have been pushed along.
+func (r *tableReader) faultOf(row gridRow) string {
+	have, want := len(row.cells), len(r.header().cells)
+	switch {
+	case row.fault != "" || r.sparse || have == want:
+		return row.fault
+	case have < r.named:
+		return fmt.Sprintf("the row has %s, but the header has %d; add the missing ones, or put a cell with a line break in quotes", text.Count(have, "field"), want)
+	case have > want && (row.extent() > r.named || r.pushedAlong(row)):
+		return fmt.Sprintf("the row has %s, but the header has %d; put a cell that holds %q in quotes", text.Count(have, "field"), want, r.delimiter)
+	}
+	return ""
+}
+
+func (r *tableReader) pushedAlong(row gridRow) bool {
+	if !row.splitsSentence() {
+		return false
+	}
+	// It is a habit of the file if every sampled row is as wide.
+	return len(row.cells) != r.usual || slices.ContainsFunc(r.sample[r.at+1:], func(other gridRow) bool { return len(other.cells) != r.usual })
+}
+
+// salvage keeps a bad row's cells under the names of their positions.
+func (r *tableReader) salvage(row gridRow) []byte {
+	var fields record.Record
+	for at, cell := range row.cells {
+		if r.used[at] || !blank(cell) {
+			fields = append(fields, record.Field{Name: r.nameAt(at), Value: record.String(text.Clip(cell, maxSalvage))})
+		}
+	}
+	return fields.JSON()
+}
