@@ -28,8 +28,9 @@ type builder struct {
 	staged  *Staged
 	columns *columns
 	version hash.Hash
-	// size is the total length of the rows' data.
-	size int64
+	// size is the total length of the rows' data. A format that can repeat a
+	// value without storing it again sets sourceSize, to have that bounded.
+	size, sourceSize int64
 	// These are reused from row to row.
 	data, scratch []byte
 	entry         entry
@@ -98,7 +99,9 @@ func (b *builder) write(line int64, id, data []byte, invalid string) error {
 	if s.Count++; s.Count%256 == 0 && b.ctx.Err() != nil {
 		return b.ctx.Err()
 	}
-	b.size += int64(len(data))
+	if b.size += int64(len(data)); b.sourceSize > 0 && b.size > max(freeRepetition, b.sourceSize*maxRepetition) {
+		return fmt.Errorf("its rows expand over the limit of %d times the file's size; if they are really that large, save them as CSV or JSONL", maxRepetition)
+	}
 	sum := b.hashRow(id, data, invalid != "")
 	e := append(b.entry[:0], sum[:]...)
 	e = binary.BigEndian.AppendUint64(e, uint64(line))

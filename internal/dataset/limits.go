@@ -15,6 +15,9 @@ const (
 	// times its size if that is more. Real tables stay well under 100 times.
 	freeExpansion = 32 << 20
 	maxExpansion  = 200
+	// The same for the rows of a format that stores a repeated value once.
+	freeRepetition = 256 << 20
+	maxRepetition  = 1000
 )
 
 func errRowTooLong(line int64) error {

@@ -1,0 +1,225 @@
+package dataset
+
+import (
+	"archive/zip"
+	"bufio"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+)
+
+// The parts of a workbook are read here as streams. Excelize's row iterator
+// gives neither a cell's type nor its style, and loads the sheet to find them.
+
+// workbook is an open xlsx archive.
+type workbook struct {
+	size     int64
+	parts    map[string]*zip.File
+	sheets   []sheet
+	date1904 bool
+	styles   []cellStyle
+	shared   *sharedStrings
+}
+
+type sheet struct {
+	name, part string
+	hidden     bool
+}
+
+// relationship links one part to another.
+type relationship struct{ kind, part string }
+
+func openWorkbook(src *source) (*workbook, error) {
+	content, err := src.whole()
+	if err != nil {
+		return nil, err
+	}
+	archive, err := zip.NewReader(content, content.Size())
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return nil, damagedWorkbook(err)
+	}
+	w := &workbook{size: content.Size(), parts: map[string]*zip.File{}}
+	unpacked := int64(0)
+	for _, part := range archive.File {
+		w.parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
+		// The zip reader holds each part to the size it declares.
+		unpacked += int64(min(part.UncompressedSize64, 1<<40))
+	}
+	if err := checkExpansion(content.Size(), unpacked, "save it as CSV"); err != nil {
+		return nil, err
+	}
+	links, err := w.relationships("")
+	if err != nil {
+		return nil, err
+	}
+	main := partOfKind(links, "officeDocument")
+	if !strings.HasPrefix(path.Base(main), "workbook") || !strings.HasSuffix(main, ".xml") {
+		return nil, errors.New("it is a zip archive but not an xlsx workbook; unpack it, or save it as .xlsx or CSV")
+	}
+	if links, err = w.relationships(main); err != nil {
+		return nil, err
+	}
+	if err := w.readSheetList(main, links); err != nil {
+		return nil, err
+	}
+	if err := w.readStyles(partOfKind(links, "styles")); err != nil {
+		return nil, err
+	}
+	w.shared, err = w.readSharedStrings(src, partOfKind(links, "sharedStrings"))
+	return w, err
+}
+
+func damagedWorkbook(err error) error {
+	return fmt.Errorf("the xlsx workbook is truncated or damaged (%w); open it in a spreadsheet and save it again", err)
+}
+
+func (w *workbook) relationships(of string) (map[string]relationship, error) {
+	dir, name := path.Split(of)
+	links := map[string]relationship{}
+	err := w.eachElement(dir+"_rels/"+name+".rels", func(_ *partReader, e xml.StartElement) error {
+		target := attribute(e, "Target")
+		if !strings.HasPrefix(target, "/") {
+			target = path.Join(dir, target)
+		}
+		links[attribute(e, "Id")] = relationship{path.Base(attribute(e, "Type")), strings.ToLower(strings.TrimPrefix(target, "/"))}
+		return checkEntries(len(links))
+	})
+	return links, err
+}
+
+// checkEntries bounds the lists that are held in memory.
+func checkEntries(count int) error {
+	if count > 1<<18 {
+		return errors.New("the workbook is over the limit of 262,144 sheets, links or styles; save it as CSV")
+	}
+	return nil
+}
+
+func partOfKind(links map[string]relationship, kind string) string {
+	for _, link := range links {
+		if link.kind == kind {
+			return link.part
+		}
+	}
+	return ""
+}
+
+func (w *workbook) readSheetList(main string, links map[string]relationship) error {
+	return w.eachElement(main, func(_ *partReader, e xml.StartElement) error {
+		switch link := links[attribute(e, "id")]; {
+		case e.Name.Local == "workbookPr" && isTrue(attribute(e, "date1904")):
+			w.date1904 = true
+		case e.Name.Local == "sheet" && link.kind == "worksheet":
+			if w.parts[link.part] == nil {
+				return damagedWorkbook(fmt.Errorf("sheet %s is missing", quote(attribute(e, "name"))))
+			}
+			state := attribute(e, "state")
+			w.sheets = append(w.sheets, sheet{attribute(e, "name"), link.part, state != "" && state != "visible"})
+		}
+		return checkEntries(len(w.sheets))
+	})
+}
+
+func attribute(e xml.StartElement, name string) string {
+	for _, a := range e.Attr {
+		if a.Name.Local == name {
+			return a.Value
+		}
+	}
+	return ""
+}
+
+func isTrue(value string) bool { return value == "1" || value == "true" }
+
+// eachElement calls visit at the start of each element of a part, if there is such a part.
+func (w *workbook) eachElement(name string, visit func(*partReader, xml.StartElement) error) error {
+	part := w.parts[name]
+	if part == nil {
+		return nil
+	}
+	in, err := part.Open()
+	if err != nil {
+		return damagedWorkbook(err)
+	}
+	defer in.Close()
+	r := &partReader{budget: io.LimitedReader{R: in}}
+	r.decoder = xml.NewDecoder(bufio.NewReaderSize(&r.budget, 32<<10))
+	for {
+		r.budget.N = maxElementBytes
+		token, err := r.next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if start, ok := token.(xml.StartElement); ok {
+			err = visit(r, start)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// maxElementBytes bounds what one visit reads: a row, with room for its markup.
+const maxElementBytes = maxRowBytes + 4<<20
+
+var errElementTooLong = errors.New("a row or a cell is over the limit of 16 MiB; shorten or split it")
+
+// partReader reads the XML of a part with bounded memory.
+type partReader struct {
+	decoder *xml.Decoder
+	budget  io.LimitedReader
+	depth   int
+}
+
+// next returns a token, and io.EOF only at the proper end.
+func (r *partReader) next() (xml.Token, error) {
+	token, err := r.decoder.RawToken()
+	switch token.(type) {
+	case xml.StartElement:
+		r.depth++
+	case xml.EndElement:
+		r.depth--
+	}
+	switch {
+	case r.budget.N <= 0:
+		return nil, errElementTooLong
+	case err == nil, errors.Is(err, io.EOF) && r.depth == 0:
+		return token, err
+	case errors.Is(err, io.EOF):
+		err = io.ErrUnexpectedEOF
+	}
+	return nil, damagedWorkbook(err)
+}
+
+// children calls visit at the start of each element inside the current one, at
+// any depth, that an earlier visit has not read past.
+func (r *partReader) children(visit func(xml.StartElement) error) error {
+	for depth := r.depth; r.depth >= depth; {
+		token, err := r.next()
+		if start, ok := token.(xml.StartElement); ok {
+			err = visit(start)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// text reads the rest of the current element, and returns its text.
+func (r *partReader) text() (string, error) {
+	var out strings.Builder
+	for depth := r.depth; r.depth >= depth; {
+		token, err := r.next()
+		if err != nil {
+			return "", err
+		}
+		if data, ok := token.(xml.CharData); ok {
+			out.Write(data)
+		}
+	}
+	return out.String(), nil
+}
