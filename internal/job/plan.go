@@ -44,6 +44,16 @@ type ResolvedModel struct {
 	Params model.Params `json:"params,omitzero"`
 }
 
+// ModelNames lists the models that the plan calls, as "provider/model".
+func (p *Plan) ModelNames() []string {
+	var names []string
+	for _, resolved := range p.Models {
+		names = append(names, resolved.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // Fingerprint is a hash of the dataset version and of all that shapes answers.
 func (p *Plan) Fingerprint(datasetVersion string) string {
 	sum := sha256.Sum256(append([]byte("tranche batch 1\n"), p.identity(datasetVersion).JSON()...))

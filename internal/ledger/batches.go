@@ -1,0 +1,239 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/tranche/tranche/internal/forecast"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/text"
+)
+
+// Batch is a batch's row at one moment.
+type Batch struct {
+	Number int64
+	ID     string
+	// UID tells this batch from any other with the same ID, in any store.
+	UID         string
+	Fingerprint string
+	Dataset     int64
+	State       job.State
+	Status
+}
+
+// Status is the part of a batch that SQL never looks into.
+type Status struct {
+	Title            string       `json:"title,omitempty"`
+	Kind             job.Kind     `json:"kind"`
+	DatasetVersionID string       `json:"dataset_version_id,omitempty"`
+	Models           []string     `json:"models,omitempty"`
+	RunFolder        string       `json:"run_folder,omitempty"`
+	CreatedAt        time.Time    `json:"created_at"`
+	UpdatedAt        time.Time    `json:"updated_at"`
+	Revision         int64        `json:"revision"`
+	Pause            *job.Fault   `json:"pause,omitempty"`
+	Settings         job.Settings `json:"settings,omitzero"`
+	Counts           job.Counts   `json:"counts"`
+	Books            Books        `json:"books,omitzero"`
+
+	// NextRow is where the search for work starts. Every pending item before
+	// it is in an open partition.
+	NextRow int64 `json:"next_row"`
+	// Epoch is that of the partition opened last.
+	Epoch int64 `json:"epoch,omitempty"`
+	// Aborts counts the commands that took all partitions from their hosts.
+	Aborts int64 `json:"aborts,omitempty"`
+	// RestCancelled says that items with no row of their own are cancelled, not pending.
+	RestCancelled bool `json:"rest_cancelled,omitempty"`
+	// Pilot lists the only rows to run until the batch next pauses.
+	Pilot  []int64         `json:"pilot,omitempty"`
+	Sample forecast.Sample `json:"sample,omitzero"`
+	Streak streak          `json:"streak,omitzero"`
+	// IndexedCalls is how many calls had been made when the answers were last indexed for reuse.
+	IndexedCalls int64 `json:"indexed_calls,omitempty"`
+	// Machine is the only one that may run a batch with a workspace, once it has started.
+	Machine string `json:"machine,omitempty"`
+}
+
+func (s *session) batches(where string, args ...any) (found []*Batch) {
+	for scan := range s.rows("SELECT number, batch_id, uid, fingerprint, dataset, state, status FROM batches WHERE "+where+" ORDER BY number DESC", args...) {
+		b, status := &Batch{}, []byte(nil)
+		scan(&b.Number, &b.ID, &b.UID, &b.Fingerprint, &b.Dataset, (*string)(&b.State), &status)
+		s.decode(status, &b.Status)
+		found = append(found, b)
+	}
+	return found
+}
+
+// batch returns the batch with this number, or nil if it was deleted.
+func (s *session) batch(number int64) *Batch {
+	if found := s.batches("number = $1", number); len(found) > 0 && s.err == nil {
+		return found[0]
+	}
+	return nil
+}
+
+func (s *session) saveBatch(b *Batch) {
+	s.exec("UPDATE batches SET state = $2, status = $3 WHERE number = $1", b.Number, string(b.State), s.encode(&b.Status))
+}
+
+// isPlainID keeps text that Postgres would refuse out of queries.
+func isPlainID(id string) bool {
+	return !strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
+func (s *session) batchByID(id string) (*Batch, error) {
+	if isPlainID(id) {
+		if found := s.batches("batch_id = $1", id); len(found) > 0 {
+			return found[0], nil
+		}
+	}
+	var ids []string
+	for scan := range s.rows("SELECT batch_id FROM batches ORDER BY number DESC LIMIT 1000") {
+		ids = append(ids, "")
+		scan(&ids[len(ids)-1])
+	}
+	if nearest := text.Nearest(id, ids); nearest != "" {
+		return nil, problem.New(problem.NotFound, "there is no batch %q in this store; did you mean %q?", id, nearest)
+	}
+	return nil, problem.New(problem.NotFound, "there is no batch %q in this store; see them with: tranche list", id)
+}
+
+// Batch finds a batch by its id.
+func (s *Store) Batch(ctx context.Context, id string) (b *Batch, err error) {
+	err = s.read(ctx, func(r *session) (err error) {
+		b, err = r.batchByID(id)
+		return err
+	})
+	return b, err
+}
+
+// Batches lists all batches, newest first.
+func (s *Store) Batches(ctx context.Context) ([]*Batch, error) { return s.findBatches(ctx, "1 = 1") }
+
+// RunningBatches lists the batches that a host may take up, newest first.
+func (s *Store) RunningBatches(ctx context.Context) ([]*Batch, error) {
+	return s.findBatches(ctx, "state = $1", string(job.Running))
+}
+
+// BatchesLike lists the batches with this fingerprint, newest first.
+func (s *Store) BatchesLike(ctx context.Context, fingerprint string) ([]*Batch, error) {
+	return s.findBatches(ctx, "fingerprint = $1", fingerprint)
+}
+
+// Reload returns the batch as it is now.
+func (s *Store) Reload(ctx context.Context, b *Batch) (*Batch, error) {
+	found, err := s.findBatches(ctx, "number = $1 AND uid = $2", b.Number, b.UID)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, deleted(b)
+	}
+	return found[0], nil
+}
+
+func deleted(b *Batch) error { return problem.New(problem.NotFound, "batch %s has been deleted", b.ID) }
+
+func (s *Store) findBatches(ctx context.Context, where string, args ...any) (found []*Batch, err error) {
+	err = s.read(ctx, func(r *session) error {
+		found = r.batches(where, args...)
+		return nil
+	})
+	return found, err
+}
+
+// change runs work on the batch and the project in one transaction, and saves both.
+func (s *Store) change(ctx context.Context, of *Batch, work func(t *session, p *project, b *Batch) error) (b *Batch, err error) {
+	err = s.write(ctx, func(t *session) error {
+		if b = t.batch(of.Number); b == nil || b.UID != of.UID {
+			return deleted(of)
+		}
+		p := t.project()
+		if err := work(t, p, b); err != nil {
+			return err
+		}
+		t.saveBatch(b)
+		t.saveProject(p)
+		return nil
+	})
+	return b, err
+}
+
+// ErrExists is returned by Create when the id is taken.
+var ErrExists = errors.New("a batch with this id exists")
+
+// Draft is a batch to create.
+type Draft struct {
+	ID, Title string
+	// Dataset is nil for a library batch, which starts with no items.
+	Dataset  *Dataset
+	Plan     *job.Plan
+	Settings job.Settings
+}
+
+// Create stores a batch as ready, at revision 1.
+func (s *Store) Create(ctx context.Context, draft Draft) (b *Batch, err error) {
+	err = s.write(ctx, func(t *session) error {
+		if t.row("SELECT 1 FROM batches WHERE batch_id = $1", draft.ID)(new(int)) {
+			return problem.Default(problem.InvalidJob, ErrExists)
+		}
+		d := draft.Dataset
+		if d == nil {
+			d = &Dataset{Number: t.nextNumber(), Name: draft.ID, CreatedAt: t.now.UTC()}
+			t.exec("INSERT INTO datasets VALUES ($1, NULL, 1, $2)", d.Number, t.encode(d))
+		} else if len(t.datasets("number = $1", d.Number)) == 0 {
+			return noDataset(d.VersionID)
+		}
+		b = &Batch{
+			Number: t.nextNumber(), ID: draft.ID, UID: NewUID(), Fingerprint: draft.Plan.Fingerprint(d.VersionID), Dataset: d.Number, State: job.Ready,
+			Status: Status{
+				Title: draft.Title, Kind: draft.Plan.Kind, DatasetVersionID: d.VersionID, Models: draft.Plan.ModelNames(), RunFolder: draft.Plan.RunFolder,
+				CreatedAt: t.now.UTC(), Settings: draft.Settings, Counts: job.Counts{Total: d.Rows, Pending: d.Rows}, NextRow: 1,
+			},
+		}
+		t.addEvent(b, job.Event{Action: "create", Settings: &draft.Settings})
+		t.exec("INSERT INTO batches VALUES ($1, $2, $3, $4, $5, $6, $7)", b.Number, b.ID, b.UID, b.Fingerprint, b.Dataset, string(b.State), t.encode(&b.Status))
+		t.exec("INSERT INTO plans VALUES ($1, $2)", b.Number, t.encode(draft.Plan))
+		return nil
+	})
+	return b, err
+}
+
+// Plan returns a batch's definition.
+func (s *Store) Plan(ctx context.Context, b *Batch) (*job.Plan, error) {
+	plan := &job.Plan{}
+	return plan, s.read(ctx, func(r *session) error {
+		var data []byte
+		if !r.row("SELECT plan FROM plans WHERE batch = $1", b.Number)(&data) {
+			return deleted(b)
+		}
+		r.decode(data, plan)
+		return nil
+	})
+}
+
+// addEvent raises the revision and records why.
+func (s *session) addEvent(b *Batch, event job.Event) {
+	b.Revision++
+	b.UpdatedAt = s.now.UTC()
+	event.Revision, event.At, event.State = b.Revision, b.UpdatedAt, b.State
+	s.exec("INSERT INTO events VALUES ($1, $2)", pack(b.Number, b.Revision), s.encode(event))
+}
+
+// History lists a batch's revisions, oldest first.
+func (s *Store) History(ctx context.Context, b *Batch) (events []job.Event, err error) {
+	err = s.read(ctx, func(r *session) error {
+		for scan := range r.rows("SELECT event FROM events WHERE id BETWEEN $1 AND $2 ORDER BY id", pack(b.Number, 0), pack(b.Number, b.Revision)) {
+			var data []byte
+			scan(&data)
+			events = append(events, job.Event{})
+			r.decode(data, &events[len(events)-1])
+		}
+		return nil
+	})
+	return events, err
+}

@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/text"
+)
+
+// Command asks for a change of a batch's state.
+type Command struct {
+	Action job.Action
+	// ExpectedRevision is checked when it is set.
+	ExpectedRevision *int64
+	Reason           string
+	// PauseCode is why a Pause was asked for, if not by the user.
+	PauseCode string
+	// Settings are laid over the batch's.
+	Settings job.Settings
+	// Pilot limits a Start, Resume or Configure to these rows.
+	Pilot []int64
+	// Rows and ErrorCode narrow a Retry; Rows narrows a Rewind.
+	Rows      []int64
+	ErrorCode string
+	// Step is the index of the step that a Rewind returns to.
+	Step int
+}
+
+// Apply carries out a command, or changes nothing.
+func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error) {
+	return s.change(ctx, of, func(t *session, p *project, b *Batch) error {
+		if c.ExpectedRevision != nil && *c.ExpectedRevision != b.Revision {
+			return problem.New(problem.StaleRevision, "batch %s is at revision %d, not %d, and is %s; nothing was changed. See what happened with: tranche show %s",
+				b.ID, b.Revision, *c.ExpectedRevision, b.State, b.ID)
+		}
+		next, err := b.State.After(c.Action, b.ID)
+		if err != nil {
+			return err
+		}
+		event := job.Event{Action: c.Action, Reason: c.Reason}
+		pause := job.Fault{Code: job.PausedByUser, Message: "paused on request"}
+		switch c.Action {
+		case job.Cancel:
+			event.Items = t.cancelItems(p, b)
+		case job.Retry:
+			event.Items, err = t.retryItems(b, c.Rows, c.ErrorCode)
+			pause.Message = text.Count(event.Items, "item") + " made pending again"
+		case job.Rewind:
+			event.Items, err = t.rewindItems(p, b, c.Rows, c.Step)
+			pause.Message = text.Count(event.Items, "item") + " rewound"
+		}
+		if err != nil {
+			return err
+		}
+		if settings := c.Settings.Over(b.Settings); !reflect.DeepEqual(settings, b.Settings) {
+			b.Settings, event.Settings = settings, &settings
+		}
+		if c.Reason != "" {
+			pause.Message = c.Reason
+		}
+		if c.PauseCode != "" {
+			pause.Code = c.PauseCode
+		}
+		b.Pilot = c.Pilot
+		t.enter(b, next, pause, event)
+		return nil
+	})
+}
+
+// enter is the one place where a batch's state changes.
+func (s *session) enter(b *Batch, next job.State, pause job.Fault, event job.Event) {
+	b.State, b.Pause = next, nil
+	if next == job.Paused {
+		b.Pause = &pause
+	}
+	if next != job.Running {
+		b.Pilot = nil
+	}
+	s.addEvent(b, event)
+}
+
+// pause stops a running batch of its own accord.
+func (s *session) pause(b *Batch, code, message string) {
+	if b.State.Allows(job.Pause) {
+		s.enter(b, job.Paused, job.Fault{Code: code, Message: message}, job.Event{Action: job.Pause, Reason: code + ": " + message})
+	}
+}
+
+func (s *session) completeIfDone(b *Batch) {
+	if b.Counts.Unfinished() == 0 && b.State.Allows(job.Complete) {
+		s.enter(b, job.Completed, job.Fault{}, job.Event{Action: job.Complete})
+	}
+}
+
+// Halt pauses a batch for a fault that its host met. It does nothing if the
+// batch has moved on from the revision that the host was running.
+func (s *Store) Halt(ctx context.Context, running *Batch, why job.Fault) error {
+	_, err := s.change(ctx, running, func(t *session, _ *project, b *Batch) error {
+		if b.Revision == running.Revision {
+			t.pause(b, why.Code, why.Message)
+		}
+		return nil
+	})
+	return err
+}
+
+// failuresBeforePause is how many items must fail alike, with no other outcome before them.
+const failuresBeforePause = 20
+
+// streak watches a batch's first outcomes.
+type streak struct {
+	Code  string `json:"code,omitempty"`
+	Count int    `json:"count,omitempty"`
+	Over  bool   `json:"over,omitempty"`
+}
+
+// noteOutcome pauses the batch if this finished item calls for it.
+func (s *session) noteOutcome(b *Batch, item *Item) {
+	if item.Fault != nil && b.Settings.StopsOnError() {
+		s.pause(b, job.PausedItemFailed, fmt.Sprintf("row %d failed: %s", item.Number, item.Fault.Message))
+	}
+	switch watch := &b.Streak; {
+	case watch.Over:
+	case item.Fault != nil && (item.Fault.Code == job.InvalidRow || item.Fault.Code == job.MissingValue):
+		// These finish first, because they need no call, and say nothing about the job.
+	case item.Fault == nil || watch.Count > 0 && item.Fault.Code != watch.Code:
+		*watch = streak{Over: true}
+	default:
+		watch.Code = item.Fault.Code
+		watch.Count++
+		if watch.Over = watch.Count == failuresBeforePause; watch.Over && b.Counts.Unfinished() > 0 {
+			s.pause(b, job.PausedFailureRate, fmt.Sprintf("the first %d items all failed with %s: %s", watch.Count, watch.Code, item.Fault.Message))
+		}
+	}
+}

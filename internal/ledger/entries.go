@@ -1,0 +1,169 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+	"time"
+)
+
+// Kind says what an entry records.
+type Kind string
+
+// The kinds of entry.
+const (
+	// PromptEntry opens a conversation. A one-prompt job has none, since its
+	// prompt follows from the row.
+	PromptEntry Kind = "prompt"
+	CallEntry   Kind = "call"
+	ToolEntry   Kind = "tool"
+	// StepEntry ends a pipeline's step. Its result is a Version.
+	StepEntry Kind = "step"
+	// NoteEntry carries an outcome that no other entry does.
+	NoteEntry Kind = "note"
+)
+
+// State is where a call stands, or how a tool call or a step ended.
+type State string
+
+// The states of a call.
+const (
+	Sent   State = "sent"
+	Parked State = "parked"
+	// Answered calls have a reply. Unreported ones do too, but it gave no usage.
+	Answered   State = "answered"
+	Unreported State = "unreported"
+	// Reused calls took an earlier batch's answer and were never sent.
+	Reused State = "reused"
+	// Rejected calls have no reply, and cost only the usage that they show.
+	Rejected State = "rejected"
+	// Lost calls may have been billed, and stay charged at their reservation.
+	Lost State = "lost"
+	// Late calls were answered after their host lost the item.
+	Late State = "late"
+)
+
+// The states of a tool call or a step.
+const (
+	Done    State = "done"
+	Failed  State = "failed"
+	Refused State = "refused"
+	Skipped State = "skipped"
+)
+
+// Succeeded is the outcome of an attempt that ended well. Other outcomes are fault codes.
+const Succeeded = "succeeded"
+
+// Entry is one event in an item's history. Only a call that awaits its reply ever changes.
+type Entry struct {
+	Seq   int64
+	Kind  Kind
+	State State
+	// Step is the index of the step, counting failure hooks after the others.
+	Step    int64
+	Attempt int64
+	// Thread is the Seq at which the entry's conversation began.
+	Thread int64
+	// Outcome is set on the entry that ends an attempt.
+	Outcome string
+	// Message explains the outcome, or else why a call got no reply.
+	Message string
+	Model   string
+	Started time.Time
+	// Reserved is a call's worst case, and its Output the cap that was sent.
+	Reserved, Usage Tally
+	// Closing marks a call that asked for the final answer, without tools.
+	Closing bool
+	// Result is the answer if the outcome is Succeeded, and otherwise depends on the kind.
+	Result []byte
+	// Raw is the provider's reply as it came.
+	Raw []byte
+	// ReuseKey is set on answers that later batches may take.
+	ReuseKey []byte
+
+	lane, expectedTokens int64
+}
+
+// HasReply says whether the entry is a call whose reply is part of its conversation.
+func (e *Entry) HasReply() bool {
+	return e.Kind == CallEntry && (e.State == Answered || e.State == Unreported || e.State == Reused)
+}
+
+// Completed says whether a step let its item go on to the next.
+func (e *Entry) Completed() bool { return e.State == Done || e.State == Skipped }
+
+var upsertEntries = upsert("entries", 2, "item", "seq", "kind", "state", "outcome", "model", "facts", "reuse_key", "message", "result", "raw")
+
+func (e *Entry) numbers(started, closing *int64) [7]*int64 {
+	return [...]*int64{started, &e.Attempt, &e.Step, &e.Thread, closing, &e.lane, &e.expectedTokens}
+}
+
+func entryValues(values []any, item int64, e *Entry) []any {
+	started, closing := e.Started.UnixMicro(), int64(0)
+	if e.Closing {
+		closing = 1
+	}
+	numbers := e.numbers(&started, &closing)
+	facts := e.Usage.appendTo(e.Reserved.appendTo(appendNumbers(make([]byte, 0, 64), numbers[:])))
+	return append(values, item, e.Seq, string(e.Kind), string(e.State), e.Outcome, e.Model, facts, e.ReuseKey, bytesOf(e.Message), e.Result, e.Raw)
+}
+
+// selectEntries yields entries with their items' ids. Bodies are left out unless asked for.
+func (s *session) selectEntries(bodies bool, where string, args ...any) iter.Seq2[int64, *Entry] {
+	columns := "CAST(NULL AS TEXT), CAST(NULL AS TEXT), CAST(NULL AS TEXT)"
+	if bodies {
+		columns = "message, result, raw"
+	}
+	return func(yield func(int64, *Entry) bool) {
+		for scan := range s.rows("SELECT item, seq, kind, state, outcome, model, facts, reuse_key, "+columns+" FROM entries WHERE "+where+" ORDER BY item, seq", args...) {
+			var item, started, closing int64
+			var facts, message []byte
+			e := &Entry{}
+			scan(&item, &e.Seq, (*string)(&e.Kind), (*string)(&e.State), &e.Outcome, &e.Model, &facts, &e.ReuseKey, &message, &e.Result, &e.Raw)
+			numbers := e.numbers(&started, &closing)
+			s.readTally(s.readTally(s.readNumbers(facts, numbers[:]), &e.Reserved), &e.Usage)
+			e.Started, e.Closing, e.Message = time.UnixMicro(started).UTC(), closing != 0, string(message)
+			if s.err != nil || !yield(item, e) {
+				return
+			}
+		}
+	}
+}
+
+func (s *session) entries(b *Batch, row, since int64) (entries []*Entry) {
+	for _, e := range s.selectEntries(true, "item = $1 AND seq >= $2", pack(b.Number, row), since) {
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+func (s *session) entry(item, seq int64) *Entry {
+	for _, e := range s.selectEntries(true, "item = $1 AND seq = $2", item, seq) {
+		return e
+	}
+	return nil
+}
+
+// Entries returns an item's history, from the entry numbered since.
+func (s *Store) Entries(ctx context.Context, b *Batch, row, since int64) (entries []*Entry, err error) {
+	err = s.read(ctx, func(r *session) error {
+		entries = r.entries(b, row, since)
+		return nil
+	})
+	return entries, err
+}
+
+// VisitEntries shows visit every entry of a batch, without its message, result or reply.
+func (s *Store) VisitEntries(ctx context.Context, b *Batch, visit func(row int64, e *Entry)) error {
+	return s.read(ctx, func(r *session) error {
+		r.visitEntries(b, visit)
+		return nil
+	})
+}
+
+func (s *session) visitEntries(b *Batch, visit func(row int64, e *Entry)) {
+	for first := int64(1); first <= b.Counts.Total && s.err == nil; first += scanRows {
+		for item, e := range s.selectEntries(false, "item BETWEEN $1 AND $2", pack(b.Number, first), pack(b.Number, first+scanRows-1)) {
+			visit(item&lastRow, e)
+		}
+	}
+}

@@ -1,0 +1,240 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"iter"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/problem"
+)
+
+// Item is one row's work. It has a row of its own only once work has begun.
+type Item struct {
+	job.Row
+	State    job.ItemState
+	Attempts int64
+	// Entries counts the item's entries, and so numbers the next.
+	Entries int64
+	Model   string
+	Fault   *job.Fault
+	// Usage covers the item's life; Allowance is what its own budget has been charged.
+	Usage, Allowance Tally
+	Position         Position
+	// Output is the answer, or all that a pipeline's steps have added so far.
+	Output []byte
+	// Retried is set from a retry until a host has started the item afresh.
+	// Redone is set for good by a retry or a rewind, and Reused by an earlier batch's answer.
+	Retried, Redone, Reused bool
+}
+
+const (
+	flagRetried = 1 << iota
+	flagRedone
+	flagReused
+)
+
+// Position is how far an item has come through its pipeline.
+type Position struct {
+	Step int `json:"step,omitempty"`
+	// Since is the first entry of the present run of the step.
+	Since int64 `json:"since,omitempty"`
+	// Snapshot names the workspace's files as they were last recorded.
+	Snapshot  string `json:"snapshot,omitempty"`
+	LastError string `json:"last_error,omitempty"`
+	// Rewinds counts, by step, how often that step has sent the item back.
+	Rewinds map[int]int `json:"rewinds,omitempty"`
+	// Stumbled marks the steps that have had a failed attempt, and so use the fallback.
+	Stumbled map[int]bool `json:"stumbled,omitempty"`
+	// Failing is the item's fault while its failure hooks run, and Hooks counts those that have.
+	Failing   *job.Fault `json:"failing,omitempty"`
+	Hooks     int        `json:"hooks,omitempty"`
+	Artifacts []string   `json:"artifacts,omitempty"`
+}
+
+func (p *Position) isZero() bool {
+	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.LastError == "" && p.Rewinds == nil &&
+		p.Stumbled == nil && p.Failing == nil && p.Hooks == 0 && p.Artifacts == nil
+}
+
+// Version is an item's record and files after a step.
+type Version struct {
+	Output    json.RawMessage `json:"output,omitempty"`
+	Snapshot  string          `json:"snapshot,omitempty"`
+	LastError string          `json:"last_error,omitempty"`
+}
+
+// TraceID is the same for all of an item's attempts, and has OpenTelemetry's form.
+func (b *Batch) TraceID(row int64) string {
+	var seed [32]byte
+	sum := sha256.Sum256(binary.BigEndian.AppendUint64(append(seed[:0], b.UID...), uint64(row)))
+	return hex.EncodeToString(sum[:16])
+}
+
+// View returns the item as users see it.
+func (i *Item) View(b *Batch) *job.Item {
+	view := &job.Item{
+		Row: i.Number, Key: hex.EncodeToString(i.Key[:]), ID: i.ID, State: i.State, Input: i.Data, Error: i.Fault,
+		Attempts: int(i.Attempts), Model: i.Model, Usage: i.Usage.Usage(), TraceID: b.TraceID(i.Number), Artifacts: i.Position.Artifacts,
+	}
+	if i.State == job.ItemSucceeded {
+		view.Output = i.Output
+	}
+	if view.Artifacts == nil {
+		view.Artifacts = []string{}
+	}
+	return view
+}
+
+var upsertItems = upsert("items", 1, "id", "state", "attempts", "entries", "flags", "model", "error_code", "error_message", "usage", "allowance", "position", "output")
+
+func (s *session) itemValues(values []any, batch int64, i *Item) []any {
+	var flags int64
+	for bit, set := range [...]bool{i.Retried, i.Redone, i.Reused} {
+		if set {
+			flags |= 1 << bit
+		}
+	}
+	var fault job.Fault
+	if i.Fault != nil {
+		fault = *i.Fault
+	}
+	var position []byte
+	if !i.Position.isZero() {
+		position = s.encode(&i.Position)
+	}
+	return append(values, pack(batch, i.Number), string(i.State), i.Attempts, i.Entries, flags, i.Model,
+		fault.Code, bytesOf(fault.Message), i.Usage.packed(), i.Allowance.packed(), position, i.Output)
+}
+
+// Filter chooses items. Its zero value chooses all.
+type Filter struct {
+	// After and Through bound the rows' numbers; Through is 0 for no bound.
+	After, Through int64
+	State          job.ItemState
+	ErrorCode      string
+}
+
+const (
+	pageRows  = 500
+	pageBytes = 4 << 20
+	// A filtered page looks at no more rows than this, so that no read is open for long.
+	scanRows = 20_000
+)
+
+// itemPage returns the next items, and the number of the last row looked at.
+func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
+	rest := job.ItemPending
+	if b.RestCancelled {
+		rest = job.ItemCancelled
+	}
+	if f.ErrorCode != "" && f.State == "" {
+		f.State = job.ItemFailed
+	}
+	from := "dataset_rows r LEFT JOIN items i ON i.id = r.id + $3 AND i.id BETWEEN $1 + $3 AND $2 + $3 WHERE r.id BETWEEN $1 AND $2"
+	order, span := "r.id", int64(scanRows)
+	switch f.State {
+	case "":
+		span = pageRows
+	case rest:
+		from += fmt.Sprintf(" AND (i.state IS NULL OR i.state = '%s')", rest)
+	default:
+		if b.Counts.Of(f.State) == nil {
+			return nil, lastRow
+		}
+		// The state is spelt out so that the index of failed items can serve.
+		from = fmt.Sprintf("items i CROSS JOIN dataset_rows r WHERE r.id = i.id - $3 AND r.id BETWEEN $1 AND $2 AND i.id BETWEEN $1 + $3 AND $2 + $3 AND i.state = '%s'", f.State)
+		order = "i.id"
+	}
+	through = min(f.After+span, b.Counts.Total)
+	if f.Through > 0 {
+		through = min(through, f.Through)
+	}
+	size := 0
+	for scan := range s.rows(`SELECT r.id, r.line, r.item_key, r.identity, r.invalid, r.data, COALESCE(i.state, ''), COALESCE(i.attempts, 0),
+		COALESCE(i.entries, 0), COALESCE(i.flags, 0), COALESCE(i.model, ''), COALESCE(i.error_code, ''), i.error_message, i.usage, i.allowance, i.position, i.output
+		FROM `+typed(from)+" ORDER BY "+order, pack(b.Dataset, f.After+1), pack(b.Dataset, through), pack(b.Number, 0)-pack(b.Dataset, 0)) {
+		item := s.scanItem(scan, rest)
+		if f.ErrorCode != "" && (item.Fault == nil || item.Fault.Code != f.ErrorCode) {
+			continue
+		}
+		page = append(page, item)
+		if size += len(item.Data) + len(item.Output); len(page) == pageRows || size > pageBytes {
+			return page, item.Number
+		}
+	}
+	return page, through
+}
+
+func (s *session) scanItem(scan scanner, rest job.ItemState) *Item {
+	item := &Item{}
+	var cell struct {
+		flags                                             int64
+		state, code                                       string
+		key, invalid, message, usage, allowance, position []byte
+	}
+	scan(&item.Number, &item.Line, &cell.key, &item.ID, &cell.invalid, &item.Data, &cell.state, &item.Attempts,
+		&item.Entries, &cell.flags, &item.Model, &cell.code, &cell.message, &cell.usage, &cell.allowance, &cell.position, &item.Output)
+	item.Number &= lastRow
+	copy(item.Key[:], cell.key)
+	item.Invalid = string(cell.invalid)
+	if item.State = job.ItemState(cell.state); cell.state == "" {
+		item.State = rest
+	} else if new(job.Counts).Of(item.State) == nil {
+		s.fail(errDamaged)
+		item.State = rest
+	}
+	if cell.code != "" {
+		item.Fault = &job.Fault{Code: cell.code, Message: string(cell.message)}
+	}
+	item.Retried, item.Redone, item.Reused = cell.flags&flagRetried != 0, cell.flags&flagRedone != 0, cell.flags&flagReused != 0
+	s.readTally(cell.usage, &item.Usage)
+	s.readTally(cell.allowance, &item.Allowance)
+	s.decode(cell.position, &item.Position)
+	return item
+}
+
+func (s *session) item(b *Batch, row int64) *Item {
+	if page, _ := s.itemPage(b, Filter{After: row - 1, Through: row}); len(page) == 1 {
+		return page[0]
+	}
+	s.fail(problem.New(problem.NotFound, "batch %s has no row %d; its rows are numbered from 1 to %d", b.ID, row, b.Counts.Total))
+	return &Item{State: job.ItemPending}
+}
+
+// Item returns the item of one row.
+func (s *Store) Item(ctx context.Context, b *Batch, row int64) (item *Item, err error) {
+	err = s.read(ctx, func(r *session) error {
+		item = r.item(b, min(max(row, -1), lastRow))
+		return nil
+	})
+	return item, err
+}
+
+// Items yields items in row order. It reads a page at a time and holds no
+// transaction in between, so later pages may show later progress.
+func (s *Store) Items(ctx context.Context, b *Batch, f Filter) iter.Seq2[*Item, error] {
+	return func(yield func(*Item, error) bool) {
+		f := f
+		for f.After < b.Counts.Total && (f.Through == 0 || f.After < f.Through) {
+			var page []*Item
+			err := s.read(ctx, func(r *session) error {
+				page, f.After = r.itemPage(b, f)
+				return nil
+			})
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, item := range page {
+				if !yield(item, nil) {
+					return
+				}
+			}
+		}
+	}
+}

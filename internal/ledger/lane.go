@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"hash/fnv"
+	"time"
+
+	"github.com/tranche/tranche/internal/config"
+)
+
+// laneSlack is how far ahead of an even pace calls may be sent. Hosts pace
+// themselves first, so the lane holds them back only when they share it.
+const laneSlack = 500 * time.Millisecond
+
+// lane holds a profile's configured limits over all the hosts of a store.
+type lane struct {
+	InFlight int `json:"in_flight,omitempty"`
+	// NextRequest and NextToken are when an even pace would allow the next call.
+	NextRequest time.Time     `json:"next_request,omitzero"`
+	NextToken   time.Time     `json:"next_token,omitzero"`
+	PerToken    time.Duration `json:"per_token,omitempty"`
+}
+
+func laneOf(profile string, limits config.Limits) int64 {
+	if limits == (config.Limits{}) {
+		return 0
+	}
+	hash := fnv.New32a()
+	hash.Write([]byte(profile))
+	return int64(hash.Sum32()) + 1
+}
+
+func (l *lane) idle(now time.Time) bool {
+	return l.InFlight <= 0 && l.NextRequest.Before(now) && l.NextToken.Before(now)
+}
+
+func (l *lane) admits(limits config.Limits, now time.Time) bool {
+	due := now.Add(laneSlack)
+	return (limits.Concurrency == 0 || l.InFlight < limits.Concurrency) && !l.NextRequest.After(due) && !l.NextToken.After(due)
+}
+
+func (l *lane) enter(limits config.Limits, tokens int64, now time.Time) {
+	advance := func(next *time.Time, by time.Duration) {
+		if next.Before(now) {
+			*next = now
+		}
+		*next = next.Add(by)
+	}
+	l.InFlight++
+	if limits.RequestsPerMinute > 0 {
+		advance(&l.NextRequest, time.Minute/time.Duration(limits.RequestsPerMinute))
+	}
+	if limits.TokensPerMinute > 0 {
+		l.PerToken = time.Minute / time.Duration(limits.TokensPerMinute)
+		advance(&l.NextToken, time.Duration(tokens)*l.PerToken)
+	}
+}
+
+// settle replaces a call's expected tokens with those that it took.
+func (l *lane) settle(was, now *Entry) {
+	l.InFlight--
+	if now.Usage.Calls > 0 && l.PerToken > 0 {
+		l.NextToken = l.NextToken.Add(time.Duration(now.Usage.Tokens()-was.expectedTokens) * l.PerToken)
+	}
+}

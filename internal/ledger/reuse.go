@@ -1,0 +1,99 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/tranche/tranche/internal/extsort"
+)
+
+var upsertAnswers = upsert("answers", 1, "prefix", "item", "seq")
+
+// seqBits of a sorted pair's value hold an entry's number, and the rest its row's.
+const seqBits = 64 - rowBits
+
+// IndexAnswers makes the answers of batches older than the given number, and
+// that used one of the models, ready to be found. It reports whether there are
+// any. The index is built here, sorted, because keeping one live on a hash
+// would slow every run.
+func (s *Store) IndexAnswers(ctx context.Context, before int64, models []string) (found bool, err error) {
+	earlier, err := s.findBatches(ctx, "number < $1", before)
+	if err != nil {
+		return false, err
+	}
+	for _, b := range slices.Backward(earlier) {
+		calls := b.Books.Spent().Calls
+		related := b.Settings.Fallback() != "" || slices.ContainsFunc(b.Models, func(name string) bool { return slices.Contains(models, name) })
+		if calls == 0 || !related {
+			continue
+		}
+		found = true
+		if b.IndexedCalls == calls {
+			continue
+		}
+		if err := s.indexBatch(ctx, b); err != nil {
+			return false, err
+		}
+		_, err := s.change(ctx, b, func(_ *session, _ *project, b *Batch) error {
+			b.IndexedCalls = calls
+			return nil
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	return found, nil
+}
+
+func (s *Store) indexBatch(ctx context.Context, b *Batch) error {
+	sorter := extsort.New(s.folder)
+	defer sorter.Close()
+	err := s.read(ctx, func(r *session) error {
+		r.visitEntries(b, func(row int64, e *Entry) {
+			if len(e.ReuseKey) >= 8 {
+				r.fail(sorter.Add(extsort.Pair{Key: uint64(answerPrefix(e.ReuseKey)), Value: uint64(row)<<seqBits | uint64(e.Seq)}))
+			}
+		})
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	bulk := bulkInsert{ctx: ctx, store: s, into: upsertAnswers}
+	previous := int64(-1)
+	for pair, err := range sorter.Sorted() {
+		if err != nil {
+			return s.explain(err)
+		}
+		if prefix := int64(pair.Key); prefix != previous {
+			previous = prefix
+			bulk.values = append(bulk.values, prefix, pack(b.Number, int64(pair.Value>>seqBits)), int64(pair.Value&(1<<seqBits-1)))
+			if err := bulk.added(200); err != nil {
+				return err
+			}
+		}
+	}
+	return bulk.flush()
+}
+
+func answerPrefix(key []byte) int64 { return sortable(binary.BigEndian.Uint64(key)) }
+
+// Answer returns the valid answer that a batch older than the given number got
+// to the request with this key, or nil.
+func (s *Store) Answer(ctx context.Context, before int64, key []byte) (answer []byte, err error) {
+	err = s.read(ctx, func(r *session) error {
+		var stored []byte
+		r.row(`SELECT e.reuse_key, e.result FROM answers a JOIN entries e ON e.item = a.item AND e.seq = a.seq
+			WHERE a.prefix = $1 AND a.item < $2`, answerPrefix(key), pack(before, 0))(&stored, &answer)
+		if !bytes.Equal(stored, key) {
+			answer = nil
+		}
+		return nil
+	})
+	return answer, err
+}
+
+// Newest is a batch number that every stored batch is older than.
+const Newest = 1<<(63-rowBits) - 1

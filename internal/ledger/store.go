@@ -1,0 +1,89 @@
+// Package ledger is the durable record of datasets, batches, items and calls.
+// It holds all of tranche's SQL, in one text for SQLite and Postgres.
+//
+// Write transactions run one at a time, over all processes. The writes of
+// running items share them: see Journal.
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"strings"
+
+	"github.com/tranche/tranche/internal/problem"
+)
+
+// Store is an open ledger. It is safe for concurrent use.
+type Store struct {
+	db     database
+	name   string
+	folder string
+	// turn admits one of this process's write transactions at a time.
+	turn   chan struct{}
+	writer *writer
+}
+
+// IsPostgres says whether a store's location is a database's URL rather than a folder.
+func IsPostgres(location string) bool {
+	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
+}
+
+// Open opens the store in a folder or at a postgres:// URL, creating it or
+// bringing its format up to date as needed.
+func Open(ctx context.Context, location string) (*Store, error) {
+	if IsPostgres(location) {
+		return openPostgres(ctx, location)
+	}
+	if scheme, _, isURL := strings.Cut(location, "://"); isURL {
+		return nil, problem.New(problem.Usage, "a store is a folder or a postgres:// URL, not a %s:// one", scheme)
+	}
+	return openFolder(ctx, location)
+}
+
+func start(ctx context.Context, db database, name, folder string) (*Store, error) {
+	s := &Store{db: db, name: name, folder: folder, turn: make(chan struct{}, 1)}
+	if err := s.migrate(ctx, migrations()); err != nil {
+		return nil, errors.Join(err, db.close())
+	}
+	s.writer = startWriter(s)
+	return s, nil
+}
+
+// Close releases the store. Writes that are still waiting fail.
+func (s *Store) Close() error {
+	s.writer.stop()
+	return s.explain(s.db.close())
+}
+
+// Name is the store's location, without any password.
+func (s *Store) Name() string { return s.name }
+
+// Folder is the embedded store's folder, or "" for Postgres.
+func (s *Store) Folder() string { return s.folder }
+
+// explain gives a database's error a code and says what to do about it.
+func (s *Store) explain(err error) error {
+	if err == nil || problem.CodeOf(err) != "" || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return problem.New(problem.Store, "the store %s could not be read or written: %w%s", s.name, err, s.db.advice(err))
+}
+
+// NewUID returns 16 random hexadecimal digits.
+func NewUID() string {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	return hex.EncodeToString(id[:])
+}
+
+// rowBits of a packed id hold a row's number; the rest hold its dataset's or batch's.
+const (
+	rowBits = 36
+	lastRow = 1<<rowBits - 1
+)
+
+func pack(owner, row int64) int64 { return owner<<rowBits | row }
+
+func unpack(id int64) (owner, row int64) { return id >> rowBits, id & lastRow }

@@ -1,0 +1,116 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tranche/tranche/internal/problem"
+)
+
+const (
+	// Commits start at least this far apart. That makes groups large, and
+	// leaves other processes gaps in which to write.
+	commitSpacing = 2 * time.Millisecond
+	commitGap     = 300 * time.Microsecond
+	// Reservations that had to wait are tried again this often, since another
+	// host may have made room.
+	recheckEvery = 20 * time.Millisecond
+)
+
+var errClosed = problem.New(problem.Store, "the store has been closed")
+
+// writer commits the changes of all of this process's running items in groups.
+type writer struct {
+	store  *Store
+	ctx    context.Context
+	cancel context.CancelFunc
+	wake   chan struct{}
+	ended  chan struct{}
+
+	mu     sync.Mutex
+	queue  []*Journal
+	closed bool
+}
+
+func startWriter(s *Store) *writer {
+	w := &writer{store: s, wake: make(chan struct{}, 1), ended: make(chan struct{})}
+	w.ctx, w.cancel = context.WithCancel(context.Background())
+	go w.run()
+	return w
+}
+
+func (w *writer) stop() {
+	w.cancel()
+	<-w.ended
+}
+
+// commit waits for the group that takes j.
+func (w *writer) commit(j *Journal) error {
+	w.mu.Lock()
+	if w.closed {
+		w.mu.Unlock()
+		return errClosed
+	}
+	w.queue = append(w.queue, j)
+	w.mu.Unlock()
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+	<-j.done
+	return j.result
+}
+
+// take appends the queue to the journals that are still waiting.
+func (w *writer) take(waiting []*Journal) (all []*Journal, closed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all = append(waiting, w.queue...)
+	clear(w.queue)
+	w.queue, w.closed = w.queue[:0], w.ctx.Err() != nil
+	return all, w.closed
+}
+
+func (w *writer) run() {
+	defer close(w.ended)
+	var waiting []*Journal
+	var g group
+	for closed := false; !closed; {
+		var recheck <-chan time.Time
+		if len(waiting) > 0 {
+			recheck = time.After(recheckEvery)
+		}
+		select {
+		case <-w.wake:
+		case <-recheck:
+		case <-w.ctx.Done():
+		}
+		if waiting, closed = w.take(waiting); len(waiting) == 0 {
+			continue
+		}
+		started := time.Now()
+		err := errClosed
+		if !closed {
+			err = w.store.write(w.ctx, func(t *session) error { return g.apply(t, waiting) })
+		}
+		waiting = answer(waiting, err)
+		time.Sleep(max(commitGap, commitSpacing-time.Since(started)))
+	}
+}
+
+// answer wakes the journals that are done with, and returns those that must wait.
+func answer(journals []*Journal, err error) (waiting []*Journal) {
+	for _, j := range journals {
+		if err != nil {
+			j.result = err
+		}
+		if errors.Is(j.result, errWait) {
+			waiting = append(waiting, j)
+		} else {
+			j.done <- struct{}{}
+		}
+	}
+	return waiting
+}
