@@ -1,0 +1,129 @@
+package tool
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/tranche/tranche/internal/confine"
+)
+
+// file is a place that a model named, which may not exist yet. Its checks give
+// clear refusals, and root holds even if a link changes after them.
+type file struct {
+	root *os.Root
+	view confine.View
+	// name is relative to root, with links resolved.
+	name string
+}
+
+// locate resolves a model's path in a folder. The caller closes root.
+func locate(folder string, hidden []string, path string) (file, error) {
+	if folder == "" {
+		return file{}, errors.New("this task has no workspace")
+	}
+	top, named := confine.Real(folder), filepath.FromSlash(path)
+	if filepath.IsAbs(named) {
+		named = below(confine.Real(named), top)
+	}
+	name := below(confine.Real(filepath.Join(top, named)), top)
+	if named != "" && !filepath.IsLocal(named) || !filepath.IsLocal(name) {
+		return file{}, refuse("%s is outside the folder that this tool may use; give a relative path inside it", path)
+	}
+	view := confine.NewView(hidden, top)
+	if view.Hides(named) || view.Hides(name) {
+		return file{}, refuse("%s is hidden from tools", path)
+	}
+	root, err := os.OpenRoot(top)
+	return file{root, view, name}, err
+}
+
+func below(path, top string) string {
+	if rel, err := filepath.Rel(top, path); err == nil {
+		return rel
+	}
+	return path
+}
+
+// inWorkspace calls use with the file that path names.
+func inWorkspace(env *Env, path string, use func(file) (string, error)) (string, error) {
+	return inFolder(env.Dir, env.Hidden, path, use)
+}
+
+func inFolder(folder string, hidden []string, path string, use func(file) (string, error)) (string, error) {
+	f, err := locate(folder, hidden, path)
+	if err != nil {
+		return "", err
+	}
+	defer f.root.Close()
+	output, err := use(f)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("%s: %w", path, failed.Err)
+	}
+	return output, err
+}
+
+// open opens a regular file for reading, and does not wait if it is a FIFO.
+func (f file) open() (*os.File, error) {
+	opened, err := f.root.OpenFile(f.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	info, err := opened.Stat()
+	if err == nil {
+		err = f.regular(info)
+	}
+	if err != nil {
+		opened.Close()
+		return nil, err
+	}
+	return opened, nil
+}
+
+func (f file) regular(info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return fmt.Errorf("%s is a folder", f.name)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a regular file", f.name)
+	}
+	return nil
+}
+
+// replace writes the file whole or not at all, and keeps its permissions.
+func (f file) replace(content string) error {
+	old, err := f.root.Stat(f.name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = f.root.MkdirAll(filepath.Dir(f.name), 0o777)
+	case err == nil && old.Mode().Perm()&0o200 == 0:
+		err = fmt.Errorf("%s is read-only", f.name)
+	case err == nil:
+		err = f.regular(old)
+	}
+	if err != nil {
+		return err
+	}
+	name := filepath.Join(filepath.Dir(f.name), ".tranche-"+rand.Text())
+	temp, err := f.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		err = temp.Chmod(old.Mode().Perm())
+	}
+	if err == nil {
+		_, err = temp.WriteString(content)
+	}
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+		err = f.root.Rename(name, f.name)
+	}
+	if err != nil {
+		_ = f.root.Remove(name)
+	}
+	return err
+}
