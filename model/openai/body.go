@@ -117,18 +117,6 @@ func (b *body) finish(request *model.Request, cacheMark string) []byte {
 	return b.raw("}").data
 }
 
-func resultText(result model.ToolResult) string {
-	if result.IsError {
-		return "Error: " + result.Text
-	}
-	return result.Text
-}
-
-// saysSomething reports whether a user's turn has more than tool results.
-func saysSomething(message *model.Message) bool {
-	return message.Text != "" || len(message.Attachments) > 0 || len(message.ToolResults) == 0
-}
-
 // nested writes a field inside an object of the request, to which an extra parameter may add.
 func (b *body) nested(object, name string, value record.Value) {
 	fields := record.Parse(b.extra[object])

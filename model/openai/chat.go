@@ -47,7 +47,7 @@ func refusesMaxTokens(message string) bool {
 }
 
 func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson.Result) (*model.Response, error) {
-	response := &model.Response{Message: model.Message{Role: model.Assistant}, Limits: reply.Limits(), Raw: reply.Body}
+	response := reply.Response(nil)
 	var message gjson.Result
 	var reason string
 	var failure gjson.Result

@@ -54,9 +54,9 @@ func (a *adapter) chatBody(request *model.Request, format subset.Format, complet
 
 func (b *body) chatUser(message *model.Message) {
 	for _, result := range message.ToolResults {
-		b.item(`{"role":"tool","tool_call_id":`).text(result.CallID).raw(`,"content":`).text(resultText(result)).raw("}")
+		b.item(`{"role":"tool","tool_call_id":`).text(result.CallID).raw(`,"content":`).text(wire.ResultText(result)).raw("}")
 	}
-	if !saysSomething(message) {
+	if !wire.SaysSomething(message) {
 		return
 	}
 	b.item(`{"role":"user","content":`)

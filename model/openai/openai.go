@@ -74,10 +74,7 @@ type adapter struct {
 func (a *adapter) Traits() model.Traits { return a.traits }
 
 func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
-	if err := wire.Check(request, &a.traits); err != nil {
-		return nil, err
-	}
-	format, err := a.formats.Format(request.Schema)
+	format, err := a.formats.Prepare(request, &a.traits)
 	if err != nil {
 		return nil, err
 	}

@@ -72,9 +72,9 @@ func (a *adapter) responsesBody(request *model.Request, format subset.Format) []
 
 func (b *body) responsesUser(message *model.Message) {
 	for _, result := range message.ToolResults {
-		b.item(`{"type":"function_call_output","call_id":`).text(result.CallID).raw(`,"output":`).text(resultText(result)).raw("}")
+		b.item(`{"type":"function_call_output","call_id":`).text(result.CallID).raw(`,"output":`).text(wire.ResultText(result)).raw("}")
 	}
-	if !saysSomething(message) {
+	if !wire.SaysSomething(message) {
 		return
 	}
 	b.item(`{"role":"user","content":[`)
@@ -102,9 +102,7 @@ func (b *body) responsesAssistant(message *model.Message) {
 }
 
 func (a *adapter) readResponse(request *model.Request, reply *wire.Reply, root gjson.Result) (*model.Response, error) {
-	response := &model.Response{
-		Message: model.Message{Role: model.Assistant}, Usage: readUsage(root.Get("usage")), Limits: reply.Limits(), Raw: reply.Body,
-	}
+	response := reply.Response(readUsage(root.Get("usage")))
 	status, output := root.Get("status").Str, root.Get("output")
 	if root.Get("error").Type != gjson.Null || status == "failed" {
 		return nil, reply.Failure(root, response.Usage)

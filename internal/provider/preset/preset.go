@@ -151,3 +151,6 @@ func Loopback(base *url.URL) bool {
 
 // Address writes a base URL without its query, which may hold a secret.
 func Address(base *url.URL) string { return base.Scheme + "://" + base.Host + base.Path }
+
+// IsRegion reports whether name can be a cloud's region, and so part of a host's name.
+func IsRegion(name string) bool { return regexp.MustCompile(`^[a-z0-9-]+$`).MatchString(name) }

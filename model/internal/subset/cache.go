@@ -1,11 +1,11 @@
 package subset
 
 import (
-	"encoding/json"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
@@ -28,8 +28,12 @@ type Cache struct {
 	formats map[string]Format
 }
 
-// Format returns the format for a schema, which is empty for no schema.
-func (c *Cache) Format(schema json.RawMessage) (Format, error) {
+// Prepare checks a request and returns its format, which is empty for free text.
+func (c *Cache) Prepare(request *model.Request, traits *model.Traits) (Format, error) {
+	if err := wire.Check(request, traits); err != nil {
+		return Format{}, err
+	}
+	schema := request.Schema
 	if len(schema) == 0 {
 		return Format{}, nil
 	}

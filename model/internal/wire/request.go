@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -145,4 +147,27 @@ func Media(image, pdf int64) map[string]int64 {
 // of a tool does not where there are none, or where none may be called.
 func Applies(name string, request *model.Request) bool {
 	return name != "tool_choice" || len(request.Tools) > 0 && !request.NoToolCalls
+}
+
+// SaysSomething reports whether a user's turn has more than tool results.
+func SaysSomething(message *model.Message) bool {
+	return message.Text != "" || len(message.Attachments) > 0 || len(message.ToolResults) == 0
+}
+
+// ResultText returns a tool's result for an API that has no mark for errors.
+func ResultText(result model.ToolResult) string {
+	if result.IsError {
+		return "Error: " + result.Text
+	}
+	return result.Text
+}
+
+// PlainID makes another provider's call id fit the strictest rule for one.
+func PlainID(id string) string {
+	return strings.Map(func(r rune) rune {
+		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-') {
+			return r
+		}
+		return '_'
+	}, id)
 }

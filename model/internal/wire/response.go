@@ -1,8 +1,14 @@
 package wire
 
 import (
+	"context"
+	"errors"
+	"net"
 	"strconv"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
 )
 
@@ -44,4 +50,29 @@ func Finish(response *model.Response, reasoned bool) {
 // Odd sets the Stop of a turn that ended for a reason with no class of its own.
 func Odd(response *model.Response, reason string) {
 	response.Stop, response.Detail = model.Unusable, "the model stopped with the reason "+strconv.Quote(reason)
+}
+
+// UsageBesideCache returns the counts of a provider whose input leaves the cache's tokens out.
+func UsageBesideCache(input, output, cacheRead, cacheWrite gjson.Result) *model.Usage {
+	if input.Type != gjson.Number || output.Type != gjson.Number || input.Int() < 0 {
+		return nil
+	}
+	return Usage(input.Int()+cacheRead.Int()+cacheWrite.Int(), output.Int(), cacheRead.Int(), cacheWrite.Int())
+}
+
+// SignInFault classes a failure to get a cloud's credentials, before anything was sent.
+func SignInFault(ctx context.Context, err error) *model.Error {
+	if ctx.Err() != nil {
+		return Interrupted(ctx.Err(), false)
+	}
+	fault := &model.Error{Fault: model.Unauthorized, Message: "cannot sign in: " + text.Line(err.Error(), 500)}
+	if _, network := errors.AsType[*net.OpError](err); network {
+		fault.Fault = model.Unreachable
+	}
+	return fault
+}
+
+// Response starts the response to a call, for an adapter to fill in.
+func (r *Reply) Response(usage *model.Usage) *model.Response {
+	return &model.Response{Message: model.Message{Role: model.Assistant}, Usage: usage, Limits: r.Limits(), Raw: r.Body}
 }

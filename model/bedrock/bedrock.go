@@ -1,0 +1,182 @@
+// Package bedrock calls models on Amazon Bedrock through the Converse API.
+package bedrock
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/tranche/tranche/internal/provider/preset"
+	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/internal/subset"
+	"github.com/tranche/tranche/model/internal/wire"
+)
+
+// Config says which model to call, and where.
+type Config struct {
+	// Model is the id or the ARN of a model or an inference profile.
+	Model string
+	// Region defaults to AWS_REGION, and then to the shared configuration's.
+	Region string
+	// BaseURL defaults to AWS_ENDPOINT_URL_BEDROCK_RUNTIME, and then to the region's
+	// own address. When it is set, only APIKey is sent to it, and nothing is signed.
+	BaseURL string
+	// APIKey defaults to AWS_BEARER_TOKEN_BEDROCK. With neither, requests are
+	// signed with what the AWS credential chain finds.
+	APIKey string
+	// HTTPClient, if set, lends its Transport and Timeout.
+	HTTPClient *http.Client
+}
+
+// Traits returns the traits of the model that New would return. It needs no credentials.
+func (c Config) Traits() (model.Traits, error) {
+	traits, _, err := c.locate()
+	return traits, err
+}
+
+func (c Config) region() string {
+	_, region := preset.Env("AWS_REGION", "AWS_DEFAULT_REGION")
+	return cmp.Or(c.Region, region)
+}
+
+func (c Config) locate() (model.Traits, *url.URL, error) {
+	if c.Model == "" {
+		return model.Traits{}, nil, errors.New("a model's name is needed")
+	}
+	provider := preset.Find("bedrock")
+	// A region that only the shared configuration names is not known without reading it.
+	provider.BaseURL = "https://bedrock-runtime.amazonaws.com"
+	if region := c.region(); preset.IsRegion(region) {
+		provider.BaseURL = "https://bedrock-runtime." + region + ".amazonaws.com"
+	} else if region != "" {
+		return model.Traits{}, nil, fmt.Errorf("%q is not a region such as us-east-1", region)
+	}
+	base, err := provider.Locate(c.BaseURL)
+	if err != nil {
+		return model.Traits{}, nil, err
+	}
+	// Other models refuse a cache point.
+	caches := regexp.MustCompile(`amazon\.nova-|anthropic\.claude-(3-7|3-5-haiku|[a-z]{4,}-\d)`).MatchString(c.Model)
+	return model.Traits{
+		Name: "bedrock/" + c.Model, Address: preset.Address(base), WarmsCache: caches, CapUsesRateLimit: true, HiddenTokens: 2048,
+		Media: wire.Media(3_750_000, 4_500_000), ImageTokens: 17_000, PageTokens: 20_000,
+	}, base, nil
+}
+
+// New returns the model, or an error that names what is missing. Without a key it looks for credentials.
+func New(ctx context.Context, config Config) (model.Model, error) {
+	traits, base, err := config.locate()
+	if err != nil {
+		return nil, err
+	}
+	provider := preset.Find("bedrock")
+	_, key, err := provider.Key(config.APIKey, config.BaseURL)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := config.load(ctx, key == "")
+	if err != nil {
+		return nil, err
+	}
+	a := &adapter{traits: traits, model: config.Model, credentials: settings.Credentials}
+	if key != "" {
+		a.header = http.Header{"Authorization": {"Bearer " + key}}
+	}
+	a.client = bedrockruntime.NewFromConfig(settings, func(options *bedrockruntime.Options) {
+		options.HTTPClient, options.Logger = wire.NewClient(config.HTTPClient, base).HTTP(), logging.Nop{}
+		options.Retryer, options.RetryMaxAttempts = aws.NopRetryer{}, 0
+		// The SDK would send the environment's key wherever calls go.
+		options.BearerAuthTokenProvider, options.AuthSchemePreference = nil, nil
+		if variable, _ := preset.Env(provider.BaseURLVariables...); config.BaseURL != "" || variable != "" {
+			options.BaseEndpoint = aws.String(base.String())
+		}
+	})
+	a.schemaRefused.Store(!strings.Contains(config.Model, "anthropic.claude") || !subset.ClaudeTakesSchema(config.Model))
+	a.formats.Plan = func(schema string) subset.Format {
+		return subset.Format{Wire: subset.Anthropic().Reduce(schema), Note: subset.Note(schema)}
+	}
+	return a, nil
+}
+
+// load returns the SDK's settings, with credentials only if calls are to be signed.
+func (c Config) load(ctx context.Context, sign bool) (aws.Config, error) {
+	if c.BaseURL != "" {
+		return aws.Config{Region: cmp.Or(c.region(), "us-east-1")}, nil
+	}
+	settings, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(c.region()), awsconfig.WithLogger(logging.Nop{}))
+	if err != nil {
+		return settings, fmt.Errorf("cannot read the AWS configuration: %w", err)
+	}
+	if settings.Region == "" {
+		return settings, errors.New("bedrock needs a region: set AWS_REGION, or region in a profile")
+	}
+	if !sign {
+		settings.Credentials = nil
+	} else if _, err := settings.Credentials.Retrieve(ctx); err != nil {
+		return settings, fmt.Errorf("bedrock needs credentials: set AWS_BEARER_TOKEN_BEDROCK, AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", err)
+	}
+	return settings, nil
+}
+
+type adapter struct {
+	traits      model.Traits
+	model       string
+	client      *bedrockruntime.Client
+	credentials aws.CredentialsProvider
+	header      http.Header
+	formats     subset.Cache
+	// schemaRefused is set once the model is known to lack structured output.
+	schemaRefused atomic.Bool
+}
+
+func (a *adapter) Traits() model.Traits { return a.traits }
+
+func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
+	format, err := a.formats.Prepare(request, &a.traits)
+	if err != nil {
+		return nil, err
+	}
+	if a.schemaRefused.Load() {
+		format.Wire = ""
+	} else if format.Wire != "" {
+		format.Note = ""
+	}
+	if a.credentials != nil {
+		if _, err := a.credentials.Retrieve(ctx); err != nil {
+			return nil, wire.SignInFault(ctx, err)
+		}
+	}
+	input, edits := a.input(request, format)
+	reply, err := wire.Exchange(ctx, wire.Edits{Header: a.header}, func(ctx context.Context) error {
+		_, err := a.client.Converse(ctx, input, bedrockruntime.WithAPIOptions(beforeSigning(edits)))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	root, fault := reply.JSON()
+	if fault == nil {
+		return a.read(request, &reply, root)
+	}
+	// Which models take a schema changes often. The next call puts it in the prompt.
+	if format.Wire != "" && fault.Fault == model.Misconfigured && refusesSchemas(fault.Message) {
+		a.schemaRefused.Store(true)
+		fault.Fault = model.Transient
+	}
+	return nil, fault
+}
+
+func refusesSchemas(message string) bool {
+	return regexp.MustCompile(`(?i)support (the )?(outputConfig|structured output)|output_config(\.format)?: extra inputs`).MatchString(message)
+}
