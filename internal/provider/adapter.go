@@ -6,6 +6,9 @@ import (
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/provider/preset"
 	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/anthropic"
+	"github.com/tranche/tranche/model/bedrock"
+	"github.com/tranche/tranche/model/gemini"
 	"github.com/tranche/tranche/model/openai"
 )
 
@@ -16,6 +19,20 @@ type adapter struct {
 }
 
 func adapterFor(provider preset.Provider, p config.Profile, key string) adapter {
+	switch provider.Format {
+	case preset.Anthropic:
+		c := anthropic.Config{Model: p.Model, BaseURL: p.BaseURL, APIKey: key}
+		return adapter{c.Traits, func(context.Context) (model.Model, error) { return anthropic.New(c) }}
+	case preset.Gemini:
+		c := gemini.Config{
+			Model: p.Model, BaseURL: p.BaseURL, APIKey: key, APIVersion: p.APIVersion,
+			Vertex: provider.Name == "vertex", Project: p.Project, Location: p.Location,
+		}
+		return adapter{c.Traits, func(ctx context.Context) (model.Model, error) { return gemini.New(ctx, c) }}
+	case preset.Bedrock:
+		c := bedrock.Config{Model: p.Model, BaseURL: p.BaseURL, APIKey: key, Region: p.Region}
+		return adapter{c.Traits, func(ctx context.Context) (model.Model, error) { return bedrock.New(ctx, c) }}
+	}
 	c := openai.Config{Provider: provider.Name, Model: p.Model, BaseURL: p.BaseURL, APIKey: key, API: p.API, APIVersion: p.APIVersion}
 	return adapter{c.Traits, func(context.Context) (model.Model, error) { return openai.New(c) }}
 }

@@ -1,0 +1,57 @@
+package testenv
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Llama starts a real llama.cpp server for the length of the test, and returns
+// its base URL, which ends in /v1. It takes any key and any model's name. Its
+// model knows nothing, but fits a schema and calls tools that are offered. A
+// token is a byte, and each of its 4 slots holds 4,096 of them.
+func Llama(t testing.TB) (baseURL string) {
+	t.Helper()
+	program, python, script := Program(t, "llama-server"), Program(t, "python3"), Data(t, "tiny_gguf.py")
+	weights := filepath.Join(t.TempDir(), "tiny.gguf")
+	if output, err := exec.Command(python, script, weights, "--context", "4096").CombinedOutput(); err != nil {
+		t.Fatalf("cannot write the tiny model: %v\n%s", err, output)
+	}
+
+	ctx, stop := context.WithCancel(context.Background())
+	server := exec.CommandContext(ctx, program, "-m", weights, "--host", "127.0.0.1", "--port", "0",
+		"-c", "16384", "-np", "4", "-t", "1", "--alias", "tiny", "--offline", "--no-webui")
+	// The server would take a key and other settings from these.
+	server.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LLAMA_") })
+	log, err := server.StderrPipe()
+	if err == nil {
+		err = server.Start()
+	}
+	t.Cleanup(func() {
+		stop()
+		_ = server.Wait() // It reports only that it was killed.
+	})
+	if err != nil {
+		t.Fatalf("cannot start llama-server: %v", err)
+	}
+	defer time.AfterFunc(time.Minute, stop).Stop()
+
+	// It names the port that it was given once the model is loaded.
+	var said strings.Builder
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if _, address, ready := strings.Cut(lines.Text(), "is listening on "); ready {
+			go io.Copy(io.Discard, log) //nolint:errcheck // A full pipe would block the server.
+			return strings.TrimSpace(address) + "/v1"
+		}
+		said.WriteString(lines.Text() + "\n")
+	}
+	t.Fatalf("llama-server did not start:\n%s", &said)
+	return ""
+}
