@@ -1,0 +1,221 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// clockTick is the coarsest that file systems keep times. A file written
+	// twice within it can look unchanged.
+	clockTick = 2 * time.Second
+	// parallelFiles lets the file system join the syncs of small files.
+	parallelFiles = 16
+)
+
+// entry is a file, a folder or a link.
+type entry struct {
+	Mode fs.FileMode
+	// Content is a file's object or a link's target.
+	Content  string
+	Modified int64
+}
+
+func (e entry) same(other entry) bool { return e.Mode == other.Mode && e.Content == other.Content }
+
+// tree is all that is in a folder, by relative path with slashes.
+type tree map[string]entry
+
+// stamp tells that a file is unchanged without reading it.
+type stamp struct{ size, modified, changed int64 }
+
+type stamped struct {
+	stamp   stamp
+	content string
+}
+
+// folder moves trees between a folder on disk and the objects.
+type folder struct {
+	root    string
+	objects objects
+	skip    func(path string) bool
+	// known has the files whose content was in the objects at the last capture.
+	known map[string]stamped
+}
+
+// walk follows no link. It visits a folder before listing it.
+func (f *folder) walk(ctx context.Context, visit func(path string, info fs.FileInfo) error) error {
+	return filepath.WalkDir(f.root, func(full string, found fs.DirEntry, err error) error {
+		if full == f.root {
+			return err
+		}
+		path, _ := filepath.Rel(f.root, full)
+		if path = filepath.ToSlash(path); f.skip(path) {
+			return skipEntry(found.IsDir())
+		}
+		var info fs.FileInfo
+		if err == nil {
+			info, err = found.Info()
+		}
+		if err == nil {
+			err = visit(path, info)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		return cmp.Or(ctx.Err(), err)
+	})
+}
+
+func skipEntry(isFolder bool) error {
+	if isFolder {
+		return fs.SkipDir
+	}
+	return nil
+}
+
+func (f *folder) full(path string) string { return filepath.Join(f.root, filepath.FromSlash(path)) }
+
+func stampOf(info fs.FileInfo) stamp {
+	return stamp{info.Size(), info.ModTime().UnixNano(), changeTime(info).UnixNano()}
+}
+
+func (f *folder) describe(path string, info fs.FileInfo, identify func(io.ReadSeeker) (string, error)) (e entry, err error) {
+	e.Mode = info.Mode() & (fs.ModeType | fs.ModePerm)
+	if e.Mode.Type() == fs.ModeSymlink {
+		e.Mode = fs.ModeSymlink
+		e.Content, err = os.Readlink(f.full(path))
+	}
+	if !e.Mode.IsRegular() {
+		return e, err
+	}
+	e.Modified = info.ModTime().UnixNano()
+	if known, ok := f.known[path]; ok && known.stamp == stampOf(info) {
+		e.Content = known.content
+		return e, nil
+	}
+	file, err := os.Open(f.full(path))
+	if err != nil {
+		return e, err
+	}
+	defer file.Close()
+	e.Content, err = identify(file)
+	return e, err
+}
+
+// capture stores the folder's files. It leaves out sockets, pipes and devices.
+func (f *folder) capture(ctx context.Context) (tree, error) {
+	var mu sync.Mutex
+	files, known := tree{}, map[string]stamped{}
+	settled := time.Now().Add(-clockTick)
+	group, walking := errgroup.WithContext(ctx)
+	group.SetLimit(parallelFiles)
+	err := f.walk(walking, func(path string, info fs.FileInfo) error {
+		if info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			return nil
+		}
+		group.Go(func() error {
+			e, err := f.describe(path, info, f.objects.put)
+			if _, gone := errors.AsType[*fs.PathError](err); gone && !exists(f.full(path)) {
+				return nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if files[path] = e; e.Mode.IsRegular() && changeTime(info).Before(settled) {
+				known[path] = stamped{stampOf(info), e.Content}
+			}
+			return err
+		})
+		return nil
+	})
+	if err := cmp.Or(group.Wait(), err); err != nil {
+		return nil, err
+	}
+	f.known = known
+	return files, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// restore makes the folder hold exactly the tree, and leaves alone the files
+// that are right already.
+func (f *folder) restore(ctx context.Context, want tree) error {
+	if info, err := os.Lstat(f.root); err != nil || !info.IsDir() {
+		if err := cmp.Or(removeAll(f.root), os.Mkdir(f.root, 0o755)); err != nil {
+			return err
+		}
+	}
+	right, err := f.prune(ctx, want)
+	if err != nil {
+		return err
+	}
+	paths := slices.Sorted(maps.Keys(want))
+	for _, path := range paths {
+		if isRight, existed := right[path]; !isRight {
+			if err := cmp.Or(ctx.Err(), f.create(path, want[path], existed)); err != nil {
+				return err
+			}
+		}
+	}
+	// Folders get their modes last, since some are read-only.
+	for _, path := range slices.Backward(paths) {
+		if e := want[path]; e.Mode.IsDir() {
+			if err := os.Chmod(f.full(path), e.Mode.Perm()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// prune deletes what is not as wanted, and says of each path it met whether it stays.
+func (f *folder) prune(ctx context.Context, want tree) (right map[string]bool, err error) {
+	right = map[string]bool{}
+	hash := func(content io.ReadSeeker) (string, error) { return hashOf(content) }
+	if err := os.Chmod(f.root, 0o755); err != nil {
+		return nil, err
+	}
+	return right, f.walk(ctx, func(path string, info fs.FileInfo) error {
+		wanted, ok := want[path]
+		if ok && wanted.Mode.IsDir() && info.IsDir() {
+			right[path] = true
+			return os.Chmod(f.full(path), 0o700)
+		}
+		if ok {
+			found, err := f.describe(path, info, hash)
+			if right[path] = err == nil && found.same(wanted); right[path] {
+				return nil
+			}
+		}
+		return cmp.Or(removeAll(f.full(path)), skipEntry(info.IsDir()))
+	})
+}
+
+func (f *folder) create(path string, e entry, replaces bool) error {
+	switch full := f.full(path); e.Mode.Type() {
+	case fs.ModeDir:
+		return os.Mkdir(full, 0o700)
+	case fs.ModeSymlink:
+		return os.Symlink(e.Content, full)
+	default:
+		// A build cache would take a changed file with an older time for unchanged.
+		if err := copyFile(f.objects.path(e.Content), full, e.Mode); err != nil || replaces {
+			return err
+		}
+		return os.Chtimes(full, time.Time{}, time.Unix(0, e.Modified))
+	}
+}

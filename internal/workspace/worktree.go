@@ -1,0 +1,149 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// worktree is one slot of the pool.
+type worktree struct {
+	pool  *worktrees
+	env   map[string]string
+	repo  checkout
+	files folder
+
+	// The rest is of the item that holds it.
+	branch string
+	pinned gitState
+}
+
+// cleanIndex is the index as it was checked out. Starting from it drops the last
+// item's flags without making git read every file again.
+func (t *worktree) cleanIndex() string {
+	return filepath.Join(t.pool.objects.scratch(), filepath.Base(t.files.root)+".index")
+}
+
+func (t *worktree) prepare(ctx context.Context, branch, snapshot string) error {
+	t.branch, t.pinned = branch, gitState{}
+	_, files, state, err := t.pool.objects.loadSnapshot(snapshot, t.pool.base)
+	if err != nil {
+		return err
+	}
+	if err := t.files.restore(ctx, files); err != nil {
+		return err
+	}
+	if err := t.resetGitDir(); err != nil {
+		return err
+	}
+	if err := whileOthersAdd(ctx, func() error { return t.pool.git.checkNotCheckedOut(ctx, branch) }); err != nil {
+		return err
+	}
+	g := t.repo.git
+	if err := g.run(ctx, "update-ref", "-m", "tranche: start", heads+branch, cmp.Or(state.Head, t.pool.start)); err != nil {
+		return err
+	}
+	if err := g.run(ctx, "symbolic-ref", "HEAD", heads+branch); err != nil {
+		return err
+	}
+	if g, err = g.withoutDrivers(ctx); err != nil {
+		return err
+	}
+	if snapshot != "" {
+		if err := g.run(ctx, "read-tree", "--reset", cmp.Or(state.Index, state.Head)); err != nil {
+			return err
+		}
+	}
+	return g.run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
+}
+
+// resetGitDir drops what the last item left in git's own files: a merge or a
+// rebase under way, a lock, settings for this worktree.
+func (t *worktree) resetGitDir() error {
+	entries, err := os.ReadDir(t.repo.gitDir)
+	for _, found := range entries {
+		if !slices.Contains([]string{"HEAD", "commondir", "gitdir", "refs", "reftable"}, found.Name()) {
+			err = errors.Join(err, removeAll(filepath.Join(t.repo.gitDir, found.Name())))
+		}
+	}
+	link := t.files.full(".git")
+	return errors.Join(err,
+		copyIndex(t.cleanIndex(), t.repo.indexFile()),
+		removeAll(link), os.WriteFile(link, []byte("gitdir: "+filepath.ToSlash(t.repo.gitDir)+"\n"), 0o644))
+}
+
+func (t *worktree) snapshot(ctx context.Context) (string, error) {
+	files, err := t.files.capture(ctx)
+	if err != nil {
+		return "", err
+	}
+	state, err := t.pin(ctx)
+	if err != nil {
+		return "", err
+	}
+	return t.pool.objects.saveSnapshot(t.pool.base, files, state)
+}
+
+// pin reads the head and the index, and keeps both from being collected.
+func (t *worktree) pin(ctx context.Context) (state gitState, err error) {
+	if state.Head, err = t.repo.revision(ctx); err != nil {
+		return state, err
+	}
+	g, err := t.repo.git.withoutDrivers(ctx)
+	if err != nil {
+		return state, err
+	}
+	// An index with conflicts has no tree; it comes back as the head's.
+	state.Index, _ = g.line(ctx, "write-tree")
+	if state == t.pinned || ctx.Err() != nil {
+		return state, ctx.Err()
+	}
+	var updates string
+	for _, object := range []string{state.Head, state.Index} {
+		if object != "" {
+			updates += fmt.Sprintf("update %s%s %[2]s\n", t.pool.privateRefs(), object)
+		}
+	}
+	// Items with the same head would fight over its ref's lock.
+	t.pool.pinning.Lock()
+	defer t.pool.pinning.Unlock()
+	if _, err = g.feed(ctx, updates, "update-ref", "--stdin"); err == nil {
+		t.pinned = state
+	}
+	return state, err
+}
+
+func (t *worktree) changes(ctx context.Context, f format, out io.Writer) error {
+	from := t.pool.start
+	if f == nameList {
+		from = "HEAD"
+	}
+	return t.repo.compare(ctx, from, f, f != binaryPatch, out)
+}
+
+// commit goes to the item's branch even if a command has checked out another.
+func (t *worktree) commit(ctx context.Context, message string) error {
+	if err := t.repo.commit(ctx, heads+t.branch, message, hideNothing); err != nil {
+		return err
+	}
+	return t.repo.git.run(ctx, "symbolic-ref", "HEAD", heads+t.branch)
+}
+
+func (t *worktree) resetHard(ctx context.Context) error { return t.repo.resetHard(ctx, hideNothing) }
+
+func (t *worktree) revision(ctx context.Context) (string, error) { return t.repo.revision(ctx) }
+
+// release lets go of the branch, so that the user or another worktree can have it.
+func (t *worktree) release(ctx context.Context, _ bool) error {
+	defer func() { t.pool.free <- t }()
+	g := t.repo.git
+	g.dir = t.repo.gitDir // A command may have deleted the folder.
+	return errors.Join(
+		removeMatching(t.repo.gitDir, "", ".lock"),
+		g.run(ctx, "update-ref", "--no-deref", "HEAD", t.pool.start))
+}
