@@ -13,7 +13,11 @@ import (
 	"github.com/tranche/tranche/internal/job"
 )
 
-const maxErrors = 100
+const (
+	maxErrors = 100
+	// maxCounted is how many bad rows are counted before an import that they doom is given up.
+	maxCounted = 10_000
+)
 
 // cell is one value of a row, as canonical JSON.
 type cell struct {
@@ -79,6 +83,9 @@ func (b *builder) add(line int64, cells []cell) error {
 // reject takes a bad row. Data is a JSON object with whatever can be kept of it.
 func (b *builder) reject(line int64, data []byte, fault string) error {
 	b.noteInvalid(line, fault)
+	if s := b.staged; s.Invalid >= maxCounted && !b.opts.SkipInvalid {
+		return &Refusal{Errors: s.Errors, Total: s.Invalid, skippable: s.Count >= s.Invalid, cutShort: true}
+	}
 	return b.write(line, nil, data, invalidText(line, fault))
 }
 
@@ -99,8 +106,10 @@ func (b *builder) write(line int64, id, data []byte, invalid string) error {
 	if s.Count++; s.Count%256 == 0 && b.ctx.Err() != nil {
 		return b.ctx.Err()
 	}
-	if b.size += int64(len(data)); b.sourceSize > 0 && b.size > max(freeRepetition, b.sourceSize*maxRepetition) {
-		return fmt.Errorf("its rows expand over the limit of %d times the file's size; if they are really that large, save them as CSV or JSONL", maxRepetition)
+	if b.size += int64(len(data)); b.sourceSize > 0 {
+		if err := checkRepetition(b.sourceSize, float64(b.size)); err != nil {
+			return err
+		}
 	}
 	sum := b.hashRow(id, data, invalid != "")
 	e := append(b.entry[:0], sum[:]...)

@@ -90,6 +90,8 @@ type Refusal struct {
 	Total  int64
 	// skippable says that SkipInvalid would let the import through.
 	skippable bool
+	// cutShort says that the reading stopped at Total.
+	cutShort bool
 }
 
 func (r *Refusal) Error() string {
@@ -106,6 +108,9 @@ func (r *Refusal) Error() string {
 		if more := r.Total - int64(len(shown)); more > 0 {
 			fmt.Fprintf(&out, "\n  and %s more", text.Number(more))
 		}
+	}
+	if r.cutShort {
+		out.WriteString("\nThe rest was not read.")
 	}
 	if r.skippable {
 		out.WriteString("\nMend the data, or pass --skip-invalid to import bad rows as failed items.")

@@ -77,7 +77,7 @@ func (f delimited) readTabs(b *builder, chosen reading) error {
 		}
 	})
 	err := readTable(b, quoted)
-	if err == nil && b.staged.Invalid > 0 && f.evenWithoutQuotes(chosen) {
+	if _, refused := errors.AsType[*Refusal](err); (err == nil || refused) && b.staged.Invalid > 0 && f.evenWithoutQuotes(chosen) {
 		err = errQuotesAreText
 	}
 	b.describe("tsv", "TSV")

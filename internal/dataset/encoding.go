@@ -27,6 +27,11 @@ type charset struct {
 	encoding encoding.Encoding
 }
 
+// wide reports whether the encoding is UTF-16 or UTF-32.
+func (c charset) wide() bool {
+	return c.encoding != nil && strings.HasPrefix(strings.ToUpper(c.name), "UTF")
+}
+
 var (
 	utf8Charset = charset{"UTF-8", nil}
 	windows1252 = charset{"Windows-1252", charmap.Windows1252}
@@ -153,7 +158,7 @@ func (t textSource) open() io.Reader {
 		in = transform.NewReader(in, t.encoding.NewDecoder())
 	}
 	// UTF-16 and UTF-32 can hold the replacement character itself.
-	return &checkedReader{in: in, replaced: t.encoding != nil && !strings.HasPrefix(strings.ToUpper(t.name), "UTF")}
+	return &checkedReader{in: in, replaced: t.encoding != nil && !t.wide()}
 }
 
 // head returns the start of the text. A fault in it is left for the reader to meet.

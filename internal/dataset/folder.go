@@ -9,10 +9,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/record"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -21,9 +21,9 @@ import (
 type folderReader struct {
 	b    *builder
 	root *os.Root
-	// dir and hidden are absolute, with their links resolved.
-	dir    string
-	hidden []string
+	// dir is absolute, with its links resolved.
+	dir  string
+	view confine.View
 	// These list files for the warnings.
 	textless, guessed, skipped fileList
 }
@@ -54,13 +54,7 @@ func readFolder(b *builder) error {
 		return openError(err)
 	}
 	defer root.Close()
-	r := folderReader{b: b, root: root, dir: realPath(b.opts.Source)}
-	for _, hidden := range b.opts.Hidden {
-		// A folder that was asked for by name is read, even inside a hidden one.
-		if hidden = realPath(hidden); !within(hidden, r.dir) {
-			r.hidden = append(r.hidden, hidden)
-		}
-	}
+	r := folderReader{b: b, root: root, dir: confine.Real(b.opts.Source), view: confine.NewView(b.opts.Hidden, b.opts.Source)}
 	if b.opts.Encoding != "" {
 		if _, err := namedCharset(b.opts.Encoding); err != nil {
 			return err
@@ -89,40 +83,19 @@ func readFolder(b *builder) error {
 	return nil
 }
 
-func realPath(name string) string {
-	if absolute, err := filepath.Abs(name); err == nil {
-		name = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved
-	}
-	return name
-}
-
-func within(dir, name string) bool {
-	relative, err := filepath.Rel(dir, name)
-	return err == nil && filepath.IsLocal(relative)
-}
-
-// hides reports whether a path, relative to the folder, is to be left out.
-func (r *folderReader) hides(relative string) bool {
-	for part := range strings.SplitSeq(strings.ToLower(filepath.ToSlash(relative)), "/") {
-		if part == ".git" || strings.HasPrefix(part, ".env") || part == ".ds_store" || part == "thumbs.db" {
-			return true
-		}
-	}
-	absolute := filepath.Join(r.dir, relative)
-	return slices.ContainsFunc(r.hidden, func(hidden string) bool { return within(hidden, absolute) })
+// isLitter knows the files that file managers leave in every folder they show.
+func isLitter(name string) bool {
+	return strings.EqualFold(name, ".DS_Store") || strings.EqualFold(name, "Thumbs.db")
 }
 
 func (r *folderReader) visit(absolute string, entry fs.DirEntry, walkErr error) error {
 	relative, err := filepath.Rel(r.dir, absolute)
-	switch {
+	switch hidden := r.view.HidesEntry(relative) || isLitter(filepath.Base(relative)); {
 	case err != nil:
 		return err
-	case r.hides(relative) && entry != nil && entry.IsDir():
+	case hidden && entry != nil && entry.IsDir():
 		return fs.SkipDir
-	case r.hides(relative):
+	case hidden:
 		return nil
 	case walkErr != nil:
 		return walkErr
@@ -131,8 +104,8 @@ func (r *folderReader) visit(absolute string, entry fs.DirEntry, walkErr error) 
 	}
 	name, target := filepath.ToSlash(relative), relative
 	if !entry.Type().IsRegular() {
-		target, err = filepath.Rel(r.dir, realPath(absolute))
-		if info, statErr := r.root.Lstat(target); err != nil || statErr != nil || !info.Mode().IsRegular() || r.hides(target) {
+		target, err = filepath.Rel(r.dir, confine.Real(absolute))
+		if info, statErr := r.root.Lstat(target); err != nil || statErr != nil || !info.Mode().IsRegular() || r.view.Hides(relative) {
 			r.skipped.note(name)
 			return nil
 		}
@@ -165,8 +138,7 @@ func (r *folderReader) content(name, target string) (value record.Value, fault s
 	}
 	set, certain, err := chooseCharset(src.head, r.b.opts.Encoding)
 	format, formatErr := binaryFormat(src.head)
-	wide := strings.HasPrefix(strings.ToUpper(set.name), "UTF") && set.encoding != nil
-	if err != nil || formatErr != nil || format != "" || !wide && bytes.IndexByte(src.head, 0) >= 0 {
+	if err != nil || formatErr != nil || format != "" || !set.wide() && bytes.IndexByte(src.head, 0) >= 0 {
 		r.textless.note(name)
 		return record.Null, ""
 	}

@@ -110,6 +110,8 @@ func readText(b *builder, t textSource, named string) error {
 	head := t.head()
 	format := cmp.Or(named, textFormatOf(b.opts.Source))
 	switch {
+	case strings.HasPrefix(head, "```"):
+		return errorAt(1, "the data is wrapped in a Markdown code fence; remove the first and the last line")
 	case format == "json" || format == "jsonl":
 		return readJSON(b, t, format)
 	case named == "" && markupStart.MatchString(head):

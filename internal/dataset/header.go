@@ -23,6 +23,8 @@ type gridRow struct {
 	cells []string
 	// fault says why the cells cannot be trusted.
 	fault string
+	// endless says that there is no telling where the row ends, and so where the next starts.
+	endless bool
 }
 
 func blank(cell string) bool { return strings.TrimSpace(cell) == "" }
@@ -106,6 +108,17 @@ func (t top) agreement() (agree, of int) {
 		}
 	}
 	return agree, of
+}
+
+// sharedWidth returns the number of cells that every sampled row under the
+// header has, or 0 if they differ or are too few to tell.
+func (t top) sharedWidth() int {
+	below := t.sample[t.at+1:]
+	if len(below) == 0 || len(below) == 1 && below[0].splitsSentence() ||
+		slices.ContainsFunc(below, func(row gridRow) bool { return len(row.cells) != len(below[0].cells) }) {
+		return 0
+	}
+	return len(below[0].cells)
 }
 
 // findHeader samples the top of a table and picks its header.

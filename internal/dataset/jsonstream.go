@@ -47,7 +47,7 @@ func (t *trail) valueLine() int64 {
 func (t *trail) explain(err error) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
-	case t.err != nil && !ok:
+	case t.err != nil && errors.Is(err, t.err):
 		return t.err
 	case tooDeep(t.held.String()):
 		return errTooDeep(t.valueLine())

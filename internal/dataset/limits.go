@@ -40,6 +40,14 @@ func checkExpansion(packed, unpacked int64, remedy string) error {
 	return nil
 }
 
+// checkRepetition refuses a small file whose rows, spelled out, would fill a disk.
+func checkRepetition(fileSize int64, rowBytes float64) error {
+	if rowBytes > float64(max(freeRepetition, fileSize*maxRepetition)) {
+		return fmt.Errorf("its rows expand over the limit of %d times the file's size; if they are really that large, save them as CSV or JSONL", maxRepetition)
+	}
+	return nil
+}
+
 // countingReader counts the bytes that pass through it.
 type countingReader struct {
 	io.Reader

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -37,6 +38,10 @@ func readParquet(b *builder, src *source) (err error) {
 		r.fields, names = append(r.fields, r.newNode(c)), append(names, c.Name())
 	}
 	if err := b.columns.declare(1, names); err != nil {
+		return err
+	}
+	leastRow := len("{") + len(strings.Join(names, "")) + len(names)*len(`"":0,`)
+	if err := checkRepetition(content.Size(), float64(leastRow)*float64(file.NumRows())); err != nil {
 		return err
 	}
 	for _, group := range file.RowGroups() {

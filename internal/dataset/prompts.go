@@ -20,6 +20,9 @@ func StagePrompts(ctx context.Context, prompts []string) (*Staged, error) {
 		b.describe("prompts", "prompt list")
 		err := b.columns.declare(1, []string{"prompt"})
 		for i := 0; i < len(prompts) && err == nil; i++ {
+			if blank(prompts[i]) {
+				return fmt.Errorf("prompt %d is empty; write it or remove it", i+1)
+			}
 			err = b.add(int64(i+1), []cell{{0, record.AppendString(nil, prompts[i])}})
 		}
 		return err

@@ -65,6 +65,7 @@ func (s *scanner) parseRow() (row gridRow, complete bool) {
 				end = -1 // with one column, "Hi" she said can only be text
 			case state != quoteClosed:
 				row.fault, end = s.quoteFault(state, s.line+innerLines, end > lineEnd), -1
+				row.endless = state == quoteTooLong
 			}
 		}
 		if end < 0 {

@@ -41,7 +41,10 @@ func openSource(ctx context.Context, opts Options) (*source, error) {
 	}
 	if err == nil && bytes.HasPrefix(s.head, []byte("\x1f\x8b")) {
 		s.gzipped = true
-		err = s.readHead()
+		// Unpacking alone is quick, so a bomb or a cut file is refused before its rows are worked on.
+		if _, err = io.Copy(io.Discard, s.open()); err == nil {
+			err = s.readHead()
+		}
 	}
 	if err != nil {
 		s.close()

@@ -47,11 +47,13 @@ type tableReader struct {
 	kept []int
 	// late says that an unnamed column has turned out to have data.
 	late bool
-	// named is the header's extent, and usual the width of the first row under it.
-	named, usual     int
-	padded, repeated tally
-	cells            []cell
-	values           []byte
+	// named is the header's extent, and usual the width that all sampled rows under it share, or 0.
+	named, usual int
+	repeated     tally
+	// totalLine is the latest row's line if that row looks like a total.
+	totalLine int64
+	cells     []cell
+	values    []byte
 }
 
 // readTable stages the rows under a table's header.
@@ -60,10 +62,7 @@ func readTable(b *builder, t table) error {
 	if len(t.sample) == 0 {
 		return t.err
 	}
-	r := tableReader{table: t, b: b, used: make([]bool, maxColumns), named: header.extent(), usual: len(header.cells)}
-	if len(t.sample) > t.at+1 {
-		r.usual = len(t.sample[t.at+1].cells)
-	}
+	r := tableReader{table: t, b: b, used: make([]bool, maxColumns), named: header.extent(), usual: t.sharedWidth()}
 	for _, row := range t.sample[t.at:] {
 		if r.faultOf(row) == "" {
 			r.markUsed(row)
@@ -75,17 +74,26 @@ func readTable(b *builder, t table) error {
 			err = r.pass()
 		}
 	}
-	if t.at > 0 {
-		b.warn("skipped %s above the header on line %d, starting with %s; if that is wrong, pass --header-row",
-			text.Count(t.at, "title row"), header.line, quote(strings.TrimSpace(strings.Join(t.sample[0].cells, " "))))
+	r.warn()
+	return err
+}
+
+// warn points out the choices made, and rows that may not be data.
+func (r *tableReader) warn() {
+	header, below := r.header(), r.sample[r.at+1:]
+	if r.at > 0 {
+		r.b.warn("skipped %s above the header on line %d, starting with %s; if that is wrong, pass --header-row",
+			text.Count(r.at, "title row"), header.line, quote(strings.TrimSpace(strings.Join(r.sample[0].cells, " "))))
 	}
-	if r.padded.count > 0 {
-		b.warn("dropped extra empty fields from the end of %s", r.padded.of("row"))
+	if len(below) > 1 && below[0].filled() > header.filled() && below[0].looksLikeNames() && !below[1].looksLikeNames() {
+		r.b.warn("line %d is taken as the header, but line %d looks like one too; if it is, pass --header-row %[2]d", header.line, below[0].line)
 	}
 	if r.repeated.count > 0 {
-		b.warn("the header appears again as %s, kept as data; remove it if files were joined", r.repeated.of("row"))
+		r.b.warn("the header appears again as %s, kept as data; remove it if files were joined", r.repeated.of("row"))
 	}
-	return err
+	if r.totalLine > 0 {
+		r.b.warn("the last row (line %d) looks like a total, and is kept as data; remove it if it is one", r.totalLine)
+	}
 }
 
 func (r *tableReader) markUsed(row gridRow) {
@@ -98,7 +106,7 @@ func (r *tableReader) markUsed(row gridRow) {
 
 func (r *tableReader) pass() error {
 	header := r.header()
-	r.kept, r.late, r.padded, r.repeated = nil, false, tally{}, tally{}
+	r.kept, r.late, r.repeated = nil, false, tally{}
 	var names []string
 	for at, used := range r.used {
 		if used {
@@ -108,7 +116,7 @@ func (r *tableReader) pass() error {
 	for row, err := range r.rows {
 		switch {
 		case err != nil:
-		case row.line == header.line && row.fault != "":
+		case row.endless, row.line == header.line && row.fault != "":
 			err = errorAt(row.line, "%s", row.fault)
 		case row.line == header.line:
 			err = r.b.columns.declare(row.line, names)
@@ -143,8 +151,8 @@ func (r *tableReader) take(row gridRow) error {
 		return nil // this pass only finds the other columns now
 	}
 	header := r.header().cells
-	if !r.sparse && len(row.cells) > len(header) && len(row.cells) != r.usual {
-		r.padded.note(row.line)
+	if r.totalLine = 0; len(header) > 1 && isTotalLabel(row.cells[0]) {
+		r.totalLine = row.line
 	}
 	if len(row.cells) == len(header) && strings.TrimPrefix(row.cells[0], byteOrderMark) == header[0] && slices.Equal(row.cells[1:], header[1:]) {
 		r.repeated.note(row.line)
@@ -161,8 +169,16 @@ func (r *tableReader) take(row gridRow) error {
 	return r.b.add(row.line, r.cells)
 }
 
-// faultOf says what is wrong with a row, if anything. Extra fields are let
-// through only if they are empty and no cell seems to have been pushed along.
+func isTotalLabel(cell string) bool {
+	cell = strings.Trim(cell, " :")
+	return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(label string) bool {
+		return len(cell) == len(label) && strings.EqualFold(cell, label)
+	})
+}
+
+// faultOf says what is wrong with a row, if anything. Extra fields are let through
+// only if they are empty and a habit of the file: in one row alone, they are what
+// a stray delimiter leaves when it pushes cells along into an empty last column.
 func (r *tableReader) faultOf(row gridRow) string {
 	have, want := len(row.cells), len(r.header().cells)
 	switch {
@@ -170,18 +186,10 @@ func (r *tableReader) faultOf(row gridRow) string {
 		return row.fault
 	case have < r.named:
 		return fmt.Sprintf("the row has %s, but the header has %d; add the missing ones, or put a cell with a line break in quotes", text.Count(have, "field"), want)
-	case have > want && (row.extent() > r.named || r.pushedAlong(row)):
+	case have > want && (row.extent() > r.named || have != r.usual):
 		return fmt.Sprintf("the row has %s, but the header has %d; put a cell that holds %q in quotes", text.Count(have, "field"), want, r.delimiter)
 	}
 	return ""
-}
-
-func (r *tableReader) pushedAlong(row gridRow) bool {
-	if !row.splitsSentence() {
-		return false
-	}
-	// It is a habit of the file if every sampled row is as wide.
-	return len(row.cells) != r.usual || slices.ContainsFunc(r.sample[r.at+1:], func(other gridRow) bool { return len(other.cells) != r.usual })
 }
 
 // salvage keeps a bad row's cells under the names of their positions.

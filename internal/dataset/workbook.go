@@ -108,14 +108,17 @@ func partOfKind(links map[string]relationship, kind string) string {
 }
 
 func (w *workbook) readSheetList(main string, links map[string]relationship) error {
+	// Sheets that shared a part would get round the limit on expansion.
+	taken := map[string]bool{}
 	return w.eachElement(main, func(_ *partReader, e xml.StartElement) error {
 		switch link := links[attribute(e, "id")]; {
 		case e.Name.Local == "workbookPr" && isTrue(attribute(e, "date1904")):
 			w.date1904 = true
 		case e.Name.Local == "sheet" && link.kind == "worksheet":
-			if w.parts[link.part] == nil {
+			if w.parts[link.part] == nil || taken[link.part] {
 				return damagedWorkbook(fmt.Errorf("sheet %s is missing", quote(attribute(e, "name"))))
 			}
+			taken[link.part] = true
 			state := attribute(e, "state")
 			w.sheets = append(w.sheets, sheet{attribute(e, "name"), link.part, state != "" && state != "visible"})
 		}

@@ -26,20 +26,7 @@ func readXLSX(b *builder, src *source) error {
 	if err != nil {
 		return err
 	}
-	hints := hintsOf(b.opts)
-	var chosen *sheetReader
-	var chosenTop top
-	var others []string
-	for _, s := range sheets {
-		r := &sheetReader{workbook: w, sheet: s}
-		switch t := findHeader(r.rows, hints); {
-		case len(t.sample) == 0 && t.err == nil:
-		case chosen == nil:
-			chosen, chosenTop = r, t
-		default:
-			others = append(others, quote(s.name))
-		}
-	}
+	chosen, chosenTop, others := w.chooseSheet(sheets, hintsOf(b.opts))
 	if chosen == nil {
 		return nil
 	}
@@ -55,6 +42,23 @@ func readXLSX(b *builder, src *source) error {
 	}
 	chosen.warn(b, chosenTop.header().line)
 	return nil
+}
+
+// chooseSheet takes the first of the sheets whose header has the most of the names
+// wanted, and lists the others that are not empty.
+func (w *workbook) chooseSheet(sheets []sheet, hints headerHints) (chosen *sheetReader, chosenTop top, others []string) {
+	for _, s := range sheets {
+		r := &sheetReader{workbook: w, sheet: s}
+		t := findHeader(r.rows, hints)
+		if len(t.sample) == 0 && t.err == nil {
+			continue
+		}
+		if chosen == nil || hints.matches(t.header()) > hints.matches(chosenTop.header()) {
+			chosen, chosenTop = r, t
+		}
+		others = append(others, quote(s.name))
+	}
+	return chosen, chosenTop, slices.DeleteFunc(others, func(name string) bool { return name == quote(chosen.name) })
 }
 
 // candidates returns the sheet wanted, by name or number, or else those that are visible.

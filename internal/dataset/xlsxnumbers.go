@@ -21,7 +21,9 @@ var (
 	// formatLiterals matches the parts of a number format that stand for no digit.
 	formatLiterals = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|e[-+]`)
 	elapsedFormat  = regexp.MustCompile(`\[(h+|m+|s+)\]`)
-	maskFormat     = regexp.MustCompile(`^0[-0 ]*0$`)
+	// digitPlaces matches a place for a digit that is not a fraction of a second.
+	digitPlaces = regexp.MustCompile(`[#?]|(^|[^.,0])0`)
+	maskFormat  = regexp.MustCompile(`^0[-0 ]*0$`)
 )
 
 func styleOfFormat(code string) cellStyle {
@@ -30,6 +32,9 @@ func styleOfFormat(code string) cellStyle {
 		return cellStyle{mask: mask}
 	}
 	bare, _, _ := strings.Cut(formatLiterals.ReplaceAllString(code, ""), ";")
+	if digitPlaces.MatchString(bare) { // the letters are a unit, as in 0.00 USD
+		return cellStyle{}
+	}
 	clock := strings.ContainsAny(bare, "hs")
 	return cellStyle{
 		date:    strings.ContainsAny(bare, "yd") || strings.Contains(bare, "m") && !clock,

@@ -56,7 +56,7 @@ type Table struct {
 	// Columns are the input's. With none, they are taken from the items.
 	Columns []job.Column
 	Rows    int64
-	// OutputSchema is the JSON Schema of the output, or nil for plain text.
+	// OutputSchema is the JSON Schema of the output, or nil if it has none.
 	OutputSchema json.RawMessage
 	// Items are in input order. Each needs to last only until the next.
 	Items iter.Seq2[*job.Item, error]

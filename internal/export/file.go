@@ -16,7 +16,7 @@ import (
 const schemaSuffix = ".schema.json"
 
 // File exports a table to path. A file is replaced whole or not at all; a device
-// or a pipe is written to directly.
+// or a pipe is written to directly. For "-", call Write.
 func File(path string, f Format, t Table) error {
 	if err := Check(path, f, t.Rows); err != nil {
 		return err

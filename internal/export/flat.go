@@ -60,11 +60,15 @@ func writeFlat(w io.Writer, t Table, tempDir string, writeFormat func(io.Writer,
 // nameApart gives a suffix to each added column whose name is taken. Letter case
 // does not tell names apart in spreadsheets and SQL.
 func nameApart(columns []*column) {
-	taken := map[string]bool{}
+	natural, taken := map[string]bool{}, map[string]bool{}
 	for _, c := range columns {
-		base := c.name
-		for n := 2; !c.fromInput && taken[strings.ToLower(c.name)]; n++ {
-			c.name = base + "_" + strconv.Itoa(n)
+		natural[strings.ToLower(c.name)] = true
+	}
+	for _, c := range columns {
+		if base := c.name; !c.fromInput && taken[strings.ToLower(base)] {
+			for n := 2; natural[strings.ToLower(c.name)] || taken[strings.ToLower(c.name)]; n++ {
+				c.name = base + "_" + strconv.Itoa(n)
+			}
 		}
 		taken[strings.ToLower(c.name)] = true
 	}

@@ -45,7 +45,7 @@ type layout struct {
 func newLayout(t Table) *layout {
 	l := &layout{
 		input:  section{name: "input", spread: true, grows: len(t.Columns) == 0, byField: map[string]*column{}},
-		output: section{name: "output", prefix: "output_", grows: true, byField: map[string]*column{}},
+		output: section{name: "output", prefix: "output_", spread: true, grows: true, byField: map[string]*column{}},
 	}
 	for _, c := range t.Columns {
 		l.addField(&l.input, c.Name, c.Type)

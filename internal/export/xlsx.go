@@ -147,7 +147,7 @@ func appendCell(out []byte, value record.Value, header bool) ([]byte, error) {
 	case fitsSpreadsheet(string(value)):
 		return append(append(append(out, "><v>"...), value...), "</v></c>"...), nil
 	}
-	cell := value.Text()
+	cell := strings.ToValidUTF8(value.Text(), "\uFFFD")
 	if len(cell) > excelize.TotalCellChars {
 		if length := len(utf16.Encode([]rune(cell))); length > excelize.TotalCellChars {
 			return nil, fmt.Errorf("an xlsx cell holds %s characters, and this has %s; %s", text.Number(excelize.TotalCellChars), text.Number(length), xlsxRemedy)
