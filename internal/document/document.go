@@ -40,6 +40,9 @@ func Parse(name string, data []byte) (*Document, error) {
 		d.Root = &Node{Line: 1}
 		return d, nil
 	}
+	if strings.HasPrefix(source, "```") {
+		return nil, d.Locate(faultOn(1, "this is a Markdown code fence; remove the first and the last line"))
+	}
 	d.Root, err = parseJSON(source)
 	if errors.Is(err, errNotJSON) && !strings.EqualFold(filepath.Ext(name), ".json") {
 		d.Root, err = parseYAML(source)

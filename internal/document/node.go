@@ -57,6 +57,9 @@ func (n *Node) Wrap(kind Kind, key string) bool {
 	return true
 }
 
+// IsText says whether n is a string where no field's type decides.
+func (n *Node) IsText() bool { return n.isScalar() && n.scalarJSON(asWritten)[0] == '"' }
+
 func (n *Node) isScalar() bool { return n.Kind == Quoted || n.Kind == Bare }
 
 func (n *Node) childPath(path string, i int) string {

@@ -25,7 +25,7 @@ func parseYAML(source string) (root *Node, err error) {
 		}
 	}()
 	tokens := lexer.Tokenize(source)
-	if err := checkNesting(tokens); err != nil {
+	if err := checkShape(tokens); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -40,16 +40,20 @@ func parseYAML(source string) (root *Node, err error) {
 		if root.Kind != Null {
 			return nil, faultOn(lineOf(doc.Body), "a second YAML document starts here; remove the --- before it")
 		}
-		if root, err = (&yamlBuilder{anchors: map[string]*Node{}}).build(doc.Body, 0); err != nil {
+		builder := yamlBuilder{anchors: map[string]*Node{}, size: len(source)}
+		if root, err = builder.build(doc.Body, 0); err != nil {
 			return nil, err
 		}
 	}
 	return root, nil
 }
 
-// checkNesting refuses great depth before the parser, whose memory grows with its square.
-func checkNesting(tokens token.Tokens) error {
-	flow, opened, line := 0, 0, 0
+const maxYAMLEntries = 20_000
+
+// checkShape refuses great depth and length before the parser, whose cost grows
+// with the square of each.
+func checkShape(tokens token.Tokens) error {
+	flow, opened, line, entries := 0, 0, 0, 0
 	for _, t := range tokens {
 		if t.Position.Line != line {
 			opened, line = 0, t.Position.Line
@@ -61,6 +65,12 @@ func checkNesting(tokens token.Tokens) error {
 			flow--
 		case token.SequenceEntryType, token.MappingKeyType:
 			opened++
+			entries++
+		case token.MappingValueType:
+			entries++
+		}
+		if entries > maxYAMLEntries {
+			return faultOn(line, "the file has more keys and list entries than the limit of %s for YAML; write it as JSON", text.Number(maxYAMLEntries))
 		}
 		if flow+opened > maxDepth {
 			return tooDeep(line)
@@ -81,6 +91,8 @@ func explainYAML(source string, err error) error {
 	switch line := lines[number-1]; {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		fix = "indent with spaces, not tabs"
+	case strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0"):
+		fix = "the line has a no-break space, as text copied from a web page does; type a plain space there"
 	case strings.Contains(line, `"`) && strings.Contains(line, `\`):
 		fix = `inside double quotes a backslash is written \\; single quotes take it as it is`
 	}
@@ -92,7 +104,8 @@ func lineOf(n ast.Node) int { return n.GetToken().Position.Line }
 // yamlBuilder turns a syntax tree into nodes, copying what aliases refer to.
 type yamlBuilder struct {
 	anchors map[string]*Node
-	size    int
+	// size is that of the file and of the copies made so far.
+	size int
 }
 
 func (b *yamlBuilder) build(source ast.Node, depth int) (*Node, error) {
@@ -132,7 +145,7 @@ func (b *yamlBuilder) build(source ast.Node, depth int) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return node, b.count(node, node.Line, depth)
+	return node, checkDepth(node, node.Line, depth)
 }
 
 func scalar(t *token.Token) (Kind, string) {
@@ -213,20 +226,19 @@ func merge(mapping *Node, sources []*Node) error {
 func (b *yamlBuilder) expand(original *Node, line, depth int) (*Node, error) {
 	clone := *original
 	clone.Children = make([]*Node, len(original.Children))
-	b.size += len(clone.Key)
-	err := b.count(&clone, line, depth)
+	if b.size += len(clone.Key) + len(clone.Text) + 1; b.size > MaxBytes {
+		return nil, faultOn(line, "with its aliases expanded, the file is larger than the limit of 1 MiB; use fewer aliases")
+	}
+	err := checkDepth(&clone, line, depth)
 	for i := 0; i < len(clone.Children) && err == nil; i++ {
 		clone.Children[i], err = b.expand(original.Children[i], line, depth+1)
 	}
 	return &clone, err
 }
 
-func (b *yamlBuilder) count(n *Node, line, depth int) error {
+func checkDepth(n *Node, line, depth int) error {
 	if depth >= maxDepth && (n.Kind == List || n.Kind == Mapping) {
 		return tooDeep(line)
-	}
-	if b.size += len(n.Text) + 1; b.size > MaxBytes {
-		return faultOn(line, "with its aliases expanded, the file is larger than the limit of 1 MiB; use fewer aliases")
 	}
 	return nil
 }
