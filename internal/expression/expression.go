@@ -38,6 +38,14 @@ func Compile(source string, names []string) (*Expression, error) {
 	return e, nil
 }
 
+// CheckSyntax returns the faults that Compile would find whatever the names are.
+func CheckSyntax(source string) error {
+	if _, err := findNames(source); err != nil {
+		return problem.Default(problem.InvalidJob, (&Expression{source: source}).explain(err))
+	}
+	return nil
+}
+
 func (e *Expression) compile(names []string) error {
 	fields, err := bindFields(e.source, names)
 	if err != nil {

@@ -31,11 +31,12 @@ func TestHolds(t *testing.T) {
 			`$env["first name"] startsWith "A"`, `lower($env["first name"]) matches "^ada$"`, "int(cell) == n", `"a" in tags`, `tags[1] == "b"`,
 			"review.ok", "not review.more.deep", "not unset?.ok", `"ok" in review`, "any(files, .ok)", "count(files, .ok) == 1", "len(unset) == 0",
 			"id != 9007199254740992", "id > 9007199254740992.0", "long < longer", "long != longer", "let twice = n * 2; twice == 6",
-			`tags == ["a", "b"]`,
+			`tags == ["a", "b"]`, "(review.more.deep ?? 2) == 2", "files[0].ok", "review.more" + strings.Repeat(".deep", 60) + " == null",
 		},
 		false: {
 			"no", "unset", "absent", "yes and unset", "unset > 3", "unset <= 3", "unset + 1 > 0", "unset.ok", "unset[0]", "all(files, .ok)",
 			`unset contains "a"`, `lower(trim(unset)) == "a"`, `"a" in unset`, "unset in tags", "any(unset, # > 1)", "len(unset) > 0", "review.other",
+			"review?.more + 1 > 0", "review.more.deep * 2 > 0", `lower(review.more) == "a"`, "files[1].ok",
 		},
 	} {
 		for _, source := range sources {
@@ -95,4 +96,25 @@ func TestUses(t *testing.T) {
 	if err != nil || !slices.Equal(e.Uses(), []string{"label", "n", "first name"}) {
 		t.Errorf("got %v, %v", e, err)
 	}
+}
+
+func FuzzCompile(f *testing.F) {
+	f.Add(`any(files, .ok) and lower($env["first name"]) in tags ? n + half > 1 : review?.more.deep`)
+	f.Add(`let a = tags[0]; len(a) == count or -long < date(date).Year()`)
+	row, names := sampleRow()
+	f.Fuzz(func(t *testing.T, source string) {
+		e, err := Compile(source, names)
+		if err != nil {
+			if problem.CodeOf(err) != problem.InvalidJob {
+				t.Errorf("%q gave %v, which has no code", source, err)
+			}
+			return
+		}
+		if err := CheckSyntax(source); err != nil {
+			t.Errorf("%q compiles, yet: %v", source, err)
+		}
+		if holds, err := e.Holds(row.Get); holds && err != nil {
+			t.Errorf("%q holds despite %v", source, err)
+		}
+	})
 }

@@ -71,7 +71,7 @@ func fieldName(node ast.Node) (string, bool) {
 	return "", false
 }
 
-func bindFields(source string, names []string) (*fieldBinder, error) {
+func findNames(source string) (*nameFinder, error) {
 	tree, err := parser.Parse(source)
 	if err != nil {
 		return nil, fmt.Errorf("%s%s", brief(err), syntaxHint(source))
@@ -83,6 +83,14 @@ func bindFields(source string, names []string) (*fieldBinder, error) {
 	}
 	if found.looseEnv > 0 {
 		return nil, errors.New(`$env needs a name in quotes, as in $env["first name"]`)
+	}
+	return &found, nil
+}
+
+func bindFields(source string, names []string) (*fieldBinder, error) {
+	found, err := findNames(source)
+	if err != nil {
+		return nil, err
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	binder := &fieldBinder{variables: map[string]string{}}

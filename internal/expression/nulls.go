@@ -40,8 +40,9 @@ func (r nullRules) Visit(node *ast.Node) {
 			r.guard(node, n.Left, n.Right)
 		}
 	case *ast.MemberNode:
-		if !n.Method && !n.Optional {
-			r.guard(node, n.Node)
+		if !n.Method {
+			n.Optional = true
+			*node = &ast.ChainNode{Node: n}
 		}
 	case *ast.BuiltinNode:
 		r.visitBuiltin(node, n)
@@ -68,7 +69,7 @@ func (r nullRules) guard(node *ast.Node, operands ...ast.Node) {
 	var sources []ast.Node
 	for _, operand := range operands {
 		switch operand.(type) {
-		case *ast.IdentifierNode, *ast.PointerNode:
+		case *ast.IdentifierNode, *ast.PointerNode, *ast.ChainNode:
 			sources = append(sources, operand)
 		default:
 			sources = append(sources, r[operand]...)
@@ -77,11 +78,7 @@ func (r nullRules) guard(node *ast.Node, operands ...ast.Node) {
 	if sources == nil {
 		return
 	}
-	_, isMember := (*node).(*ast.MemberNode)
 	unguarded := *node
 	*node = &ast.ConditionalNode{Ternary: true, Cond: call(anyNullFunction, sources...), Exp1: &ast.NilNode{}, Exp2: unguarded}
-	if r[*node] = sources; isMember {
-		// A member can be null even when what holds it is not.
-		r[*node] = []ast.Node{*node}
-	}
+	r[*node] = sources
 }
