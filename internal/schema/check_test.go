@@ -90,7 +90,7 @@ func TestMessagesAreShortAndStable(t *testing.T) {
 		{"a: int, b: x|y, c", `{"b":"z","a":"1"}`, `a: must be integer, not string; b: "z" is not one of "x", "y"; lacks the required "c"`},
 		{"a", `{"a":"","z":1,"y":1,"x":1}`, `must not have "x", "y", "z"`},
 		{"a: [int]", `{"a":["","","","",""]}`, "a.2: must be integer, not string; and 2 more"},
-		{manyLabels(1000), `{"label":"` + strings.Repeat("x", 9000) + `"}`, "and 988 more"},
+		{manyLabels(1000), `{"label":"` + strings.Repeat("x", 9000) + `"}`, "and 989 more"},
 		{`{"type":"string","format":"date"}`, `"2026-02-30"`, "not a valid date"},
 		{`{"pattern":"^[\\u0041-\\u005a]$"}`, `"a"`, "does not match the pattern"},
 		{`{"maximum":9007199254740992}`, `9007199254740993`, "maximum"},
@@ -152,7 +152,7 @@ func TestRecordedReplies(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	label := compiled(t, "label")
+	label, checked := compiled(t, "label"), 0
 	for _, c := range gjson.ParseBytes(data).Array() {
 		content := gjson.Get(c.Get("body").Str, "choices.0.message.content")
 		if content.Type != gjson.String {
@@ -161,6 +161,10 @@ func TestRecordedReplies(t *testing.T) {
 		if answer, _ := label.Check(content.Str); string(answer) != c.Get("output|@ugly").Raw {
 			t.Errorf("%s gave %s", c.Get("name"), answer)
 		}
+		checked++
+	}
+	if checked == 0 {
+		t.Error("the file holds no reply with text")
 	}
 }
 

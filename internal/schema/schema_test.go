@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/tranche/tranche/internal/problem"
 )
@@ -37,6 +38,7 @@ func TestExpand(t *testing.T) {
 		"z?: bool":               `{"type":["boolean","null"]}`,
 		"z: b c | paid? | 10:30": `{"type":"string","enum":["b c","paid?","10:30"]}`,
 		`z?: "a"|é`:              `{"type":["string","null"],"enum":["a","é",null]}`,
+		`z: "a: b"|'c; d'`:       `{"type":"string","enum":["a: b","c; d"]}`,
 		"z?: [a|b]":              `{"type":["array","null"],"items":{"type":"string","enum":["a","b"]}}`,
 		"z: [[number]]":          `{"type":"array","items":{"type":"array","items":{"type":"number"}}}`,
 	} {
@@ -67,6 +69,8 @@ func TestBadSchemasAreExplained(t *testing.T) {
 		"a: x||y":                 "choice 2 is empty",
 		"a: x|x":                  "twice",
 		"a: x|y b: int":           "comma",
+		"a; b":                    "semicolon",
+		"a: x|y; b":               "semicolon",
 		"a: int?":                 "? after the name",
 		"a: int|null":             "? after the name",
 		"a: [x, y]":               "not closed",
@@ -141,4 +145,17 @@ func TestWithUnableKeepsASchemaUsable(t *testing.T) {
 	if list := `{"type":"array"}`; string(WithUnable([]byte(list))) != list || WithUnable(nil) != nil {
 		t.Error("a schema that is not for an object was changed")
 	}
+}
+
+func FuzzShorthand(f *testing.F) {
+	f.Add("label?: a|'b c', n: [[int]]\nreason")
+	f.Fuzz(func(t *testing.T, spec string) {
+		raw, err := Expand(spec)
+		if err != nil || strings.HasPrefix(strings.TrimSpace(spec), "{") || !utf8.ValidString(spec) {
+			return
+		}
+		if fields, closed := Fields(raw); len(fields) == 0 || !closed {
+			t.Errorf("%q gave %s, which is not a closed object with fields", spec, raw)
+		}
+	})
 }

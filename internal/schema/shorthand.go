@@ -69,6 +69,8 @@ func expandField(field string) (name, property string, err error) {
 	switch {
 	case name == "":
 		return "", "", errors.New("it has no name")
+	case strings.Contains(name, ";"):
+		return "", "", errSemicolon
 	case missingColon.MatchString(name):
 		return "", "", errors.New(`write a name, then a colon and its type, as in "count: int" or "label: a|b"`)
 	case !typed:
@@ -95,7 +97,10 @@ func typeName(word string) string {
 	return ""
 }
 
-var errNullable = errors.New(`to allow null, put ? after the name, as in "score?: int"`)
+var (
+	errNullable  = errors.New(`to allow null, put ? after the name, as in "score?: int"`)
+	errSemicolon = errors.New("put a comma between fields, not a semicolon; a choice that holds one goes in quotes")
+)
 
 func expandType(kind string, nullable bool) (string, error) {
 	opening := func(name string) string {
@@ -142,13 +147,16 @@ func enumValues(choices string) ([]string, error) {
 	}
 	seen := map[string]bool{}
 	for i, value := range values {
-		if len(value) > 1 && strings.IndexByte(`"'`, value[0]) >= 0 && value[len(value)-1] == value[0] {
+		quoted := len(value) > 1 && strings.IndexByte(`"'`, value[0]) >= 0 && value[len(value)-1] == value[0]
+		if quoted {
 			value = value[1 : len(value)-1]
 		}
 		switch {
 		case value == "":
 			return nil, fmt.Errorf("choice %d is empty; remove the extra |", i+1)
-		case strings.Contains(value, ": "):
+		case !quoted && strings.Contains(value, ";"):
+			return nil, errSemicolon
+		case !quoted && strings.Contains(value, ": "):
 			return nil, fmt.Errorf("the choice %q looks like another field; put a comma between fields", text.Clip(value, 60))
 		case seen[value]:
 			return nil, fmt.Errorf("the choice %q is given twice; remove one", text.Clip(value, 60))
