@@ -16,7 +16,9 @@ func Nearest(name string, candidates []string) string {
 	best, least := "", max(2, utf8.RuneCountInString(name)/3)+1
 	name = strings.ToLower(Clip(name, 200))
 	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(name, strings.ToLower(Clip(candidate, 200))); d < least {
+		folded := strings.ToLower(Clip(candidate, 200))
+		// Two short names can be close in edits and still have nothing in common.
+		if d := levenshtein.ComputeDistance(name, folded); d < least && strings.ContainsAny(folded, name) {
 			best, least = candidate, d
 		}
 	}
