@@ -2,17 +2,12 @@ package job
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"path/filepath"
 	"reflect"
-	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/tranche/tranche/internal/document"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/schema"
 )
 
 // Load reads a job file. It need not be complete, since flags may add to it.
@@ -146,68 +141,4 @@ func (a *Ask) readFiles(dir string) (err error) {
 	}
 	a.OutputSchema, err = ExpandSchema(a.OutputSchema, dir)
 	return document.Under("output_schema", err)
-}
-
-var errNoFiles = errors.New("@FILE works only in a job that is itself a file; put the content here instead")
-
-// ReadPrompt returns the text of the file that "@FILE" names, relative to dir,
-// and any other value as it is. A value with a space or a brace names no file,
-// and a leading "@@" stands for "@".
-func ReadPrompt(value, dir string) (string, error) {
-	name, marked := strings.CutPrefix(value, "@")
-	switch {
-	case marked && strings.HasPrefix(name, "@") && !strings.HasPrefix(name, "@ "):
-		return name, nil
-	case !marked || name == "" || strings.Contains(name, "{") || strings.ContainsFunc(name, unicode.IsSpace):
-		return value, nil
-	case dir == "":
-		return "", errNoFiles
-	}
-	content, err := document.ReadText(document.Resolve(dir, name))
-	if err == nil && strings.TrimSpace(content) == "" {
-		return "", problem.New(problem.InvalidJob, "%s is empty; write the prompt in it", name)
-	}
-	return content, problem.Default(problem.InvalidJob, err)
-}
-
-// ExpandSchema gives the JSON Schema that a field's value stands for: itself
-// or, if it is a string, what ReadSchema makes of that.
-func ExpandSchema(value json.RawMessage, dir string) (json.RawMessage, error) {
-	if value == nil || value[0] == '{' {
-		return value, nil
-	}
-	var spec string
-	if json.Unmarshal(value, &spec) != nil {
-		return nil, errors.New(`must be a JSON Schema, "@FILE", or shorthand as one text, such as "label: a|b, reason"`)
-	}
-	return ReadSchema(spec, dir)
-}
-
-// ReadSchema expands shorthand, inline JSON or "@FILE", relative to dir. The file
-// holds a JSON Schema in JSON or YAML or, under any other extension, either
-// JSON or shorthand.
-func ReadSchema(spec, dir string) (json.RawMessage, error) {
-	name, isFile := strings.CutPrefix(strings.TrimSpace(spec), "@")
-	if !isFile {
-		return schema.Expand(spec)
-	}
-	if dir == "" {
-		return nil, problem.Default(problem.InvalidJob, errNoFiles)
-	}
-	content, err := document.ReadText(document.Resolve(dir, name))
-	if err != nil {
-		return nil, problem.Default(problem.InvalidJob, err)
-	}
-	if !hasDocumentExtension(name) {
-		return schema.Expand(content)
-	}
-	raw, err := document.JSON(name, []byte(content))
-	if err == nil && raw[0] != '{' {
-		return nil, problem.New(problem.InvalidJob, `%s must hold a JSON Schema, such as {"type": "object", "properties": {…}}`, name)
-	}
-	return raw, problem.Default(problem.InvalidJob, err)
-}
-
-func hasDocumentExtension(path string) bool {
-	return slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
 }

@@ -183,7 +183,7 @@ func (d *Definition) validateApprovals() error {
 	}
 	check := func(approved []string) error {
 		for i, tool := range approved {
-			if !slices.Contains(anywhere, tool) {
+			if !slices.ContainsFunc(anywhere, func(allowed string) bool { return overlap(allowed, tool) }) {
 				return document.Faultf(document.Index("approved_tools", i),
 					"%q is approved but not allowed; add it to allowed_tools (--tool) as well, or remove the approval", text.Clip(tool, 80))
 			}
@@ -196,4 +196,9 @@ func (d *Definition) validateApprovals() error {
 		}
 	}
 	return check(d.ApprovedTools)
+}
+
+// overlap says whether two names cover one tool, as "server" and "server.tool" do.
+func overlap(a, b string) bool {
+	return strings.HasPrefix(a+".", b+".") || strings.HasPrefix(b+".", a+".")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/document"
+	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/internal/schema"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -24,6 +25,8 @@ func (d *Definition) validateSteps() error {
 			refuse(strings.TrimSpace(step.Name) == "", "name", "is missing; every step needs a name of its own"),
 			refuse(taken, "name", "%q is already the name of %s; give each step its own", text.Clip(step.Name, 80), first),
 			step.validateKind(),
+			validateCondition("when", step.When),
+			validateCondition("check", step.Check),
 			step.validateAsk(),
 			step.validateOutput(),
 			refuse(step.Commit != "" && d.Repo == nil, "commit", "needs a repository; add repo to the job"),
@@ -70,6 +73,14 @@ func (s *Step) validateKind() error {
 		}
 	}
 	return nil
+}
+
+// validateCondition checks what it can before the columns are known.
+func validateCondition(path, condition string) error {
+	if condition == "" {
+		return nil
+	}
+	return document.Under(path, expression.CheckSyntax(condition))
 }
 
 func (s *Step) validateOutput() error {
