@@ -126,23 +126,42 @@ func (c *Config) add(f *file, here string) error {
 		err = c.resolve(filepath.Dir(f.path), here)
 	}
 	if err == nil {
-		err = c.validate()
+		err = cmp.Or(checkPrompts(f.doc.Root), c.validate())
 	}
 	return f.doc.Locate(err)
 }
 
 // judgeUnknown returns an error for a key that is not safe to ignore.
 func judgeUnknown(unknown document.Unknown) error {
-	switch strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(unknown.Key)) {
-	case "apikey", "key", "token", "authtoken", "secret":
-		return document.Under(unknown.Path, document.Faultf(unknown.Key, "keys do not belong in a file; put it in an environment variable, "+
-			"and name that variable in the profile's api_key_env or the server's token_env"))
+	fault := func(message string) error {
+		return document.Under(unknown.Path, document.Faultf(unknown.Key, "%s", message))
 	}
 	inProfile := strings.HasPrefix(unknown.Path, "profiles.")
+	switch strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(unknown.Key)) {
+	case "apikey", "key", "token", "authtoken", "secret":
+		if inProfile || strings.HasPrefix(unknown.Path, "mcp_servers.") {
+			return fault("keys do not belong in a file; put it in an environment variable, " +
+				"and name that variable in the profile's api_key_env or the server's token_env")
+		}
+	case "url", "apibase", "apiurl", "apibaseurl", "endpoint", "host", "address":
+		if inProfile {
+			return fault("a profile's address is called base_url; rename it")
+		}
+	}
 	inLimit := unknown.Path == "project_budget" || inProfile && (strings.HasSuffix(unknown.Path, ".price") || strings.HasSuffix(unknown.Path, ".limits"))
 	// Without these a limit is lifted, or rows go to the vendor instead of the user's server.
 	if inLimit || slices.Contains([]string{"project_budget", "price", "limits", "base_url", "sandbox"}, unknown.Nearest) {
 		return unknown.Err
+	}
+	return nil
+}
+
+// checkPrompts refuses a number or a flag among the prompts, as a file of prompts does.
+func checkPrompts(root *document.Node) error {
+	if prompts := root.Get("batch").Get("prompts"); prompts != nil {
+		if at := slices.IndexFunc(prompts.Children, func(entry *document.Node) bool { return !entry.IsText() }); at >= 0 {
+			return document.Faultf(document.Index("batch.prompts", at), "must be text; put it in quotes")
+		}
 	}
 	return nil
 }
