@@ -91,7 +91,7 @@ func resolve(profile config.Profile, explain func(error) error) (*config.Target,
 	if target.Traits, err = adapterFor(provider, profile, "").traits(); err != nil {
 		return nil, err
 	}
-	if address, err := url.Parse(target.Traits.Address); target.Rates == nil && err == nil && provider.Owns(address) {
+	if target.Rates == nil && billedByVendor(provider, profile, target.Traits.Address) {
 		target.Rates = price.Lookup(provider.Name, profile.Model, time.Now())
 	}
 	target.Open = func(ctx context.Context) (model.Model, error) {
@@ -106,6 +106,14 @@ func resolve(profile config.Profile, explain func(error) error) (*config.Target,
 		return opened, nil
 	}
 	return target, nil
+}
+
+// billedByVendor reports whether the catalog's price holds at an address. One
+// from the vendor's own variable gets the vendor's key, and so is taken for a
+// gateway, unless the model is an open one that anyone can serve.
+func billedByVendor(provider preset.Provider, profile config.Profile, address string) bool {
+	base, err := url.Parse(address)
+	return err == nil && provider.Owns(base) || profile.BaseURL == "" && !strings.HasPrefix(profile.Model, "gpt-oss")
 }
 
 func ownRates(own *config.Price) (*price.Rates, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tranche/tranche/internal/provider/preset"
 	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/internal/batch"
 	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
@@ -64,18 +65,28 @@ func New(config Config) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"tranche"}, "Anthropic-Version": {apiVersion}}
+	if variable == "ANTHROPIC_AUTH_TOKEN" {
+		header.Set("Authorization", "Bearer "+key)
+	} else if key != "" {
+		header.Set("X-Api-Key", key)
+	}
+	if config.BaseURL == "" {
+		preset.AddHeaders(header, "ANTHROPIC_CUSTOM_HEADERS")
+	}
+	client := wire.NewClient(config.HTTPClient, base)
 	options := []option.RequestOption{
-		option.WithBaseURL(base.String()), option.WithHTTPClient(wire.NewClient(config.HTTPClient, base).HTTP()),
-		option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
+		option.WithBaseURL(base.String()), option.WithHTTPClient(client.HTTP()), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
 		// The context bounds a call. With no timeout of its own, the SDK refuses large caps.
 		option.WithRequestTimeout(24 * time.Hour),
 	}
-	if variable == "ANTHROPIC_AUTH_TOKEN" {
-		options = append(options, option.WithAuthToken(key))
-	} else if key != "" {
-		options = append(options, option.WithAPIKey(key))
+	for name := range header {
+		options = append(options, option.WithHeader(name, header.Get(name)))
 	}
-	a := &adapter{traits: traits, model: config.Model, messages: sdk.NewMessageService(options...)}
+	a := &adapter{
+		traits: traits, model: config.Model, messages: sdk.NewMessageService(options...),
+		service: batch.Service{Client: client, Base: base, Header: header},
+	}
 	vendor, takesSchema := provider.Owns(base), subset.ClaudeTakesSchema(config.Model)
 	a.formats.Plan = func(schema string) (format subset.Format) {
 		if takesSchema {
@@ -95,22 +106,38 @@ type adapter struct {
 	model    string
 	messages sdk.MessageService
 	formats  subset.Cache
+	stale    wire.StaleTurns
+	service  batch.Service
 }
 
 func (a *adapter) Traits() model.Traits { return a.traits }
 
 func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
+	request = a.stale.Without(request)
+	edits, call, err := a.prepare(request)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := wire.Exchange(ctx, edits, call)
+	if err != nil {
+		return nil, err
+	}
+	response, err := a.read(request, &reply)
+	if fault, ok := errors.AsType[*model.Error](err); ok {
+		a.stale.Learn(request, fault)
+	}
+	return response, err
+}
+
+// prepare returns the SDK's call for a request, and the edits to what that writes.
+func (a *adapter) prepare(request *model.Request) (wire.Edits, func(context.Context) error, error) {
 	format, err := a.formats.Prepare(request, &a.traits)
 	if err != nil {
-		return nil, err
+		return wire.Edits{}, nil, err
 	}
 	params, edits := a.params(request, format)
-	reply, err := wire.Exchange(ctx, edits, func(ctx context.Context) error {
+	return edits, func(ctx context.Context) error {
 		_, err := a.messages.New(ctx, params)
 		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return a.read(request, &reply)
+	}, nil
 }

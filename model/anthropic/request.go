@@ -18,9 +18,16 @@ import (
 const (
 	// defaultCap stands in for no cap, which the API does not allow.
 	defaultCap = 4096
-	// samplingVersion is the last version of the API that takes a temperature.
-	samplingVersion = "2023-06-01"
+	// apiVersion is the one that the SDK's types describe.
+	apiVersion = "2026-10-21"
 )
+
+// samplingHeader selects the last version of the API that takes a temperature.
+func samplingHeader() http.Header { return http.Header{"Anthropic-Version": {"2023-06-01"}} }
+
+func isSampling(parameter string) bool {
+	return parameter == "temperature" || parameter == "top_p" || parameter == "top_k"
+}
 
 func (a *adapter) params(request *model.Request, format subset.Format) (sdk.MessageNewParams, wire.Edits) {
 	params := sdk.MessageNewParams{Model: a.model, MaxTokens: int64(cmp.Or(request.MaxOutputTokens, defaultCap))}
@@ -50,9 +57,12 @@ func (a *adapter) params(request *model.Request, format subset.Format) (sdk.Mess
 	}
 	if t := request.Params.Temperature; t != nil {
 		edits.Set("temperature", strconv.FormatFloat(*t, 'f', -1, 64))
+		edits.Header = samplingHeader()
 	}
-	if extra := request.Params.Extra; request.Params.Temperature != nil || extra["temperature"] != nil || extra["top_p"] != nil || extra["top_k"] != nil {
-		edits.Header = http.Header{"Anthropic-Version": {samplingVersion}}
+	for name := range request.Params.Extra {
+		if isSampling(name) {
+			edits.Header = samplingHeader()
+		}
 	}
 	return params, edits
 }

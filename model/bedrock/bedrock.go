@@ -136,6 +136,7 @@ type adapter struct {
 	credentials aws.CredentialsProvider
 	header      http.Header
 	formats     subset.Cache
+	stale       wire.StaleTurns
 	// schemaRefused is set once the model is known to lack structured output.
 	schemaRefused atomic.Bool
 }
@@ -157,6 +158,7 @@ func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.
 			return nil, wire.SignInFault(ctx, err)
 		}
 	}
+	request = a.stale.Without(request)
 	input, edits := a.input(request, format)
 	reply, err := wire.Exchange(ctx, wire.Edits{Header: a.header}, func(ctx context.Context) error {
 		_, err := a.client.Converse(ctx, input, bedrockruntime.WithAPIOptions(beforeSigning(edits)))
@@ -169,6 +171,7 @@ func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.
 	if fault == nil {
 		return a.read(request, &reply, root)
 	}
+	a.stale.Learn(request, fault)
 	// Which models take a schema changes often. The next call puts it in the prompt.
 	if format.Wire != "" && fault.Fault == model.Misconfigured && refusesSchemas(fault.Message) {
 		a.schemaRefused.Store(true)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 
 	"google.golang.org/genai"
 
@@ -77,6 +78,8 @@ func (c Config) locate() (model.Traits, *url.URL, error) {
 	if err != nil {
 		return model.Traits{}, nil, err
 	}
+	// The SDK adds the version, which people often write out of habit.
+	base.Path = strings.TrimSuffix(base.Path, "/v1beta")
 	traits := model.Traits{
 		Name: provider.Name + "/" + c.Model, Address: preset.Address(base), HiddenTokens: 512,
 		SchemaBlocksTools: regexp.MustCompile(`gemini-[12]\.`).MatchString(c.Model),
@@ -93,14 +96,15 @@ func New(ctx context.Context, config Config) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{traits: traits, model: config.Model, beforeThree: traits.SchemaBlocksTools}
+	a := &adapter{traits: traits, model: config.Model, beforeThree: traits.SchemaBlocksTools, vertex: config.Vertex, base: base}
+	a.client = wire.NewClient(config.HTTPClient, base)
 	if a.signIn, err = config.signIn(ctx); err != nil {
 		return nil, err
 	}
 	settings := &genai.ClientConfig{
 		// Given no key, the SDK would take one from the environment, wherever calls go. signIn replaces this one.
 		APIKey: "unused", Backend: genai.BackendGeminiAPI,
-		HTTPClient:  wire.NewClient(config.HTTPClient, base).HTTP(),
+		HTTPClient:  a.client.HTTP(),
 		HTTPOptions: genai.HTTPOptions{BaseURL: base.String(), APIVersion: config.APIVersion},
 	}
 	if config.Vertex {
@@ -110,7 +114,7 @@ func New(ctx context.Context, config Config) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.models = client.Models
+	a.models, a.version = client.Models, client.ClientConfig().HTTPOptions.APIVersion
 	a.formats.Plan = func(schema string) subset.Format {
 		if reduced := subset.Gemini().Reduce(schema); reduced != "" {
 			return subset.Format{Wire: reduced}
@@ -125,6 +129,10 @@ type adapter struct {
 	model  string
 	// beforeThree is set for models that take no schema beside tools, and think by a budget.
 	beforeThree bool
+	vertex      bool
+	base        *url.URL
+	version     string
+	client      *wire.Client
 	signIn      signIn
 	models      *genai.Models
 	formats     subset.Cache
@@ -133,21 +141,30 @@ type adapter struct {
 func (a *adapter) Traits() model.Traits { return a.traits }
 
 func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
-	format, err := a.formats.Prepare(request, &a.traits)
+	edits, call, err := a.prepare(request)
 	if err != nil {
 		return nil, err
 	}
-	edits := wire.Edits{ExtraOf: request}
 	if edits.Header, err = a.signIn.header(ctx); err != nil {
 		return nil, wire.SignInFault(ctx, err)
 	}
-	contents, settings := a.contents(request, &edits), a.settings(request, format, &edits)
-	reply, err := wire.Exchange(ctx, edits, func(ctx context.Context) error {
-		_, err := a.models.GenerateContent(ctx, a.model, contents, settings)
-		return err
-	})
+	reply, err := wire.Exchange(ctx, edits, call)
 	if err != nil {
 		return nil, err
 	}
 	return a.read(request, &reply)
+}
+
+// prepare returns the SDK's call for a request, and the edits to what that writes.
+func (a *adapter) prepare(request *model.Request) (wire.Edits, func(context.Context) error, error) {
+	format, err := a.formats.Prepare(request, &a.traits)
+	if err != nil {
+		return wire.Edits{}, nil, err
+	}
+	edits := wire.Edits{ExtraOf: request}
+	contents, settings := a.contents(request, &edits), a.settings(request, format, &edits)
+	return edits, func(ctx context.Context) error {
+		_, err := a.models.GenerateContent(ctx, a.model, contents, settings)
+		return err
+	}, nil
 }

@@ -2,48 +2,29 @@ package openai
 
 import (
 	"cmp"
-	"context"
-	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche/model"
-	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
-// chat makes one call to Chat Completions.
-func (a *adapter) chat(ctx context.Context, request *model.Request, format subset.Format) (*model.Response, error) {
-	completionCap := a.completionCap.Load()
-	reply, err := a.post(ctx, a.chatBody(request, format, completionCap))
-	if err != nil {
-		return nil, err
-	}
-	root, fault := reply.JSON()
-	if fault == nil {
-		return a.readChat(request, &reply, root)
-	}
-	if reply.Status != http.StatusBadRequest {
-		return nil, fault
-	}
+// miswritten returns the fault, unless it is Groq's way to say that its model wrote something wrongly.
+func miswritten(fault *model.Error) (*model.Response, error) {
 	switch gjson.GetBytes(fault.Raw, "error.code").Str {
 	case "json_validate_failed", "tool_use_failed":
-		// Groq reports as a 400 what its model wrote wrongly.
 		return &model.Response{
 			Message: model.Message{Role: model.Assistant}, Stop: model.Unusable, Detail: fault.Message, Limits: fault.Limits, Raw: fault.Raw,
 		}, nil
 	}
-	if !completionCap && fault.Fault == model.Misconfigured && refusesMaxTokens(fault.Message) {
-		a.completionCap.Store(true)
-		fault.Fault = model.Transient
-	}
 	return nil, fault
 }
 
-func refusesMaxTokens(message string) bool {
-	return strings.Contains(message, "max_tokens") && strings.Contains(message, "max_completion_tokens") &&
-		strings.Contains(strings.ToLower(message), "support")
+func refusesMaxTokens(fault *model.Error) bool {
+	said := strings.ToLower(fault.Message)
+	return fault.Fault == model.Misconfigured &&
+		strings.Contains(said, "max_tokens") && strings.Contains(said, "max_completion_tokens") && strings.Contains(said, "support")
 }
 
 func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson.Result) (*model.Response, error) {

@@ -55,7 +55,7 @@ func New(config Config) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{server: s, header: header, url: s.endpoint(config.APIVersion), client: wire.NewClient(config.HTTPClient, s.base)}
+	a := &adapter{server: s, header: header, url: s.endpoint(), client: wire.NewClient(config.HTTPClient, s.base)}
 	a.formats.Plan = s.plan
 	a.completionCap.Store(s.startsWithCompletionCap)
 	return a, nil
@@ -74,6 +74,30 @@ type adapter struct {
 func (a *adapter) Traits() model.Traits { return a.traits }
 
 func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
+	completionCap := a.completionCap.Load()
+	body, err := a.encode(request, completionCap)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := a.client.Post(ctx, a.url, a.header, body)
+	if err != nil {
+		return nil, err
+	}
+	if a.provider.Name == "groq" {
+		reply.Header.Del("X-Ratelimit-Limit-Requests") // It is the limit for a day.
+	}
+	response, err := a.decode(request, &reply)
+	if err == nil && response.Usage != nil && !a.vendor {
+		response.Warning = a.cutPrompt(request, response.Usage.InputTokens)
+	}
+	if fault, ok := errors.AsType[*model.Error](err); ok && !completionCap && !a.responses && refusesMaxTokens(fault) {
+		a.completionCap.Store(true)
+		fault.Fault = model.Transient
+	}
+	return response, err
+}
+
+func (a *adapter) encode(request *model.Request, completionCap bool) ([]byte, error) {
 	format, err := a.formats.Prepare(request, &a.traits)
 	if err != nil {
 		return nil, err
@@ -83,28 +107,29 @@ func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.
 	if len(request.Schema) > 0 && (own || len(request.Tools) > 0 && a.provider.Name == "groq") {
 		format = subset.Format{Note: subset.Note(string(request.Schema))}
 	}
-	call := a.chat
-	if a.responses {
-		call = a.respond
+	if !a.responses {
+		return a.chatBody(request, format, completionCap), nil
 	}
-	response, err := call(ctx, request, format)
-	if err == nil && response.Usage != nil && !a.vendor {
-		response.Warning = a.cutPrompt(request, response.Usage.InputTokens)
+	// Raising the cap would spend more than was reserved.
+	if limit := request.MaxOutputTokens; limit > 0 && limit < leastResponsesCap {
+		return nil, &model.Error{Fault: model.Rejected, Message: "the Responses API needs an output cap of at least 16 tokens"}
 	}
-	return response, err
+	return a.responsesBody(request, format), nil
 }
 
-// post sends a body and returns a reply without the limits that are not for a minute.
-func (a *adapter) post(ctx context.Context, body []byte) (wire.Reply, error) {
-	reply, err := a.client.Post(ctx, a.url, a.header, body)
-	if a.provider.Name == "groq" {
-		reply.Header.Del("X-Ratelimit-Limit-Requests")
+func (a *adapter) decode(request *model.Request, reply *wire.Reply) (*model.Response, error) {
+	root, fault := reply.JSON()
+	switch {
+	case fault != nil:
+		return miswritten(fault)
+	case a.responses:
+		return a.readResponse(request, reply, root)
 	}
-	return reply, err
+	return a.readChat(request, reply, root)
 }
 
 func (c Config) server() (server, error) {
-	s := server{provider: preset.Find(cmp.Or(c.Provider, "openai")), model: c.Model}
+	s := server{provider: preset.Find(cmp.Or(c.Provider, "openai")), model: c.Model, apiVersion: c.APIVersion}
 	if c.Model == "" {
 		return s, errors.New("a model's name is needed")
 	}
@@ -125,7 +150,7 @@ func (c Config) server() (server, error) {
 	default:
 		return s, fmt.Errorf(`the api must be "chat" or "responses", not %q`, c.API)
 	}
-	s.learnQuirks(c.APIVersion)
+	s.learnQuirks()
 	return s, nil
 }
 
@@ -149,6 +174,9 @@ func (c Config) header(provider preset.Provider) (http.Header, error) {
 				header.Set(name, value)
 			}
 		}
+	}
+	if provider.Name == "openai" && c.BaseURL == "" {
+		preset.AddHeaders(header, "OPENAI_CUSTOM_HEADERS")
 	}
 	return header, nil
 }

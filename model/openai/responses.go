@@ -2,7 +2,6 @@ package openai
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -14,23 +13,6 @@ import (
 )
 
 const leastResponsesCap = 16
-
-// respond makes one call to Responses.
-func (a *adapter) respond(ctx context.Context, request *model.Request, format subset.Format) (*model.Response, error) {
-	// Raising the cap would spend more than was reserved.
-	if limit := request.MaxOutputTokens; limit > 0 && limit < leastResponsesCap {
-		return nil, &model.Error{Fault: model.Rejected, Message: "the Responses API needs an output cap of at least 16 tokens"}
-	}
-	reply, err := a.post(ctx, a.responsesBody(request, format))
-	if err != nil {
-		return nil, err
-	}
-	root, fault := reply.JSON()
-	if fault != nil {
-		return nil, fault
-	}
-	return a.readResponse(request, &reply, root)
-}
 
 func (a *adapter) responsesBody(request *model.Request, format subset.Format) []byte {
 	b := a.newBody(request, format)

@@ -36,10 +36,11 @@ const (
 
 // server is one model at one address, with the ways it differs from others.
 type server struct {
-	provider preset.Provider
-	model    string
-	base     *url.URL
-	traits   model.Traits
+	provider   preset.Provider
+	model      string
+	apiVersion string
+	base       *url.URL
+	traits     model.Traits
 	// vendor is set when base is the provider's own service.
 	vendor, responses       bool
 	schemas                 schemaSupport
@@ -47,7 +48,7 @@ type server struct {
 	cacheMark               string
 }
 
-func (s *server) learnQuirks(apiVersion string) {
+func (s *server) learnQuirks() {
 	name := s.provider.Name
 	s.traits = model.Traits{
 		Name: name + "/" + s.model, Address: preset.Address(s.base),
@@ -73,7 +74,7 @@ func (s *server) learnQuirks(apiVersion string) {
 		}
 	case "azure":
 		s.schemas, s.traits.SchemaBlocksTools, s.traits.CapUsesRateLimit = native, false, true
-		s.startsWithCompletionCap = apiVersion == "" || apiVersion >= "2024-09"
+		s.startsWithCompletionCap = s.apiVersion == "" || s.apiVersion >= "2024-09"
 	case "ollama":
 		s.schemas, s.traits.Media = unsure, wire.Media(20<<20, 0)
 		delete(s.traits.Media, "image/gif")
@@ -110,27 +111,37 @@ func generationOf(name string) (int, bool) {
 	return major*100 + minor, true
 }
 
-func (s *server) endpoint(apiVersion string) *url.URL {
+// root is the address that the API's paths are added to.
+func (s *server) root() *url.URL {
 	to := *s.base
 	if s.provider.Name == "azure" {
 		to.Path = strings.TrimSuffix(strings.TrimSuffix(to.Path, "/v1"), "/openai") + "/openai"
-		if apiVersion == "" {
+		if s.apiVersion == "" {
 			to.Path += "/v1"
-		} else if !s.responses {
-			to.Path += "/deployments/" + s.model
 		}
 	}
-	if apiVersion != "" {
+	if s.apiVersion != "" {
 		query := to.Query()
-		query.Set("api-version", apiVersion)
+		query.Set("api-version", s.apiVersion)
 		to.RawQuery = query.Encode()
 	}
-	if s.responses {
-		to.Path += "/responses"
-	} else {
-		to.Path += "/chat/completions"
-	}
 	return &to
+}
+
+func (s *server) operation() string {
+	if s.responses {
+		return "/responses"
+	}
+	return "/chat/completions"
+}
+
+func (s *server) endpoint() *url.URL {
+	to := s.root()
+	if s.provider.Name == "azure" && s.apiVersion != "" && !s.responses {
+		to.Path += "/deployments/" + s.model
+	}
+	to.Path += s.operation()
+	return to
 }
 
 // plan returns the value of response_format, or of text.format for Responses.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"os"
@@ -78,6 +79,15 @@ func Env(variables ...string) (variable, value string) {
 		}
 	}
 	return "", ""
+}
+
+// AddHeaders sets the headers that a variable lists, as a "Name: value" on each line.
+func AddHeaders(header http.Header, variable string) {
+	for line := range strings.Lines(os.Getenv(variable)) {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+	}
 }
 
 // Locate returns where calls go: to given, else where the provider's variable

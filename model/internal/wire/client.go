@@ -86,7 +86,7 @@ func (c *Client) Post(ctx context.Context, to *url.URL, header http.Header, body
 		address := *to
 		request.URL, request.Header = &address, header.Clone()
 	}
-	return c.send(ctx, &request)
+	return c.Send(ctx, &request)
 }
 
 // connection records how far a request got. Only TLS needs it: a handshake that
@@ -106,14 +106,34 @@ func (c *connection) neverMade() bool { return c != nil && c.sought.Load() && !c
 // the server did not take the request, so the refusal also shows it was not billed.
 func refuseResend() (io.ReadCloser, error) { return nil, errUnsent }
 
-func (c *Client) send(ctx context.Context, request *http.Request) (Reply, error) {
-	if err := ctx.Err(); err != nil {
-		return Reply{}, Interrupted(err, false)
-	}
+// Send sends any request, and reads its reply whole.
+func (c *Client) Send(ctx context.Context, request *http.Request) (Reply, error) {
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
+	}
+	reply, response, err := c.open(ctx, request)
+	if err != nil {
+		return Reply{}, err
+	}
+	defer response.Body.Close()
+	body, err := readBody(response)
+	if err != nil && reply.OK() {
+		if ctx.Err() != nil {
+			return Reply{}, Interrupted(ctx.Err(), true)
+		}
+		return Reply{}, reply.Broken(err.Error())
+	}
+	// The status alone classes a refusal whose body is lost.
+	reply.Body = reply.secrets.scrubLong(body)
+	return reply, nil
+}
+
+// open returns a reply whose body is still to be read from the response.
+func (c *Client) open(ctx context.Context, request *http.Request) (Reply, *http.Response, error) {
+	if err := ctx.Err(); err != nil {
+		return Reply{}, nil, Interrupted(err, false)
 	}
 	var watched *connection
 	if request.URL.Scheme == "https" {
@@ -126,25 +146,16 @@ func (c *Client) send(ctx context.Context, request *http.Request) (Reply, error)
 
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		return Reply{}, reply.secrets.clean(sendFault(ctx, err, request.URL.Host, watched.neverMade()))
+		return Reply{}, nil, reply.secrets.clean(sendFault(ctx, err, request.URL.Host, watched.neverMade()))
 	}
-	defer response.Body.Close()
 	reply.Status, reply.Header = response.StatusCode, response.Header
 	if reply.Status/100 == 3 {
+		response.Body.Close()
 		location := text.Line(reply.secrets.scrub(reply.Header.Get("Location")), 300)
-		return Reply{}, reply.fault(model.Misconfigured,
+		return Reply{}, nil, reply.fault(model.Misconfigured,
 			fmt.Sprintf("the server redirects to %q, and redirects are not followed: correct the base URL", location))
 	}
-	body, err := readBody(response)
-	if err != nil && reply.OK() {
-		if ctx.Err() != nil {
-			return Reply{}, Interrupted(ctx.Err(), true)
-		}
-		return Reply{}, reply.Broken(err.Error())
-	}
-	// The status alone classes a refusal whose body is lost.
-	reply.Body = reply.secrets.scrubLong(body)
-	return reply, nil
+	return reply, response, nil
 }
 
 func readBody(response *http.Response) ([]byte, error) {

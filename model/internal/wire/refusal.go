@@ -135,7 +135,8 @@ func (c *complaint) class() model.Fault {
 func (c *complaint) outOfMoney() bool {
 	return c.status == http.StatusPaymentRequired ||
 		c.tagged("insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing_", "perday", "servicequotaexceeded") ||
-		c.status < 500 && c.says("credit balance is too low", "api usage limits", "prepayment", "insufficient balance", "spending cap")
+		c.status < 500 && c.says("credit balance is too low", "api usage limits", "prepayment", "insufficient balance", "spending cap",
+			"too many tokens per day")
 }
 
 func (c *complaint) filtered() bool {

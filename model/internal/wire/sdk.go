@@ -39,6 +39,8 @@ type exchangeKey struct{}
 
 type exchange struct {
 	edits Edits
+	// dry is set when the request is only to be written, as the body of reply.
+	dry   bool
 	sent  bool
 	reply Reply
 	err   error
@@ -49,7 +51,16 @@ func (c *Client) HTTP() *http.Client { return &http.Client{Transport: sdkTranspo
 
 // Exchange runs an SDK's call and returns the reply to the one request it sends.
 func Exchange(ctx context.Context, edits Edits, call func(context.Context) error) (Reply, error) {
-	x := &exchange{edits: edits}
+	return (&exchange{edits: edits}).run(ctx, call)
+}
+
+// Written returns the body that an SDK's call would send, and sends nothing.
+func Written(edits Edits, call func(context.Context) error) ([]byte, error) {
+	written, err := (&exchange{edits: edits, dry: true}).run(context.Background(), call)
+	return written.Body, err
+}
+
+func (x *exchange) run(ctx context.Context, call func(context.Context) error) (Reply, error) {
 	err := call(context.WithValue(ctx, exchangeKey{}, x))
 	switch {
 	case x.sent:
@@ -75,12 +86,15 @@ func (t sdkTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	if x.sent = true; x.dry {
+		x.reply.Body = body
+		return nil, errTaken
+	}
 	edited := request.Clone(request.Context())
 	edited.Body, edited.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	maps.Copy(edited.Header, x.edits.Header)
 	maps.DeleteFunc(edited.Header, func(_ string, values []string) bool { return len(values) == 0 })
-	x.sent = true
-	x.reply, x.err = t.client.send(request.Context(), edited)
+	x.reply, x.err = t.client.Send(request.Context(), edited)
 	return nil, errTaken
 }
 
