@@ -27,7 +27,7 @@ func Resolve(ctx context.Context, repo job.Repo) (job.Repo, error) {
 	if err != nil {
 		return repo, problem.Default(problem.InvalidJob, err)
 	}
-	if commit == "" {
+	if commit == "" || strings.HasPrefix(commit, "^") {
 		return repo, problem.New(problem.InvalidJob,
 			"repo.initial_revision: %s has no commit %q; name a branch, a tag or a commit that it has", repo.Dir, revision)
 	}
@@ -103,13 +103,21 @@ func checkPrefix(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	for parent := path.Dir(o.branchStem()); strings.Trim(parent, "./") != ""; parent = path.Dir(parent) {
-		if commit, _ := g.commitOf(ctx, heads+parent); commit != "" {
-			return problem.New(problem.InvalidJob,
-				"repo.worktree_branch_prefix: git cannot make branches under %q while a branch has that name; choose another prefix", parent)
-		}
+	if parent := g.branchAbove(ctx, o.branchStem()); parent != "" {
+		return problem.New(problem.InvalidJob,
+			"repo.worktree_branch_prefix: git cannot make branches under %q while a branch has that name; choose another prefix", parent)
 	}
 	return nil
+}
+
+// branchAbove finds the branch, such as "fix", that rules out the name "fix/a".
+func (g git) branchAbove(ctx context.Context, name string) string {
+	for parent := path.Dir(name); strings.Trim(parent, "./") != ""; parent = path.Dir(parent) {
+		if commit, _ := g.commitOf(ctx, heads+parent); commit != "" {
+			return parent
+		}
+	}
+	return ""
 }
 
 // openRepo returns git in the user's checkout, for commands on refs and objects only.

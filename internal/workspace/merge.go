@@ -3,6 +3,8 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -26,9 +28,10 @@ type Conflict struct {
 	Files  []string `json:"files"`
 }
 
-// Merge merges the rows' branches, in the order given, without any checkout. A
-// new branch into starts at initial_revision. One that exists only gains commits,
-// all at once, and a branch that it has already counts as merged.
+// Merge creates the branch into at initial_revision, and merges the rows'
+// branches into it in the order given, without any checkout. It refuses a branch
+// that it did not make. One that it made is rebuilt from the rows as they are
+// now, unless someone has committed to it since, in which case it is added to.
 func Merge(ctx context.Context, o Options, into string, rows iter.Seq2[int64, error]) (MergeResult, error) {
 	if o.Repo == nil {
 		return MergeResult{}, problem.New(problem.Usage, "batch %s has no repo, and so no branches to merge", o.BatchID)
@@ -42,9 +45,12 @@ func Merge(ctx context.Context, o Options, into string, rows iter.Seq2[int64, er
 
 type merger struct {
 	Options
-	git    git
-	tip    string
-	result MergeResult
+	git git
+	tip string
+	// earlier has the last merge's commits by their parents. Using them again
+	// leaves the branch where it is when nothing has changed.
+	earlier map[string]string
+	result  MergeResult
 }
 
 func (m *merger) run(ctx context.Context, rows iter.Seq2[int64, error]) error {
@@ -63,8 +69,9 @@ func (m *merger) run(ctx context.Context, rows iter.Seq2[int64, error]) error {
 	if err != nil {
 		return err
 	}
-	if m.tip = before; before == "" {
-		m.tip = repo.InitialRevision
+	rebuilt, err := m.begin(ctx, repo.InitialRevision, before)
+	if err != nil {
+		return err
 	}
 	for row, err := range rows {
 		if err != nil {
@@ -81,7 +88,43 @@ func (m *merger) run(ctx context.Context, rows iter.Seq2[int64, error]) error {
 		return err
 	}
 	// With the old value given, this fails if anyone else has moved the branch.
-	return m.git.run(ctx, "update-ref", "-m", "tranche: merge", target, m.tip, before)
+	updates := fmt.Sprintf("update %s\x00%s\x00%s\x00", target, m.tip, cmp.Or(before, strings.Repeat("0", len(m.tip))))
+	if rebuilt {
+		updates = fmt.Sprintf("update %s\x00%s\x00\x00", m.marker(), m.tip) + updates
+	}
+	_, err = m.git.feed(ctx, updates, "update-ref", "-m", "tranche: merge", "-z", "--stdin")
+	return err
+}
+
+// marker is the private ref that says where Merge last rebuilt the branch.
+func (m *merger) marker() string {
+	return fmt.Sprintf("%smerge-%x", m.privateRefs(), sha256.Sum256([]byte(m.result.Into)))
+}
+
+// begin picks the commit to merge onto, given where the branch is now.
+func (m *merger) begin(ctx context.Context, start, before string) (rebuilt bool, err error) {
+	if m.tip = start; before == "" {
+		return true, nil
+	}
+	made, err := m.git.commitOf(ctx, m.marker())
+	if err != nil {
+		return false, err
+	}
+	if made == "" || m.git.run(ctx, "merge-base", "--is-ancestor", made, before) != nil {
+		return false, problem.New(problem.Usage,
+			"there is a branch %s already, which this batch's merge did not make; name a new branch", m.result.Into)
+	}
+	if made != before {
+		m.tip = before
+		return false, nil
+	}
+	commits, err := m.git.line(ctx, "rev-list", "--first-parent", "--parents", start+".."+before, "--")
+	m.earlier = map[string]string{}
+	for line := range strings.SplitSeq(commits, "\n") {
+		commit, parents, _ := strings.Cut(line, " ")
+		m.earlier[parents] = commit
+	}
+	return true, err
 }
 
 func (m *merger) checkTarget(ctx context.Context) error {
@@ -92,8 +135,11 @@ func (m *merger) checkTarget(ctx context.Context) error {
 	if strings.HasPrefix(into, m.branchStem()) {
 		return problem.New(problem.Usage, "%s is named like the branch of an item; merge into another", into)
 	}
-	if m.git.run(ctx, "symbolic-ref", "--quiet", heads+into) == nil {
-		return problem.New(problem.Usage, "%s is an alias of another branch; merge into a new one", into)
+	if parent := m.git.branchAbove(ctx, into); parent != "" {
+		return problem.New(problem.Usage, "git cannot make %s while there is a branch %s; name another branch", into, parent)
+	}
+	if below, _ := m.git.line(ctx, "for-each-ref", "--count=1", "--format=%(refname:short)", heads+into+"/"); below != "" {
+		return problem.New(problem.Usage, "git cannot make %s while there is a branch %s; name another branch", into, below)
 	}
 	return nil
 }
@@ -106,6 +152,10 @@ func (m *merger) add(ctx context.Context, row int64) error {
 	}
 	if head == "" {
 		m.result.Missing = append(m.result.Missing, branch)
+		return nil
+	}
+	if commit, ok := m.earlier[m.tip+" "+head]; ok {
+		m.tip, m.result.Merged = commit, append(m.result.Merged, branch)
 		return nil
 	}
 	if err := m.git.run(ctx, "merge-base", "--is-ancestor", head, m.tip); !saidNo(err) {
