@@ -22,7 +22,9 @@ type Batch struct {
 	Settings         Settings    `json:"settings"`
 	Forecast         *Forecast   `json:"forecast,omitempty"`
 	// Hosted says whether some host is executing the batch now.
-	Hosted    bool      `json:"hosted"`
+	Hosted bool `json:"hosted"`
+	// Declined is why a host that saw the batch could not run it.
+	Declined  string    `json:"declined,omitempty"`
 	RunFolder string    `json:"run_folder,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`

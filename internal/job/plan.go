@@ -34,6 +34,8 @@ type Plan struct {
 	// The rest says where things are, and is no part of the batch's identity.
 	AttachmentRoot string `json:"attachment_root,omitempty"`
 	RunFolder      string `json:"run_folder,omitempty"`
+	// WorkDir is where commands run when there is no workspace.
+	WorkDir string `json:"work_dir,omitempty"`
 	// Fresh is set when the batch reuses no earlier answer.
 	Fresh bool `json:"fresh,omitempty"`
 }

@@ -54,6 +54,8 @@ type Status struct {
 	Streak streak          `json:"streak,omitzero"`
 	// IndexedCalls is how many calls had been made when the answers were last indexed for reuse.
 	IndexedCalls int64 `json:"indexed_calls,omitempty"`
+	// Declined is why a host could not run the batch, until one has or the batch changes.
+	Declined string `json:"declined,omitempty"`
 	// Machine is the only one that may run a batch with a workspace, once it has started.
 	Machine string `json:"machine,omitempty"`
 }
@@ -219,6 +221,7 @@ func (s *Store) Plan(ctx context.Context, b *Batch) (*job.Plan, error) {
 // addEvent raises the revision and records why.
 func (s *session) addEvent(b *Batch, event job.Event) {
 	b.Revision++
+	b.Declined = ""
 	b.UpdatedAt = s.now.UTC()
 	event.Revision, event.At, event.State = b.Revision, b.UpdatedAt, b.State
 	s.exec("INSERT INTO events VALUES ($1, $2)", pack(b.Number, b.Revision), s.encode(event))

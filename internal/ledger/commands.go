@@ -107,6 +107,17 @@ func (s *Store) Halt(ctx context.Context, running *Batch, why job.Fault) error {
 	return err
 }
 
+// Decline records why a host cannot run a batch, which stays running for one that can.
+func (s *Store) Decline(ctx context.Context, running *Batch, why string) error {
+	_, err := s.change(ctx, running, func(_ *session, _ *project, b *Batch) error {
+		if b.Revision == running.Revision {
+			b.Declined = why
+		}
+		return nil
+	})
+	return err
+}
+
 // failuresBeforePause is how many items must fail alike, with no other outcome before them.
 const failuresBeforePause = 20
 

@@ -50,6 +50,9 @@ const (
 	Skipped State = "skipped"
 )
 
+// Retried is the state of the note that marks where an item was given fresh retries.
+const Retried State = "retried"
+
 // Succeeded is the outcome of an attempt that ended well. Other outcomes are fault codes.
 const Succeeded = "succeeded"
 

@@ -44,7 +44,9 @@ type Position struct {
 	// Since is the first entry of the present run of the step.
 	Since int64 `json:"since,omitempty"`
 	// Snapshot names the workspace's files as they were last recorded.
-	Snapshot  string `json:"snapshot,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
+	// Before is the snapshot with which the present run of the step began.
+	Before    string `json:"before,omitempty"`
 	LastError string `json:"last_error,omitempty"`
 	// Rewinds counts, by step, how often that step has sent the item back.
 	Rewinds map[int]int `json:"rewinds,omitempty"`
@@ -57,7 +59,7 @@ type Position struct {
 }
 
 func (p *Position) isZero() bool {
-	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.LastError == "" && p.Rewinds == nil &&
+	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.LastError == "" && p.Rewinds == nil &&
 		p.Stumbled == nil && p.Failing == nil && p.Hooks == 0 && p.Artifacts == nil
 }
 
@@ -234,6 +236,21 @@ func (s *Store) Items(ctx context.Context, b *Batch, f Filter) iter.Seq2[*Item, 
 				if !yield(item, nil) {
 					return
 				}
+			}
+		}
+	}
+}
+
+// Views is Items as users see them.
+func (s *Store) Views(ctx context.Context, b *Batch, f Filter) iter.Seq2[*job.Item, error] {
+	return func(yield func(*job.Item, error) bool) {
+		for item, err := range s.Items(ctx, b, f) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(item.View(b), nil) {
+				return
 			}
 		}
 	}

@@ -28,6 +28,8 @@ type Journal struct {
 	Step, Thread int64
 	// Size is how much of the row goes into prompts, for forecasts.
 	Size int
+	// Committed, if set, is shown each entry once it is durable.
+	Committed func(*Entry)
 
 	store *Store
 	batch *Batch
@@ -142,6 +144,14 @@ func (j *Journal) submit(r *Reservation) error {
 	j.request = r
 	if err := j.store.writer.commit(j); err != nil {
 		return err
+	}
+	if j.Committed != nil {
+		for _, e := range j.staged {
+			j.Committed(e)
+		}
+		if r != nil {
+			j.Committed(&j.granted)
+		}
 	}
 	clear(j.staged)
 	j.staged, j.memories, j.inFlight = j.staged[:0], nil, nil

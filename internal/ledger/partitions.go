@@ -122,6 +122,7 @@ func (s *session) openPilotRow(b *Batch, open []Lease, worker string) *Lease {
 
 func (s *session) addPartition(b *Batch, first, last int64, worker string) *Lease {
 	b.Epoch++
+	b.Declined = ""
 	lease := &Lease{Batch: b.Number, First: first, Last: last, Epoch: b.Epoch, Worker: worker}
 	s.exec("INSERT INTO partitions VALUES ($1, $2, $3, $4)", lease.id(), last, lease.Epoch, worker)
 	return lease

@@ -88,7 +88,7 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 		b.Counts.Move(item.State, job.ItemPending, 1)
 		b.NextRow = min(b.NextRow, item.Number)
 		item.State, item.Fault, item.Output, item.Allowance = job.ItemPending, nil, before.Output, Tally{}
-		item.Position = Position{Step: step, Since: item.Entries, Snapshot: before.Snapshot, LastError: before.LastError}
+		item.Position = Position{Step: step, Since: item.Entries, Snapshot: before.Snapshot, Before: before.Snapshot, LastError: before.LastError}
 		item.Retried, item.Redone = false, true
 		s.insert(upsertItems, s.itemValues(nil, b.Number, item)...)
 		moved++

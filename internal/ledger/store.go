@@ -10,6 +10,8 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/tranche/tranche/internal/problem"
@@ -62,6 +64,18 @@ func (s *Store) Name() string { return s.name }
 
 // Folder is the embedded store's folder, or "" for Postgres.
 func (s *Store) Folder() string { return s.folder }
+
+// WorkFolder is where this machine keeps a batch's snapshots and copies.
+func (s *Store) WorkFolder(b *Batch) string {
+	if s.folder != "" {
+		return filepath.Join(s.folder, "work", b.UID)
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	return filepath.Join(cache, "tranche", "work", b.UID)
+}
 
 // explain gives a database's error a code and says what to do about it.
 func (s *Store) explain(err error) error {

@@ -1,0 +1,198 @@
+// Package agent holds one conversation: it calls a model, runs its tools,
+// validates its answer, and asks again.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tranche/tranche/internal/attachment"
+	"github.com/tranche/tranche/internal/forecast"
+	"github.com/tranche/tranche/internal/gate"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pipeline"
+	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/internal/tool"
+	"github.com/tranche/tranche/internal/transcript"
+	"github.com/tranche/tranche/model"
+)
+
+// Agent answers one prompt for any number of items at once.
+type Agent struct {
+	Prompt   *pipeline.Prompt
+	Settings job.Settings
+	// Route is the prompt's own model. Fallback, which may be nil, makes attempts after the first.
+	Route, Fallback *gate.Route
+	// Tools is nil if there are none.
+	Tools       *tool.Set
+	Attachments attachment.Folder
+	// Stop ends when no more work may be started.
+	Stop context.Context
+
+	// shared is nil if answers are neither kept for later batches nor taken from earlier ones.
+	shared *sharing
+}
+
+// Task is one item's conversation.
+type Task struct {
+	Journal  *ledger.Journal
+	Question pipeline.Question
+	// History holds the conversation's entries so far.
+	History []*ledger.Entry
+	// Repeat says that the step has been tried before, in another conversation.
+	Repeat bool
+	Env    *tool.Env
+	// Checkpoint records the workspace's files and commits the journal.
+	Checkpoint func() error
+}
+
+// conversation is an agent at work on a task.
+type conversation struct {
+	*Agent
+	Task
+	*transcript.Conversation
+	// route is that of the present attempt.
+	route *gate.Route
+	// digests and attached are the attachments' hashes and the most tokens that they add.
+	digests  []byte
+	attached int64
+}
+
+// Answer goes on from the task's history until there is a valid answer, which
+// is JSON. Its error is a *job.Fault once the attempts are spent. What it adds
+// to the journal may still be staged.
+func (a *Agent) Answer(ctx context.Context, task Task) ([]byte, error) {
+	c := &conversation{Agent: a, Task: task}
+	attachments, unreadable := c.readAttachments()
+	c.Conversation = transcript.Begin(task.Question.Text, attachments)
+	for _, e := range task.History {
+		if err := c.Apply(e); err != nil {
+			return nil, err
+		}
+	}
+	if unreadable != nil && c.Conversation.Answer == nil {
+		c.Journal.EndAttempt(unreadable.Code, unreadable.Message)
+		return nil, unreadable
+	}
+	for c.Conversation.Answer == nil {
+		if c.Fault != nil && !c.mayAskAgain() {
+			return nil, c.Fault
+		}
+		c.route = c.Route
+		if c.Fallback != nil && (c.Repeat || c.Failures > 0) {
+			c.route = c.Fallback
+		}
+		if err := c.advance(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return c.Conversation.Answer, nil
+}
+
+func (c *conversation) readAttachments() (attachments []model.Attachment, _ *job.Fault) {
+	for _, path := range c.Question.Files {
+		file, info, err := c.Attachments.Read(path, c.Route.Target.Traits)
+		tokens := info.MaxTokens
+		if err == nil && c.Fallback != nil {
+			// The other model may count it differently. If it cannot take it, its provider says so.
+			other, _ := c.Attachments.Inspect(path, c.Fallback.Target.Traits)
+			tokens = max(tokens, other.MaxTokens)
+		}
+		if err != nil {
+			return nil, &job.Fault{Code: job.InvalidRow, Message: err.Error()}
+		}
+		attachments, c.digests = append(attachments, file), append(c.digests, info.Digest[:]...)
+		c.attached += tokens
+	}
+	return attachments, nil
+}
+
+func (c *conversation) mayAskAgain() bool {
+	if c.Failures > c.Settings.Retries() {
+		return false
+	}
+	switch c.Fault.Code {
+	case job.InvalidJSON, job.SchemaMismatch, job.Refused, job.Timeout, job.TurnLimit:
+		return true
+	case job.TooLarge, job.ContentFiltered, job.ProviderError:
+		// Only another model can cure these.
+		return c.Fallback != nil && c.Failures == 1 && !c.Repeat
+	}
+	return false
+}
+
+// advance does the one thing that the conversation needs next.
+func (c *conversation) advance(ctx context.Context) error {
+	switch {
+	case len(c.Pending) > 0:
+		return c.runTools(ctx)
+	case c.Unjudged != nil:
+		return c.judgeRecorded()
+	case c.Worked >= c.Settings.Timeout():
+		return c.fail(c.timedOut())
+	case c.Turns >= c.Settings.Turns():
+		return c.fail(&job.Fault{Code: job.TurnLimit, Message: "there was no answer after " + text.Count(c.Turns, "turn") + "; raise max_turns"})
+	}
+	if reused, err := c.reuse(ctx); reused || err != nil {
+		return err
+	}
+	return c.call(ctx)
+}
+
+func (c *conversation) timedOut() *job.Fault {
+	return &job.Fault{Code: job.Timeout, Message: fmt.Sprintf("there was no answer within %s; raise --timeout", c.Settings.Timeout())}
+}
+
+// fail ends the attempt with a fault that no reply shows.
+func (c *conversation) fail(fault *job.Fault) error {
+	c.Journal.EndAttempt(fault.Code, fault.Message)
+	// The entry that carries the outcome may have been applied already, without it.
+	return c.Apply(&ledger.Entry{Kind: ledger.NoteEntry, Outcome: fault.Code, Message: fault.Message})
+}
+
+// withholdsSchema says whether the model is to work with its tools first, and be given the schema afterwards.
+func (c *conversation) withholdsSchema() bool {
+	return c.Tools != nil && c.Prompt.Schema != nil && c.route.Target.Traits.SchemaBlocksTools && !c.Closing
+}
+
+func (c *conversation) call(ctx context.Context) error {
+	request := c.Prompt.Request(c.route.Target, slices.Clip(c.Messages))
+	if c.Tools != nil {
+		request.Tools, request.NoToolCalls = c.Tools.Definitions(), c.Closing
+	}
+	if c.withholdsSchema() {
+		request.Schema = nil
+	}
+	call := &gate.Call{Request: request, Input: forecast.Measure(request, c.route.Target.Traits, c.attached), Closing: c.Closing}
+	if spent := c.fitItemBudget(call); spent != nil {
+		return c.fail(spent)
+	}
+	entry, response, err := c.route.Call(ctx, c.Journal, call)
+	if errors.Is(err, gate.ErrOutOfTime) {
+		if err = c.timedOut(); c.timeLeft() <= 0 {
+			err = c.budgetSpent()
+		}
+	}
+	if fault, own := errors.AsType[*job.Fault](err); own {
+		return c.fail(fault)
+	}
+	if err != nil {
+		return err
+	}
+
+	turn := transcript.Turn{Message: response.Message, Stop: response.Stop, Detail: response.Detail}
+	turn.Message.Role = model.Assistant
+	var answer []byte
+	var fault *job.Fault
+	if !turn.CallsTools() && turn.Stop != model.Paused {
+		answer, fault = c.judge(&turn, request.MaxOutputTokens)
+	}
+	if answer == nil {
+		entry.Result = transcript.Encode(turn)
+	}
+	c.record(answer, fault)
+	return c.Apply(entry)
+}

@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/schema"
+	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/internal/transcript"
+	"github.com/tranche/tranche/model"
+)
+
+// judge decides about a reply that calls no tool. With neither an answer nor a
+// fault, the model has finished with its tools and has yet to be given the schema.
+func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byte, fault *job.Fault) {
+	because := func(code, words string) *job.Fault {
+		if turn.Detail != "" {
+			words += ": " + text.Clip(turn.Detail, 500)
+		}
+		return &job.Fault{Code: code, Message: words}
+	}
+	switch turn.Stop {
+	case model.Done:
+	case model.Truncated:
+		advice := "raise --max-output-tokens"
+		if outputCap < c.Settings.OutputCap() {
+			advice = "that is all that the item's budget had left"
+		}
+		return nil, &job.Fault{Code: job.Truncated, Message: fmt.Sprintf("the reply was cut off, with a cap of %s; %s", text.Count(outputCap, "token"), advice)}
+	case model.Refused:
+		return nil, because(job.Refused, "the model refused")
+	case model.Filtered:
+		return nil, because(job.ContentFiltered, "the provider's filter stopped the reply")
+	default:
+		return nil, because(job.ProviderError, "the reply holds no answer")
+	}
+
+	var unable string
+	var mismatch *schema.Mismatch
+	switch reply := turn.Message.Text; {
+	case c.Prompt.Schema == nil:
+		return record.AppendString(nil, schema.DropReasoning(reply)), nil
+	case c.Prompt.MayGiveUp:
+		answer, unable, mismatch = c.Prompt.Schema.CheckStep(reply)
+	default:
+		answer, mismatch = c.Prompt.Schema.Check(reply)
+	}
+	switch {
+	case unable != "":
+		return nil, &job.Fault{Code: job.UnableToFulfill, Message: text.Clip(unable, 2000)}
+	case mismatch == nil:
+		return answer, nil
+	case c.withholdsSchema():
+		return nil, nil
+	}
+	return nil, &job.Fault{Code: mismatch.Code, Message: mismatch.Message}
+}
+
+// record ends the attempt, if there is an answer or a fault, and returns the entry that says so.
+func (c *conversation) record(answer []byte, fault *job.Fault) *ledger.Entry {
+	switch {
+	case answer != nil:
+		e := c.Journal.EndAttempt(ledger.Succeeded, "")
+		e.Result, e.ReuseKey = answer, c.reuseKey()
+		return e
+	case fault != nil:
+		return c.Journal.EndAttempt(fault.Code, fault.Message)
+	}
+	return nil
+}
+
+// judgeRecorded decides about a reply that is in the ledger without an outcome.
+func (c *conversation) judgeRecorded() error {
+	answer, fault := c.judge(c.Unjudged, cmp.Or(c.LastCap, c.Settings.OutputCap()))
+	switch {
+	case fault != nil:
+		return c.fail(fault)
+	case answer != nil:
+		return c.Apply(c.record(answer, nil))
+	}
+	c.Close()
+	return nil
+}

@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/tranche/tranche/internal/gate"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pipeline"
+)
+
+// sharing ties a tool-less prompt's answers to those of other batches.
+type sharing struct {
+	keys map[*gate.Route]pipeline.ReuseKeys
+	find func(ctx context.Context, key []byte) ([]byte, error)
+}
+
+// AllowReuse makes the agent keep its answers for later batches, and take those
+// that find returns. find is nil if there are none to take.
+func (a *Agent) AllowReuse(find func(ctx context.Context, key []byte) ([]byte, error)) {
+	if a.Tools != nil {
+		return
+	}
+	a.shared = &sharing{keys: map[*gate.Route]pipeline.ReuseKeys{}, find: find}
+	for _, route := range []*gate.Route{a.Route, a.Fallback} {
+		if route != nil && !route.Target.Demo {
+			a.shared.keys[route] = a.Prompt.ReuseKeys(route.Target)
+		}
+	}
+}
+
+// reuseKey is that of the conversation's first request, as the present model would get it.
+func (c *conversation) reuseKey() []byte {
+	if c.shared == nil {
+		return nil
+	}
+	keys, found := c.shared.keys[c.route]
+	if !found {
+		return nil
+	}
+	return keys.Key(c.Question.Text, c.digests)
+}
+
+// reuse takes an earlier batch's answer, if this is a first try and there is one.
+func (c *conversation) reuse(ctx context.Context) (bool, error) {
+	if c.shared == nil || c.shared.find == nil || c.Repeat || c.Journal.Item.Redone || c.Failures+c.Turns > 0 {
+		return false, nil
+	}
+	key := c.reuseKey()
+	if key == nil {
+		return false, nil
+	}
+	answer, err := c.shared.find(ctx, key)
+	if answer == nil {
+		return false, err
+	}
+	name := c.route.Target.Traits.Name
+	c.Journal.Add(&ledger.Entry{Kind: ledger.CallEntry, State: ledger.Reused, Model: name})
+	c.Journal.Item.Reused, c.Journal.Item.Model = true, name
+	e := c.Journal.EndAttempt(ledger.Succeeded, "")
+	e.Result = answer
+	return true, c.Apply(e)
+}

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// crew is the goroutines that work on items. They are started as they are
+// needed, and kept, since growing a new stack for each item is slow.
+type crew struct {
+	work    func(assignment)
+	queue   chan assignment
+	working sync.WaitGroup
+	// vacancies holds a token for each goroutine that may yet be started.
+	vacancies chan struct{}
+	// spare is how many more may be added while others wait to resend.
+	spare atomic.Int64
+}
+
+type assignment struct {
+	item      *ledger.Item
+	partition *partition
+}
+
+func (c *crew) hire(slots int, mayLend bool, work func(assignment)) {
+	spare := 0
+	if mayLend {
+		spare = min(max(8, slots/2), 256)
+	}
+	c.work, c.queue, c.vacancies = work, make(chan assignment), make(chan struct{}, slots+spare)
+	c.spare.Store(int64(spare))
+	for range slots {
+		c.vacancies <- struct{}{}
+	}
+}
+
+// lend adds a goroutine. The ledger still holds calls in flight to the batch's limit.
+func (c *crew) lend() {
+	if c.spare.Add(-1) >= 0 {
+		c.vacancies <- struct{}{}
+	}
+}
+
+// assign waits for a free goroutine, and reports whether one came before stop.
+func (c *crew) assign(a assignment, stop <-chan struct{}) bool {
+	select {
+	case c.queue <- a:
+		return true
+	default:
+	}
+	select {
+	case c.queue <- a:
+	case <-c.vacancies:
+		c.working.Go(func() {
+			c.work(a)
+			for next := range c.queue {
+				c.work(next)
+			}
+		})
+	case <-stop:
+		return false
+	}
+	return true
+}
+
+func (c *crew) dismiss() {
+	if c.queue != nil {
+		close(c.queue)
+	}
+	c.working.Wait()
+}

@@ -1,0 +1,273 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/tranche/tranche/internal/agent"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pipeline"
+	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/internal/transcript"
+)
+
+// everyStep is the key in Position.Stumbled that stands for all steps.
+const everyStep = -1
+
+// runItem takes an item as far as it can go. If that is not to its end, the
+// item is put back and the error says why.
+func (r *Run) runItem(item *ledger.Item, lease ledger.Lease) error {
+	t := &Task{run: r, journal: r.Store.Journal(r.batch, lease, item), Item: item, row: record.Parse(item.Data)}
+	t.journal.Size = r.pipeline.Size(t.row)
+	err := t.runToEnd(r.aborted)
+	if err == nil {
+		if r.Finished != nil {
+			r.Finished(r.batch, item)
+		}
+		if item.Fault != nil && r.batch.Settings.StopsOnError() {
+			r.stop()
+		}
+		return nil
+	}
+	if !errors.Is(err, ledger.ErrFenced) && item.State != job.ItemWaiting {
+		// Others are stopped first, so that they do not meet the same fault meanwhile.
+		r.meet(err)
+		item.Fault = nil
+		err = t.journal.Suspend()
+	}
+	return errors.Join(err, t.leaveWorkspace(r.aborted, false))
+}
+
+func (t *Task) runToEnd(ctx context.Context) error {
+	p, position := t.run.pipeline, &t.Item.Position
+	if t.Item.Invalid != "" {
+		t.journal.EndAttempt(job.InvalidRow, t.Item.Invalid)
+		t.Item.State, t.Item.Fault = job.ItemFailed, &job.Fault{Code: job.InvalidRow, Message: fmt.Sprintf("line %d: %s", t.Item.Line, t.Item.Invalid)}
+		return t.journal.Commit()
+	}
+	if err := t.begin(ctx); err != nil {
+		return err
+	}
+	if p.Single {
+		return t.runSingle(ctx)
+	}
+	for position.Failing == nil && position.Step < len(p.Steps) {
+		if err := t.runStep(ctx, p.Steps[position.Step]); err != nil {
+			return err
+		}
+	}
+	if position.Hooks == 0 {
+		// Before the hooks, which may well undo the changes.
+		if err := t.savePatch(ctx); err != nil {
+			return err
+		}
+	}
+	for position.Failing != nil && position.Hooks < len(p.Hooks) {
+		if err := t.runStep(ctx, p.Hooks[position.Hooks]); err != nil {
+			return err
+		}
+	}
+	t.Item.Output = t.added.JSON()
+	return t.finish(ctx)
+}
+
+// begin gives a retried item its fresh start, and opens its folders.
+func (t *Task) begin(ctx context.Context) error {
+	item, position := t.Item, &t.Item.Position
+	if item.Retried && position.Hooks > 0 && position.Failing == nil {
+		item.Output, *position = nil, ledger.Position{Since: item.Entries}
+	}
+	if !t.run.pipeline.Single {
+		t.added = record.Parse(item.Output)
+	}
+	if err := t.openFolder(ctx); err != nil {
+		return err
+	}
+	if item.Retried {
+		item.Retried, position.Rewinds = false, nil
+		if item.Attempts > 0 {
+			position.Stumbled = map[int]bool{everyStep: true}
+		}
+		if item.Entries > position.Since {
+			// A cancelled item goes on with its conversation.
+			t.journal.Step, t.journal.Thread = int64(position.Step), position.Since
+			t.journal.Add(&ledger.Entry{Kind: ledger.NoteEntry, State: ledger.Retried})
+			if err := t.journal.Commit(); err != nil {
+				return err
+			}
+		}
+	}
+	return t.enterWorkspace(ctx)
+}
+
+// enterStep reads what an earlier host did of the step's present run.
+func (t *Task) enterStep(ctx context.Context, step *pipeline.Step) (err error) {
+	since := t.Item.Position.Since
+	t.step, t.journal.Step, t.journal.Thread, t.started, t.asking = step, int64(step.Index), since, time.Now(), 0
+	t.history, err = t.journal.History(ctx, since)
+	return err
+}
+
+// runSingle is runStep for a one-prompt job, which keeps no more than it must.
+func (t *Task) runSingle(ctx context.Context) error {
+	if t.Item.Position.Failing == nil {
+		if err := t.enterStep(ctx, t.run.pipeline.Steps[0]); err != nil {
+			return err
+		}
+		err := t.run.steps[0](ctx, t)
+		fault, own := errors.AsType[*job.Fault](err)
+		if err != nil && !own {
+			return err
+		}
+		t.Item.Position.Failing = fault
+	}
+	if err := t.savePatch(ctx); err != nil {
+		return err
+	}
+	return t.finish(ctx)
+}
+
+// runStep runs one step, and commits its record together with where the item goes next.
+func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
+	if t.run.stopped.Err() != nil {
+		return ledger.ErrStopped
+	}
+	if err := t.enterStep(ctx, step); err != nil {
+		return err
+	}
+	end := &ledger.Entry{Kind: ledger.StepEntry, State: ledger.Done, Started: t.started}
+	before := append(record.Record(nil), t.added...)
+	skipped, err := t.perform(ctx)
+	fault, _ := errors.AsType[*job.Fault](err)
+	back, _ := errors.AsType[*Rewind](err)
+	if ctx.Err() != nil {
+		return ledger.ErrStopped
+	}
+	if err != nil && fault == nil && back == nil {
+		t.added = before
+		return err
+	}
+	if !skipped {
+		if err := t.snapshot(ctx); err != nil {
+			return err
+		}
+	}
+
+	position := &t.Item.Position
+	switch {
+	case skipped:
+		end.State = ledger.Skipped
+	case fault != nil:
+		end.State, end.Message, position.LastError = ledger.Failed, fault.Message, fault.Message
+	}
+	t.Item.Output = t.added.JSON()
+	end.Result = transcript.Encode(ledger.Version{Output: t.Item.Output, Snapshot: position.Snapshot, LastError: position.LastError})
+	if step.Prompt == nil && !skipped {
+		end.Usage.Time = time.Since(t.started) - t.asking
+		t.Item.Allowance.Time += end.Usage.Time
+	}
+	t.journal.Add(end)
+	// A prompt step's attempts have been counted by its agent.
+	if step.Prompt == nil && fault != nil {
+		t.journal.EndAttempt(fault.Code, fault.Message)
+	} else if step.Prompt == nil && !skipped {
+		t.journal.EndAttempt(ledger.Succeeded, "")
+	}
+	t.moveOn(fault, back)
+	t.Item.State = job.ItemRunning
+	return t.commit()
+}
+
+// perform runs the step, unless its condition says not to.
+func (t *Task) perform(ctx context.Context) (skipped bool, err error) {
+	step, settings := t.step, t.run.batch.Settings
+	if step.Condition != nil && len(t.history) == 0 {
+		holds, err := t.holds(ctx, step.Condition, "when: "+step.When)
+		if !holds {
+			return err == nil, err
+		}
+	}
+	if step.Prompt != nil {
+		return false, t.run.steps[step.Index](ctx, t)
+	}
+	if t.Item.Position.Failing == nil && agent.TimeLeft(settings, t.Item.Allowance.Time) <= 0 {
+		return false, agent.BudgetSpent(settings)
+	}
+	if t.Item.State != job.ItemRunning {
+		// This also shows that the item is still this host's, before anything is done that cannot be undone.
+		t.Item.State = job.ItemRunning
+		if err := t.commit(); err != nil {
+			return false, err
+		}
+	}
+	return false, t.run.steps[step.Index](ctx, t)
+}
+
+// moveOn sets the item's position after a step.
+func (t *Task) moveOn(fault *job.Fault, back *Rewind) {
+	step, position := t.step, &t.Item.Position
+	rewindable := fault != nil && step.OnError != nil && fault.Code != job.UnableToFulfill && fault.Code != job.ItemBudget
+	switch {
+	case position.Failing != nil:
+		position.Hooks++
+	case back != nil:
+		t.rewind(back.Step)
+	case fault == nil:
+		position.Step++
+	case rewindable && position.Rewinds[step.Index] < step.OnError.Max:
+		t.rewind(step.RewindTo)
+	case rewindable:
+		position.Failing = &job.Fault{Code: job.RewindLimit, Message: fmt.Sprintf("step %q still failed after %s to %q: %s",
+			step.Name, text.Count(step.OnError.Max, "rewind"), step.OnError.RewindTo, fault.Message)}
+	default:
+		position.Failing = &job.Fault{Code: fault.Code, Message: fmt.Sprintf("step %q: %s", step.Name, fault.Message)}
+	}
+	position.Since = t.Item.Entries
+	if position.Failing == nil {
+		position.Before = position.Snapshot
+	}
+}
+
+func (t *Task) rewind(to int) {
+	position := &t.Item.Position
+	rewinds, stumbled := map[int]int{}, map[int]bool{}
+	maps.Copy(rewinds, position.Rewinds)
+	maps.Copy(stumbled, position.Stumbled)
+	rewinds[position.Step]++
+	for step := to; step <= position.Step; step++ {
+		stumbled[step] = true
+	}
+	position.Step, position.Rewinds, position.Stumbled = to, rewinds, stumbled
+}
+
+// finish records the item's outcome, after its files are in their places.
+func (t *Task) finish(ctx context.Context) error {
+	item, position := t.Item, &t.Item.Position
+	if t.reader != nil || t.Space != nil {
+		// What was paid for must outlive a failure to write those files.
+		item.State = job.ItemRunning
+		if err := t.commit(); err != nil {
+			return err
+		}
+	}
+	finished := *item
+	if finished.State, finished.Fault = job.ItemSucceeded, position.Failing; finished.Fault != nil {
+		// A retry starts the step again, with a new conversation and the files that it began with.
+		finished.State, finished.Position.Failing, finished.Position.Since, finished.Position.Snapshot = job.ItemFailed, nil, item.Entries, position.Before
+	}
+	if err := errors.Join(t.closeFolder(&finished), t.leaveWorkspace(ctx, true)); err != nil {
+		return err
+	}
+	unfinished := *item
+	*item = finished
+	err := t.journal.Commit()
+	if err != nil {
+		*item = unfinished
+	}
+	return err
+}

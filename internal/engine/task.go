@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tranche/tranche/internal/artifact"
+	"github.com/tranche/tranche/internal/expression"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pipeline"
+	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/transcript"
+	"github.com/tranche/tranche/internal/workspace"
+)
+
+// Step does one step's work for one item. A *job.Fault fails the step and a
+// *Rewind sends the item back; any other error puts the item back and stops the run.
+type Step func(ctx context.Context, t *Task) error
+
+// Rewind sends an item back to the step with this index.
+type Rewind struct {
+	Step int
+}
+
+func (r *Rewind) Error() string { return fmt.Sprintf("rewind to step %d", r.Step+1) }
+
+// Task is an item that is being worked on. One goroutine uses it.
+type Task struct {
+	Item *ledger.Item
+	// Space is nil if the batch has no workspace.
+	Space *workspace.Space
+
+	run        *Run
+	journal    *ledger.Journal
+	row, added record.Record
+
+	// These are of the present run of a step. history holds the entries that an earlier host made.
+	step    *pipeline.Step
+	history []*ledger.Entry
+	started time.Time
+	// asking is the time that a library's step has spent in conversations, which count their own.
+	asking time.Duration
+
+	folder *artifact.Run
+	// reader is set if the item has a run folder, and logErr if that could not be written.
+	reader  *transcript.Reader
+	logErr  error
+	firstAt time.Time
+}
+
+// Record is the row with all that steps have added.
+func (t *Task) Record() record.Record {
+	whole := slices.Clone(t.row)
+	for _, field := range t.added {
+		whole.Set(field.Name, field.Value)
+	}
+	return whole
+}
+
+// Set adds a field to the record. It is committed when the step ends.
+func (t *Task) Set(name string, value record.Value) { t.added.Set(name, value) }
+
+// lookup returns the values of the record and of tranche's own names, of which it needs those in uses.
+func (t *Task) lookup(ctx context.Context, uses []string) (pipeline.Lookup, error) {
+	p := t.run.pipeline
+	if p.Single {
+		return t.row.Get, nil
+	}
+	own := record.Record{}
+	if last := t.Item.Position.LastError; last != "" {
+		own.Set(pipeline.LastError, record.String(last))
+	}
+	if t.Space != nil && slices.Contains(uses, pipeline.GitDiff) {
+		diff, err := t.Space.Diff(ctx)
+		if err != nil {
+			return nil, stepFailed("git_diff: %v", err)
+		}
+		own.Set(pipeline.GitDiff, record.String(diff))
+	}
+	return func(name string) (record.Value, bool) {
+		if value, found := own.Get(name); found {
+			return value, true
+		}
+		return p.Value(name, t.row, t.added)
+	}, nil
+}
+
+// holds evaluates a condition, which errors call by its label.
+func (t *Task) holds(ctx context.Context, condition *expression.Expression, label string) (bool, error) {
+	lookup, err := t.lookup(ctx, condition.Uses())
+	if err != nil {
+		return false, err
+	}
+	holds, err := condition.Holds(lookup)
+	if err != nil {
+		return false, stepFailed("%s: %v", label, err)
+	}
+	return holds, nil
+}
+
+func stepFailed(format string, args ...any) error {
+	return &job.Fault{Code: job.StepFailed, Message: fmt.Sprintf(format, args...)}
+}
+
+// commit makes the journal durable, and reports any failure to log it.
+func (t *Task) commit() error {
+	if err := t.journal.Commit(); err != nil {
+		return err
+	}
+	return t.logErr
+}

@@ -1,0 +1,63 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/tranche/tranche/model"
+)
+
+// burstShare is how much of what a provider says is left may be used at once.
+const burstShare = 0.9
+
+// bucket mirrors one of a provider's limits: it fills evenly, and each call takes from it.
+type bucket struct {
+	// perSecond is 0 while the limit is unknown.
+	perSecond, level, capacity float64
+	filled                     time.Time
+	// taken only grows. A reply's headers know nothing of what was taken after its call.
+	taken float64
+}
+
+// configured returns a bucket for a limit that the user gave, with a quarter second of burst.
+func configured(perMinute int, now time.Time) bucket {
+	perSecond := float64(perMinute) / 60
+	return bucket{perSecond: perSecond, level: perSecond / 4, capacity: perSecond / 4, filled: now}
+}
+
+func (b *bucket) fill(now time.Time) {
+	b.level = min(b.capacity, b.level+now.Sub(b.filled).Seconds()*b.perSecond)
+	b.filled = now
+}
+
+// wait is how long until a call that takes this much may go. One that takes
+// more than the bucket holds goes when it is full, and leaves it in debt.
+func (b *bucket) wait(amount float64, now time.Time) time.Duration {
+	if b.perSecond == 0 {
+		return 0
+	}
+	b.fill(now)
+	return time.Duration((min(amount, b.capacity) - b.level) / b.perSecond * float64(time.Second))
+}
+
+// take returns the mark to give to sync.
+func (b *bucket) take(amount float64) (mark float64) {
+	b.level -= amount
+	b.taken += amount
+	return b.taken
+}
+
+// sync corrects the bucket by the headers of a call that was sent at the given time and mark.
+func (b *bucket) sync(limit model.RateLimit, sent time.Time, mark float64, now time.Time) {
+	if limit.PerMinute <= 0 {
+		return
+	}
+	remaining, since := float64(limit.Remaining), b.taken-mark
+	b.capacity = min(max(b.capacity, remaining*burstShare, 1), float64(limit.PerMinute))
+	if b.perSecond == 0 {
+		b.level, b.filled = remaining*burstShare-since, now
+	}
+	b.fill(now)
+	b.perSecond = float64(limit.PerMinute) / 60
+	// Lower only: others may be using the same account.
+	b.level = min(b.level, remaining-since+now.Sub(sent).Seconds()*b.perSecond)
+}

@@ -1,0 +1,139 @@
+// Package host takes up batches, holds their locks, and lets them go cleanly.
+package host
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+const (
+	poll = 100 * time.Millisecond
+	// recoverEvery is how often a host frees what dead hosts had reserved.
+	recoverEvery = time.Second
+)
+
+// Host executes batches.
+type Host struct {
+	engine.Env
+	// Started, if set, is called whenever a run of a batch has been prepared.
+	Started func()
+}
+
+// Execute runs a batch until it is no longer running or ctx ends, and returns it
+// as it then stands. While another host has the batch, Execute follows it, and
+// takes it up if that host dies. Ending ctx lets calls in flight finish.
+func (h *Host) Execute(ctx context.Context, b *ledger.Batch) (*ledger.Batch, error) {
+	calm := context.WithoutCancel(ctx)
+	for {
+		held, err := h.hold(ctx, b)
+		if err != nil {
+			return nil, err
+		}
+		if b, err = h.Store.Reload(calm, b); err != nil {
+			return nil, err
+		}
+		settled := b.State != job.Running && (held || b.Counts.Running == 0)
+		if settled || ctx.Err() != nil {
+			return b, nil
+		}
+		if !held {
+			h.Observer.Waiting("following another host, which is running this batch")
+		}
+		pause(ctx, poll)
+	}
+}
+
+// hold executes the batch, and reports false at once if another host has it.
+func (h *Host) hold(ctx context.Context, b *ledger.Batch) (held bool, err error) {
+	calm := context.WithoutCancel(ctx)
+	unlock, err := h.Store.TakeUp(calm, b)
+	if unlock == nil {
+		return false, err
+	}
+	defer unlock()
+	recovering, stopRecovering := context.WithCancel(calm)
+	var background sync.WaitGroup
+	background.Go(func() { h.recoverOthers(recovering) })
+	err = h.runRevisions(ctx, b)
+	stopRecovering()
+	background.Wait()
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	if err != nil {
+		return true, err
+	}
+	if b, err = h.Store.Reload(calm, b); err != nil {
+		return true, err
+	}
+	return true, engine.Conclude(calm, h.Env, b)
+}
+
+// runRevisions starts a run for each revision at which the batch is running. A
+// new one need not wait for the slow calls of the last, unless they share a workspace.
+func (h *Host) runRevisions(ctx context.Context, b *ledger.Batch) (err error) {
+	ended, draining := make(chan error), 0
+	for {
+		var reloadErr error
+		if b, reloadErr = h.reload(ctx, b); err == nil {
+			err = reloadErr
+		}
+		if err == nil && ctx.Err() == nil && b.State == job.Running {
+			var run *engine.Run
+			if run, err = engine.Start(ctx, h.Env, b); err == nil {
+				if h.Started != nil {
+					h.Started()
+				}
+				run.FeedAll()
+				if run.Failed() || run.HasWorkspace() || ctx.Err() != nil {
+					err = run.Wait()
+				} else {
+					draining++
+					go func() { ended <- run.Wait() }()
+				}
+			}
+			continue
+		}
+		if draining == 0 {
+			return err
+		}
+		select {
+		case runErr := <-ended:
+			if draining--; err == nil {
+				err = runErr
+			}
+		case <-time.After(poll):
+		}
+	}
+}
+
+// reload keeps the batch that it was given if the store cannot be read.
+func (h *Host) reload(ctx context.Context, b *ledger.Batch) (*ledger.Batch, error) {
+	now, err := h.Store.Reload(context.WithoutCancel(ctx), b)
+	if err != nil {
+		return b, err
+	}
+	return now, nil
+}
+
+// recoverOthers frees dead hosts' reservations, which may hold up a shared budget or limit.
+func (h *Host) recoverOthers(ctx context.Context) {
+	for ctx.Err() == nil {
+		// A store that is failing is reported by the work itself.
+		_ = h.Store.Recover(ctx)
+		pause(ctx, recoverEvery)
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,103 @@
+package host
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+)
+
+// retryAfter is how long a batch that this host could not run is left to others.
+const retryAfter = 10 * time.Second
+
+// Serve takes up every running batch until ctx ends, and then lets calls in
+// flight finish. The batches stay running, for the next host.
+func (h *Host) Serve(ctx context.Context, log *slog.Logger) {
+	var working sync.WaitGroup
+	defer working.Wait()
+	var busy sync.Map
+	for lastErr := ""; ctx.Err() == nil; pause(ctx, poll) {
+		batches, err := h.Store.RunningBatches(ctx)
+		if err != nil && ctx.Err() == nil && err.Error() != lastErr {
+			lastErr = err.Error()
+			log.Error("cannot look for batches", "error", err)
+		}
+		for _, b := range batches {
+			if _, taken := busy.LoadOrStore(b.UID, true); taken || b.Kind == job.Library {
+				continue
+			}
+			working.Go(func() {
+				defer busy.Delete(b.UID)
+				h.serveBatch(ctx, b, log.With("batch_id", b.ID))
+			})
+		}
+	}
+}
+
+func (h *Host) serveBatch(ctx context.Context, b *ledger.Batch, log *slog.Logger) {
+	own := *h
+	own.Observer = &logObserver{log: log}
+	own.Started = func() { log.Info("running the batch") }
+	held, err := own.hold(ctx, b)
+	switch {
+	case problem.CodeOf(err) == problem.NotFound:
+		log.Info("the batch has been deleted")
+	case err != nil:
+		log.Error("cannot run the batch", "error", err)
+		// So that those who look at the batch, and not at this log, see why nothing happens.
+		if err := h.Store.Decline(ctx, b, err.Error()); err != nil && ctx.Err() == nil {
+			log.Error("cannot record that", "error", err)
+		}
+		h.awaitChange(ctx, b)
+	case held:
+		if now, err := h.reload(ctx, b); err == nil {
+			log.Info("let go of the batch", "state", now.State, "succeeded", now.Counts.Succeeded, "failed", now.Counts.Failed, "pending", now.Counts.Pending)
+		}
+	}
+}
+
+// awaitChange waits until the batch is worth another try.
+func (h *Host) awaitChange(ctx context.Context, b *ledger.Batch) {
+	for since := time.Now(); ctx.Err() == nil && time.Since(since) < retryAfter; pause(ctx, 5*poll) {
+		if now, err := h.Store.Reload(ctx, b); err == nil && now.Revision != b.Revision {
+			return
+		}
+	}
+}
+
+// logObserver logs each warning once, and a reason for waiting at most once a minute.
+type logObserver struct {
+	log *slog.Logger
+
+	mu     sync.Mutex
+	warned map[string]bool
+	waited time.Time
+}
+
+func (o *logObserver) Waiting(reason string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.waited) > time.Minute {
+		o.waited = time.Now()
+		// A provider's words may quote a row, so only tranche's own are logged.
+		own, _, _ := strings.Cut(reason, ":")
+		go o.log.Info("waiting", "reason", own)
+	}
+}
+
+func (o *logObserver) Warn(message string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.warned == nil {
+		o.warned = map[string]bool{}
+	}
+	if !o.warned[message] && len(o.warned) < 100 {
+		o.warned[message] = true
+		o.log.Warn(message)
+	}
+}
