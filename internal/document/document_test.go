@@ -84,6 +84,7 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{"f.yaml", "flag:\u00a0true\ncount: 1", "no-break space"},
 		{"f.json", "```json\n{}\n```", "line 1: this is a Markdown code fence"},
 		{"f.yaml", strings.Repeat("a:\n", maxYAMLEntries+1), "line 20001: the file has more keys and list entries than the limit of 20,000"},
+		{"f.yaml", "env: {" + strings.Repeat("a,", maxYAMLEntries+1) + "}", "the limit of 20,000"},
 		{"f.yaml", laughs, "aliases expanded"},
 		{"f.yaml", strings.Repeat("#", MaxBytes+1), "1 MiB"},
 		{"f.yaml", "a: " + strings.Repeat("[", 50_000), "100 levels"},

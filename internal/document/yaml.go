@@ -53,7 +53,7 @@ const maxYAMLEntries = 20_000
 // checkShape refuses great depth and length before the parser, whose cost grows
 // with the square of each.
 func checkShape(tokens token.Tokens) error {
-	flow, opened, line, entries := 0, 0, 0, 0
+	var flow, opened, line, entries, commas int
 	for _, t := range tokens {
 		if t.Position.Line != line {
 			opened, line = 0, t.Position.Line
@@ -68,8 +68,10 @@ func checkShape(tokens token.Tokens) error {
 			entries++
 		case token.MappingValueType:
 			entries++
+		case token.CollectEntryType:
+			commas++
 		}
-		if entries > maxYAMLEntries {
+		if max(entries, commas) > maxYAMLEntries {
 			return faultOn(line, "the file has more keys and list entries than the limit of %s for YAML; write it as JSON", text.Number(maxYAMLEntries))
 		}
 		if flow+opened > maxDepth {
