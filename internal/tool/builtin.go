@@ -64,7 +64,7 @@ func builtins(noSandbox bool) map[string]local {
 		`"path":{"type":"string","description":"File or folder to search; the whole workspace by default"}`)
 	add("file_metadata", readsFiles, false, decoded(fileMetadata),
 		"Get the type, size, permissions and time of last change of a file or folder.", "path", path)
-	add("git_status", readsFiles, false, gitStatus, "List the workspace's changed files, as git status --short does.", "")
+	add("git_status", readsFiles, false, gitStatus, "List the changed files that are not committed: A for added, M for modified, D for deleted.", "")
 	add("write_file", writesFiles, true, decoded(writeFile),
 		"Create or replace a file, and any folders it needs.", "path content", path, content)
 	add("edit_file", writesFiles, true, decoded(editFile),

@@ -21,9 +21,10 @@ import (
 )
 
 var (
-	placeholder = regexp.MustCompile(`\{[^{}]+\}`)
-	shellName   = regexp.MustCompile(`^(ba|da|k|z|fi)?sh(\.exe)?$`)
-	scriptFlag  = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+	placeholder     = regexp.MustCompile(`\{[^{}]+\}`)
+	shellName       = regexp.MustCompile(`^(ba|da|k|z|fi)?sh(\.exe)?$`)
+	scriptFlag      = regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
+	optionWithValue = regexp.MustCompile(`^([-+][a-zA-Z]*[oO]|--rcfile|--init-file)$`)
 )
 
 type shellCall struct{ Command string }
@@ -69,18 +70,35 @@ func (t template) check() error {
 	if len(t.words) == 0 {
 		return errors.New("command is empty")
 	}
-	sawShell := false
+	if t.takesValue(t.words[0]) {
+		return errors.New("the program itself may not be a placeholder")
+	}
 	for i, word := range t.words {
-		takesValue := slices.ContainsFunc(placeholder.FindAllString(word, -1), t.isPlaceholder)
-		if takesValue && i == 0 {
-			return errors.New("the program itself may not be a placeholder")
-		}
-		if takesValue && sawShell && scriptFlag.MatchString(t.words[i-1]) {
+		if shellName.MatchString(filepath.Base(word)) && t.takesValue(inlineScript(t.words[i+1:])) {
 			return errors.New(`a placeholder in a shell script would run a model's text; pass it as a word of its own, as in [sh, -c, 'wc "$1"', sh, "{path}"]`)
 		}
-		sawShell = sawShell || shellName.MatchString(filepath.Base(word))
 	}
 	return nil
+}
+
+func (t template) takesValue(word string) bool {
+	return slices.ContainsFunc(placeholder.FindAllString(word, -1), t.isPlaceholder)
+}
+
+// inlineScript returns the script among a shell's arguments: the first that is
+// no option, if -c came before it.
+func inlineScript(arguments []string) string {
+	inline := false
+	for i, word := range arguments {
+		isOption := strings.HasPrefix(word, "-") || strings.HasPrefix(word, "+") || i > 0 && optionWithValue.MatchString(arguments[i-1])
+		if inline = inline || scriptFlag.MatchString(word); inline && !isOption {
+			return word
+		}
+		if !isOption {
+			break
+		}
+	}
+	return ""
 }
 
 // fill leaves out a word whose argument is absent or null.

@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -21,25 +22,46 @@ type file struct {
 	name string
 }
 
-// locate resolves a model's path in a folder. The caller closes root.
-func locate(folder string, hidden []string, path string) (file, error) {
-	if folder == "" {
-		return file{}, errors.New("this task has no workspace")
+// locate resolves a model's path in the workspace. The caller closes root.
+func locate(env *Env, path string) (file, error) {
+	root, top, err := openWorkspace(env)
+	if err != nil {
+		return file{}, err
 	}
-	top, named := confine.Real(folder), filepath.FromSlash(path)
+	named := filepath.FromSlash(path)
 	if filepath.IsAbs(named) {
 		named = below(confine.Real(named), top)
 	}
-	name := below(confine.Real(filepath.Join(top, named)), top)
-	if named != "" && !filepath.IsLocal(named) || !filepath.IsLocal(name) {
-		return file{}, refuse("%s is outside the folder that this tool may use; give a relative path inside it", path)
+	f := file{root, confine.NewView(env.Hidden, top), below(confine.Real(filepath.Join(top, named)), top)}
+	switch {
+	case named != "" && !filepath.IsLocal(named) || !filepath.IsLocal(f.name):
+		err = refuse("%s is outside the folder that this tool may use; give a relative path inside it", path)
+	case f.view.Hides(named) || f.view.Hides(f.name):
+		err = refuse("%s is hidden from tools", path)
+	default:
+		return f, nil
 	}
-	view := confine.NewView(hidden, top)
-	if view.Hides(named) || view.Hides(name) {
-		return file{}, refuse("%s is hidden from tools", path)
+	root.Close()
+	return file{}, err
+}
+
+// openWorkspace reaches Dir through Root, since a command that may write to Root
+// can put a link in Dir's place.
+func openWorkspace(env *Env) (root *os.Root, path string, err error) {
+	if env.Dir == "" {
+		return nil, "", errors.New("this task has no workspace")
 	}
-	root, err := os.OpenRoot(top)
-	return file{root, view, name}, err
+	path, outer := confine.Real(env.Dir), confine.Real(cmp.Or(env.Root, env.Dir))
+	subdir := below(path, outer)
+	if !filepath.IsLocal(subdir) || confine.Hides(env.Hidden, outer, subdir) {
+		return nil, "", refuse("the working folder is now a link to a place that tools may not use")
+	}
+	if root, err = os.OpenRoot(outer); err != nil {
+		return nil, "", err
+	}
+	defer root.Close()
+	inner, err := root.OpenRoot(subdir)
+	return inner, path, err
 }
 
 func below(path, top string) string {
@@ -51,11 +73,7 @@ func below(path, top string) string {
 
 // inWorkspace calls use with the file that path names.
 func inWorkspace(env *Env, path string, use func(file) (string, error)) (string, error) {
-	return inFolder(env.Dir, env.Hidden, path, use)
-}
-
-func inFolder(folder string, hidden []string, path string, use func(file) (string, error)) (string, error) {
-	f, err := locate(folder, hidden, path)
+	f, err := locate(env, path)
 	if err != nil {
 		return "", err
 	}

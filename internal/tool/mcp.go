@@ -176,14 +176,14 @@ func (s *server) send(ctx context.Context, params *mcp.CallToolParams) (*mcp.Cal
 	calling, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.alive, cancel)()
-	result, err := link.session.CallTool(calling, params)
+	result, err := link.call(calling, params)
 	if err == nil {
 		return result, nil
 	}
 	if _, answered := errors.AsType[*jsonrpc.Error](err); !answered && ctx.Err() == nil {
 		link.broken.Store(true)
 	}
-	return nil, fmt.Errorf("the MCP server %s: %w", s.name, err)
+	return nil, fmt.Errorf("the MCP server %s: %w", s.name, cmp.Or(ctx.Err(), err))
 }
 
 func resultText(result *mcp.CallToolResult) string {

@@ -18,8 +18,12 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
-// exitGrace is how long a server gets to end by itself once its input closes.
-const exitGrace = 2 * time.Second
+const (
+	// exitGrace is how long a server gets to end by itself once its input closes.
+	exitGrace = 2 * time.Second
+	// stuckAfter is how long a server gets to take the rest of a cancelled call.
+	stuckAfter = 2 * time.Second
+)
 
 // link is one connection to an MCP server.
 type link struct {
@@ -53,6 +57,21 @@ func dial(ctx context.Context, declared config.MCPServer) (*link, error) {
 		l.broken.Store(true)
 	}()
 	return l, nil
+}
+
+// call ends the link if the call does not end with ctx, as happens when the
+// server has stopped reading its input.
+func (l *link) call(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-returned:
+		case <-time.After(stuckAfter):
+			l.close()
+		}
+	})()
+	return l.session.CallTool(ctx, params)
 }
 
 func (l *link) close() {

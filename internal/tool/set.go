@@ -175,7 +175,8 @@ func (s *Set) run(ctx context.Context, env *Env, call model.ToolCall) (output st
 	if tool.schema != nil {
 		var mismatch *schema.Mismatch
 		if arguments, mismatch = tool.schema.Check(string(arguments)); mismatch != nil {
-			return "", fmt.Errorf("bad arguments: %s", mismatch.Message)
+			// The message is worded for a final answer, which this is not.
+			return "", fmt.Errorf("bad arguments: %s", strings.NewReplacer("the answer", "the call", "the reply", "the call").Replace(mismatch.Message))
 		}
 	} else if !json.Valid(arguments) {
 		return "", errors.New("bad arguments: they are not valid JSON")
