@@ -21,7 +21,7 @@ type boundFolder struct {
 func openBound(ctx context.Context, o Options) (*Pool, error) {
 	b := &boundFolder{Workspace: *o.Workspace}
 	g := git{dir: confine.Real(b.SourceRoot)}
-	if top, err := g.line(ctx, "rev-parse", "--show-toplevel"); err == nil {
+	if top, err := g.line(ctx, "rev-parse", "--show-toplevel"); err == nil && checkVersion(ctx, oldestGit) == nil {
 		gitDir, err := g.line(ctx, "rev-parse", "--absolute-git-dir")
 		if err != nil {
 			return nil, err

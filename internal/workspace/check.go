@@ -65,7 +65,7 @@ func Check(ctx context.Context, o Options) error {
 	if err := checkFolder("workspace.source_root", o.Workspace.SourceRoot); err != nil || !o.copied() {
 		return err
 	}
-	if _, err := (git{}).line(ctx, "version"); err != nil {
+	if err := checkVersion(ctx, oldestGit); err != nil {
 		return problem.New(problem.InvalidJob, "workspace.init_mode: a copy's changes are saved as a patch: %w", err)
 	}
 	return checkRoot("workspace.copy_root", o.Workspace.CopyRoot, o.Workspace.SourceRoot)
@@ -124,6 +124,9 @@ func (g git) branchAbove(ctx context.Context, name string) string {
 func openRepo(ctx context.Context, repo job.Repo) (git, error) {
 	if err := checkFolder("repo.dir", repo.Dir); err != nil {
 		return git{}, err
+	}
+	if err := checkVersion(ctx, oldestGit); err != nil {
+		return git{}, problem.New(problem.InvalidJob, "repo: %w", err)
 	}
 	g := git{dir: repo.Dir}
 	below, err := g.line(ctx, "rev-parse", "--show-prefix")

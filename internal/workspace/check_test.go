@@ -57,6 +57,16 @@ func TestCheckNamesTheField(t *testing.T) {
 	}
 }
 
+func TestAnOldOrMissingGitIsNamed(t *testing.T) {
+	o, programs := repoOptions(t, 1), t.TempDir()
+	sh(t, programs, `mkdir old; printf '#!/bin/sh\necho git version 2.30.9\n' > old/git; chmod +x old/git`)
+	t.Setenv("PATH", filepath.Join(programs, "old"))
+	refused(t, Check(t.Context(), o), "invalid_job", "install 2.31 or later")
+	t.Setenv("PATH", programs)
+	refused(t, Check(t.Context(), o), "invalid_job", "git is not on PATH")
+	same(t, "a bound folder's diff", must(bind(t, o.Repo.Dir).Diff(t.Context())), "")
+}
+
 func TestCheckIdentity(t *testing.T) {
 	t.Parallel()
 	repo := *repoOptions(t, 1).Repo

@@ -37,7 +37,7 @@ func openCopies(ctx context.Context, o Options) (*Pool, error) {
 	}
 	root := confine.Real(o.Workspace.SourceRoot)
 	view := confine.NewView(slices.Concat(o.Hidden, []string{o.root(), o.home(), o.StateDir}), root)
-	files, err := (&folder{root: root, objects: store, skip: view.HidesEntry}).capture(ctx)
+	files, err := (&folder{root: root, objects: store, skip: view.HidesEntry, borrowed: true}).capture(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot copy %s: %w", root, err)
 	}
@@ -98,7 +98,10 @@ func (c *copies) acquire(ctx context.Context, row int64, snapshot string) (*Spac
 	if err := cmp.Or(removeAll(root+keptSuffix), own.restore(ctx, files)); err != nil {
 		return nil, errors.Join(err, removeAll(root))
 	}
-	return &Space{Dir: root, Root: root, Env: maps.Clone(c.Workspace.Env), Private: true, place: own}, nil
+	// Without a ceiling, git in a copy would act on any checkout that the copy lies in.
+	env := map[string]string{"GIT_CEILING_DIRECTORIES": c.home()}
+	maps.Copy(env, c.Workspace.Env)
+	return &Space{Dir: root, Root: root, Env: env, Private: true, place: own}, nil
 }
 
 func (c *copies) close() error {

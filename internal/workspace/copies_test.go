@@ -21,9 +21,19 @@ func TestCopiesLeaveOutWhatIsHidden(t *testing.T) {
 	pool := open(t, o)
 	space := acquire(t, pool, 0, "")
 	same(t, "files", sh(t, space.Dir, "find . | sort"), ".\n./sub\n./sub/note")
-	same(t, "space", []any{space.Private, space.Env, space.Branch, pool.Slots()}, []any{true, o.Workspace.Env, "", 0})
+	same(t, "space", []any{space.Private, space.Env["A"], space.Branch, pool.Slots()}, []any{true, "1", "", 0})
 	same(t, "places", Places(o), []string{o.Workspace.CopyRoot})
 	refused(t, space.Commit(t.Context(), "No"), "usage", "repo")
+}
+
+func TestGitInACopyDoesNotFindTheCheckoutAroundIt(t *testing.T) {
+	t.Parallel()
+	o := copyOptions(t, makeRepo)
+	o.StateDir = filepath.Join(o.Workspace.SourceRoot, "state")
+	space := acquire(t, open(t, o), 0, "")
+	script := "GIT_CEILING_DIRECTORIES=" + space.Env["GIT_CEILING_DIRECTORIES"] + " git rev-parse --git-dir 2>/dev/null || echo none"
+	same(t, "the repository found", sh(t, space.Dir, script), "none")
+	same(t, "the checkout's status", sh(t, o.Workspace.SourceRoot, "git status --porcelain"), "")
 }
 
 func TestLinksIntoTheSourceLeadIntoTheCopy(t *testing.T) {

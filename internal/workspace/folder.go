@@ -50,6 +50,8 @@ type folder struct {
 	root    string
 	objects objects
 	skip    func(path string) bool
+	// borrowed marks the user's source, whose modes may not be changed to read it.
+	borrowed bool
 	// known has the files whose content was in the objects at the last capture.
 	known map[string]stamped
 }
@@ -121,9 +123,18 @@ func (f *folder) capture(ctx context.Context) (tree, error) {
 	settled := time.Now().Add(-clockTick)
 	group, walking := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFiles)
+	var unlocked []string
+	defer func() {
+		for _, path := range slices.Backward(unlocked) {
+			_ = os.Chmod(f.full(path), files[path].Mode.Perm()) // The snapshot has the right mode regardless.
+		}
+	}()
 	err := f.walk(walking, func(path string, info fs.FileInfo) error {
 		if info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			return nil
+		}
+		if !f.borrowed && unlock(f.full(path), info.Mode()) {
+			unlocked = append(unlocked, path)
 		}
 		group.Go(func() error {
 			e, err := f.describe(path, info, f.objects.put)
@@ -144,6 +155,15 @@ func (f *folder) capture(ctx context.Context) (tree, error) {
 	}
 	f.known = known
 	return files, nil
+}
+
+// unlock lets the owner read what a command made unreadable, and says if it had to.
+func unlock(path string, mode fs.FileMode) bool {
+	needed := fs.FileMode(0o400)
+	if mode.IsDir() {
+		needed = 0o500
+	}
+	return mode.Type() != fs.ModeSymlink && mode&needed != needed && os.Chmod(path, mode.Perm()|needed) == nil
 }
 
 func exists(path string) bool {

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -160,16 +161,30 @@ func (g git) checkIdentity(ctx context.Context) error {
 
 // checkNotCheckedOut refuses a branch whose moving would change a checkout.
 func (g git) checkNotCheckedOut(ctx context.Context, branch string) error {
-	fields, err := g.list(ctx, "worktree", "list", "--porcelain", "-z")
-	var folder string
-	for _, field := range fields {
-		if path, ok := strings.CutPrefix(field, "worktree "); ok {
-			folder = path
-		} else if field == "branch "+heads+branch {
-			return problem.New(problem.Usage, "branch %s is checked out in %s, which tranche never changes; switch to another branch there", branch, folder)
-		}
+	folder, err := g.line(ctx, "for-each-ref", "--format=%(worktreepath)", heads+branch)
+	if folder != "" {
+		return problem.New(problem.Usage, "branch %s is checked out in %s, which tranche never changes; switch to another branch there", branch, folder)
 	}
 	return err
+}
+
+// The oldest releases of git 2 that take settings from the environment, and that
+// merge without a checkout.
+const (
+	oldestGit        = 31
+	oldestMergingGit = 38
+)
+
+func checkVersion(ctx context.Context, oldest int) error {
+	version, err := git{}.line(ctx, "version")
+	if err != nil {
+		return err
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err == nil && cmp.Or(major-2, minor-oldest) < 0 {
+		return fmt.Errorf("%s is too old; install 2.%d or later", version, oldest)
+	}
+	return nil
 }
 
 func (g git) commitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {

@@ -36,6 +36,9 @@ func Merge(ctx context.Context, o Options, into string, rows iter.Seq2[int64, er
 	if o.Repo == nil {
 		return MergeResult{}, problem.New(problem.Usage, "batch %s has no repo, and so no branches to merge", o.BatchID)
 	}
+	if err := checkVersion(ctx, oldestMergingGit); err != nil {
+		return MergeResult{}, problem.New(problem.Usage, "cannot merge: %w", err)
+	}
 	m := merger{Options: o, result: MergeResult{Into: into, Merged: []string{}, Conflicts: []Conflict{}}}
 	if err := m.run(ctx, rows); err != nil {
 		return MergeResult{}, problem.Default(problem.Store, err)

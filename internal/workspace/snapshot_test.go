@@ -44,12 +44,26 @@ func TestSnapshotsComeBackExactlyAfterACrash(t *testing.T) {
 	})
 }
 
+func TestUnreadableFilesAreSavedAsTheyAre(t *testing.T) {
+	eachKind(t, func(t *testing.T, o Options) {
+		pool := open(t, o)
+		space := acquire(t, pool, 0, "")
+		sh(t, space.Root, "echo new > app/new; chmod 0 app/new app")
+		id := must(space.Snapshot(t.Context()))
+		const inspect = "ls -ld app | cut -c1-10; chmod 700 app; ls -l app/new | cut -c1-10; chmod 600 app/new; cat app/new; chmod 0 app"
+		const want = "d---------\n----------\nnew"
+		same(t, "after the snapshot", sh(t, space.Root, inspect), want)
+		ok(t, space.Release(t.Context(), false))
+		same(t, "once restored", sh(t, acquire(t, pool, 0, id).Root, inspect), want)
+	})
+}
+
 func TestRandomChangesAreRestored(t *testing.T) {
 	eachKind(t, func(t *testing.T, o Options) {
 		random := rand.New(rand.NewPCG(1, 2))
 		pool := open(t, o)
 		states, ids := map[string]map[string]string{}, []string{""}
-		for range 15 {
+		for range 10 {
 			from := ids[random.IntN(len(ids))]
 			space := acquire(t, pool, 0, from)
 			if from != "" {

@@ -91,9 +91,10 @@ func (t *worktree) snapshot(ctx context.Context) (string, error) {
 
 // pin reads the head and the index, and keeps both from being collected.
 func (t *worktree) pin(ctx context.Context) (state gitState, err error) {
-	if state.Head, err = t.repo.revision(ctx); err != nil {
+	if state.Head, err = t.repo.git.commitOf(ctx, "HEAD"); err != nil {
 		return state, err
 	}
+	state.Head = cmp.Or(state.Head, t.pool.start)
 	g, err := t.repo.git.withoutDrivers(ctx)
 	if err != nil {
 		return state, err
