@@ -9,7 +9,6 @@ import (
 	"github.com/tranche/tranche/internal/agent"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
-	"github.com/tranche/tranche/internal/record"
 	"github.com/tranche/tranche/internal/tool"
 	"github.com/tranche/tranche/internal/transcript"
 )
@@ -26,12 +25,8 @@ func (t *Task) prompt(ctx context.Context, a *agent.Agent) error {
 		return err
 	case t.run.pipeline.Single:
 		t.Item.Output = answer
-	case t.step.SaveAs != "":
-		t.Set(t.step.SaveAs, record.Value(answer))
 	default:
-		for _, field := range record.Parse(answer) {
-			t.Set(field.Name, field.Value)
-		}
+		t.step.Keep(answer, &t.added)
 	}
 	return nil
 }

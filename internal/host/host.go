@@ -7,7 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 )
@@ -25,28 +27,36 @@ type Host struct {
 	Started func()
 }
 
-// Execute runs a batch until it is no longer running or ctx ends, and returns it
-// as it then stands. While another host has the batch, Execute follows it, and
-// takes it up if that host dies. Ending ctx lets calls in flight finish.
-func (h *Host) Execute(ctx context.Context, b *ledger.Batch) (*ledger.Batch, error) {
+// Observer hears what the user should know of a running batch.
+type Observer = gate.Observer
+
+// New returns a host for a store. noSandbox lets commands run unconfined.
+func New(store *ledger.Store, cfg *config.Config, resolve config.Resolver, noSandbox bool) *Host {
+	return &Host{Env: engine.Env{Store: store, Gate: gate.New(resolve), Config: cfg, NoSandbox: noSandbox}}
+}
+
+// Execute runs a batch until it is no longer running or ctx ends. While another
+// host has the batch, Execute follows it, and takes it up if that host dies.
+// Ending ctx lets calls in flight finish.
+func (h Host) Execute(ctx context.Context, id string, observer Observer) error {
+	h.Observer = observer
 	calm := context.WithoutCancel(ctx)
-	for {
-		held, err := h.hold(ctx, b)
-		if err != nil {
-			return nil, err
+	b, err := h.Store.Batch(calm, id)
+	for followed := 0; err == nil; followed++ {
+		var held bool
+		if held, err = h.hold(ctx, b); err != nil {
+			break
 		}
-		if b, err = h.Store.Reload(calm, b); err != nil {
-			return nil, err
+		if b, err = h.reload(ctx, b); err != nil || ctx.Err() != nil || b.State != job.Running && held {
+			break
 		}
-		settled := b.State != job.Running && (held || b.Counts.Running == 0)
-		if settled || ctx.Err() != nil {
-			return b, nil
-		}
-		if !held {
-			h.Observer.Waiting("following another host, which is running this batch")
+		// Others take the lock for a moment, to see whether it is held.
+		if followed > 2 {
+			observer.Waiting("following another host, which is running this batch")
 		}
 		pause(ctx, poll)
 	}
+	return err
 }
 
 // hold executes the batch, and reports false at once if another host has it.

@@ -34,13 +34,13 @@ type Ask struct {
 	Model          string       `json:"model,omitempty"`
 	Params         model.Params `json:"params,omitzero"`
 	SystemPrompt   string       `json:"system_prompt,omitempty"`
-	CachedPrompts  []string     `json:"cached_prompts,omitempty"`
+	CachedPrompts  []string     `json:"cached_prompts,omitzero"`
 	PromptTemplate string       `json:"prompt_template,omitempty"`
 	// Attachments names the columns that hold paths of images or PDFs.
-	Attachments []string `json:"attachments,omitempty"`
+	Attachments []string `json:"attachments,omitzero"`
 	// OutputSchema is a JSON Schema; shorthand is expanded when a file is loaded.
 	OutputSchema  json.RawMessage `json:"output_schema,omitempty"`
-	AllowedTools  []string        `json:"allowed_tools,omitempty"`
+	AllowedTools  []string        `json:"allowed_tools,omitzero"`
 	ApprovedTools []string        `json:"approved_tools,omitempty"`
 }
 

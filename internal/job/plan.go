@@ -112,6 +112,12 @@ func (p *Plan) resolve(ask Ask) Ask {
 	ask.Model, ask.Params = resolved.Name, ParamsOver(ask.Params, resolved.Params)
 	ask.AllowedTools = slices.Sorted(slices.Values(ask.AllowedTools))
 	ask.ApprovedTools = slices.Sorted(slices.Values(ask.ApprovedTools))
+	if len(ask.CachedPrompts) == 0 {
+		ask.CachedPrompts = nil
+	}
+	if len(ask.Attachments) == 0 {
+		ask.Attachments = nil
+	}
 	return ask
 }
 

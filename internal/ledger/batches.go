@@ -54,6 +54,8 @@ type Status struct {
 	Streak streak          `json:"streak,omitzero"`
 	// IndexedCalls is how many calls had been made when the answers were last indexed for reuse.
 	IndexedCalls int64 `json:"indexed_calls,omitempty"`
+	// Exports marks, by path, the files that hold the batch's unfinished results.
+	Exports map[string]string `json:"exports,omitempty"`
 	// Declined is why a host could not run the batch, until one has or the batch changes.
 	Declined string `json:"declined,omitempty"`
 	// Machine is the only one that may run a batch with a workspace, once it has started.
@@ -216,6 +218,19 @@ func (s *Store) Plan(ctx context.Context, b *Batch) (*job.Plan, error) {
 		r.decode(data, plan)
 		return nil
 	})
+}
+
+// NoteExport records that the batch wrote the file at path, as stamp describes it.
+func (s *Store) NoteExport(ctx context.Context, of *Batch, path, stamp string) error {
+	const mostExports = 8
+	_, err := s.change(ctx, of, func(_ *session, _ *project, b *Batch) error {
+		if _, known := b.Exports[path]; !known && len(b.Exports)%mostExports == 0 {
+			b.Exports = map[string]string{}
+		}
+		b.Exports[path] = stamp
+		return nil
+	})
+	return err
 }
 
 // addEvent raises the revision and records why.

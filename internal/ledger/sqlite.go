@@ -26,6 +26,9 @@ const (
 	busyLimit = 5 * time.Minute
 )
 
+// IsOwnFile says whether a file of this name in a store's folder is part of the store.
+func IsOwnFile(name string) bool { return strings.HasPrefix(name, databaseFile) }
+
 // embedded is a SQLite file in WAL mode, with one connection that writes and a pool that reads.
 type embedded struct {
 	sqliteQuerier

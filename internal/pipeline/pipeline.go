@@ -190,3 +190,14 @@ func (p *Pipeline) OutputSchema() []byte {
 	}
 	return []byte(`{"type":"object","properties":` + string(properties.JSON()) + `}`)
 }
+
+// Keep adds a prompt step's answer to a record.
+func (s *Step) Keep(answer []byte, added *record.Record) {
+	if s.SaveAs != "" {
+		added.Set(s.SaveAs, record.Value(answer))
+		return
+	}
+	for _, field := range record.Parse(answer) {
+		added.Set(field.Name, field.Value)
+	}
+}

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/service"
+	"github.com/tranche/tranche/internal/terminal"
+)
+
+// advise gives the exact commands to type next.
+func (e *execution) advise(ctx context.Context, b *job.Batch, failures []service.FailureGroup, delivered bool) error {
+	first := true
+	tell := func(purpose string, command terminal.Span) {
+		if first {
+			e.say.Line("")
+		}
+		first = false
+		e.say.Line("%s:\n  %s", purpose, command)
+	}
+	retriesItself := b.Kind == job.PromptList && pausedBy(b, job.PausedItemFailed) && e.again != nil
+	switch {
+	case b.State != job.Paused:
+	case retriesItself:
+		tell("To try that prompt again and go on", e.resumeLine(nil))
+		tell("To go on whatever fails", e.resumeLine(nil, "--batch-continue-on-error"))
+	case pausedBy(b, job.PausedBudget) && !b.Settings.GlobalBudget.IsZero() && e.cfg.ProjectBudget.IsZero():
+		tell("To go on with a higher budget", e.resumeLine([]string{"budget"}, higherBudget(b)...))
+	case pausedBy(b, job.PausedBudget):
+		tell("Raise the budget that is named above, and then", e.resumeLine(nil))
+	case pausedBy(b, job.PausedPilot):
+		tell("To run the rest", e.resumeLine(nil))
+	case slices.Contains([]string{job.PausedAuth, job.PausedQuota, job.PausedBadRequest, job.PausedUnreachable}, b.PauseReason.Code):
+		tell("No row failed for this. Once it is mended", e.resumeLine(nil))
+	default:
+		tell("To go on", e.resumeLine(nil))
+	}
+	curable := slices.ContainsFunc(failures, func(group service.FailureGroup) bool {
+		return group.Code != job.InvalidRow && group.Code != job.MissingValue
+	})
+	switch {
+	case retriesItself:
+	case slices.ContainsFunc(failures, func(group service.FailureGroup) bool { return group.Code == job.Truncated }):
+		tell("To redo the failed rows with room for longer replies", e.retryLine([]string{"max-output-tokens"}, "--max-output-tokens", strconv.Itoa(4*b.Settings.OutputCap())))
+	case curable || b.State == job.Cancelled:
+		tell("To try the unsuccessful rows again", e.retryLine(nil))
+	}
+	if len(failures) > 0 {
+		tell("To see what happened to one", e.command("attempts", b.ID, "--row", fmt.Sprint(failures[0].Rows[0])))
+	}
+	plan, err := e.svc.Definition(ctx, b.ID)
+	switch {
+	case err != nil || b.Counts.Succeeded == 0:
+	case plan.Repo != nil && b.State == job.Completed:
+		tell("To merge the items' branches", e.command("merge", b.ID, "--into", b.ID+"-merged"))
+	case !delivered && b.Kind != job.PromptList:
+		tell("To save the results", e.command("export", b.ID, "results.csv"))
+	}
+	return err
+}
+
+func (e *execution) resumeLine(without []string, more ...string) terminal.Span {
+	if e.again != nil {
+		return e.again(without, more...)
+	}
+	if e.noSandbox {
+		more = append(more, "--no-sandbox")
+	}
+	return e.command(append([]string{"resume", e.id, "--wait"}, more...)...)
+}
+
+func (e *execution) retryLine(without []string, more ...string) terminal.Span {
+	if e.again != nil {
+		return e.again(without, append(more, "--retry-failed")...)
+	}
+	line := e.command(append([]string{"retry", e.id}, more...)...)
+	line.Text += " && " + e.resumeLine(nil).Text
+	return line
+}
+
+// higherBudget suggests limits that should see the batch to its end.
+func higherBudget(b *job.Batch) (flags []string) {
+	budget, f := b.Settings.GlobalBudget, b.Forecast
+	suggest := func(limit, spent, forecast, oneCall float64, unit string) {
+		amount := 2*limit + oneCall
+		if f != nil && forecast > 0 {
+			amount = max(1.1*forecast+spent+oneCall, limit)
+		}
+		if amount <= limit && unit != "usd" {
+			amount = limit + 1
+		}
+		// Rounded up to two digits.
+		step := math.Pow(10, math.Floor(math.Log10(max(amount, 1e-6)))-1)
+		if unit != "usd" {
+			step = max(step, 1)
+		}
+		flags = append(flags, "--budget", strconv.FormatFloat(math.Round(math.Ceil(amount/step)*step*1e9)/1e9, 'f', -1, 64)+unit)
+	}
+	measured := job.Forecast{CostUSD: &job.Range{}}
+	if f != nil && f.CostUSD != nil {
+		measured.CostUSD = f.CostUSD
+	}
+	if f != nil {
+		measured.Tokens, measured.ModelCalls = f.Tokens, f.ModelCalls
+	}
+	// The last call must still fit at its worst case.
+	worstTokens := 2 * float64(b.Settings.OutputCap())
+	if limit := budget.CostUSD; limit != nil {
+		lost, worst := 0.0, 0.25
+		if b.Unconfirmed.CostUSD != nil {
+			lost = b.Unconfirmed.CostUSD.Dollars()
+		}
+		if b.Usage.CostUSD != nil && b.Usage.Tokens > 0 {
+			worst = 3 * worstTokens * b.Usage.CostUSD.Dollars() / float64(b.Usage.Tokens)
+		}
+		suggest(limit.Dollars(), lost, measured.CostUSD.High, worst, "usd")
+	}
+	if limit := budget.Tokens; limit != nil {
+		suggest(float64(*limit), float64(b.Unconfirmed.Tokens), measured.Tokens.High, worstTokens, "tokens")
+	}
+	if limit := budget.ModelCalls; limit != nil {
+		suggest(float64(*limit), float64(b.Unconfirmed.ModelCalls), measured.ModelCalls.High, 1, "calls")
+	}
+	if limit := budget.ActiveSeconds; limit != nil {
+		done := float64(max(b.Counts.Total-b.Counts.Unfinished(), 1))
+		suggest(*limit, 0, b.Usage.ActiveSeconds*float64(b.Counts.Total)/done, 1, "seconds")
+	}
+	return flags
+}

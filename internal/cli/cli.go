@@ -1,0 +1,117 @@
+// Package cli is the command line: flags in, text or JSON out.
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/process"
+	"github.com/tranche/tranche/internal/terminal"
+)
+
+// The exit statuses.
+const (
+	exitFailedItems = 1
+	exitUsage       = 2
+	exitPaused      = 3
+	exitConflict    = 4
+	exitStorage     = 5
+	exitInterrupted = 130
+)
+
+// exitStatus ends a command that has said all there is to say.
+type exitStatus int
+
+func (exitStatus) Error() string { return "the command has ended" }
+
+// Main runs the command in args and returns the exit status.
+func Main(args []string) int {
+	process.Reexec()
+	tuneCollector()
+	a := &app{out: terminal.New(os.Stdout), say: terminal.New(os.Stderr)}
+	ctx, stop := a.watchSignals()
+	defer stop()
+
+	root := a.rootCommand()
+	root.SetArgs(a.rewrite(args))
+	command, err := root.ExecuteContextC(ctx)
+	if a.svc != nil {
+		if closeErr := a.svc.Close(); err == nil {
+			err = closeErr
+		}
+	}
+	if err == nil {
+		err = problem.Default(problem.Output, a.out.Err())
+	}
+	if err == nil {
+		return 0
+	}
+	if status, done := errors.AsType[exitStatus](err); done {
+		return int(status)
+	}
+	// The flag may come after the one that could not be read.
+	a.json = a.json || slices.Contains(args, "--json")
+	return a.fail(command, err)
+}
+
+// tuneCollector trades a few megabytes for far fewer collections, since little stays live.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		adaptCollector(debug.SetGCPercent)
+	}
+}
+
+func (a *app) fail(command *cobra.Command, err error) int {
+	code, message, status := problem.CodeOf(err), err.Error(), exitUsage
+	switch {
+	case errors.Is(err, context.Canceled):
+		code, message, status = "interrupted", "interrupted; type the same command to go on", exitInterrupted
+	case code == problem.StaleRevision || code == problem.IllegalTransition:
+		status = exitConflict
+	case code == problem.Store || code == problem.Output:
+		status = exitStorage
+	case code == "" && !a.begun:
+		code, message = problem.Usage, strings.TrimSpace(message)+"\nSee: "+command.CommandPath()+" --help"
+	case code == "":
+		code, status = "internal", exitStorage
+	}
+	a.say.Line("%s %s", terminal.Bad.Of("error:"), message)
+	if a.json && !a.printed {
+		_ = a.printJSON(map[string]any{"error": map[string]any{"code": code, "message": message}}) // The status says that it failed.
+	}
+	return status
+}
+
+// rewrite accepts "tranche batch CMD", and flags of a prompt list with no command.
+func (a *app) rewrite(args []string) []string {
+	at := 0
+	for at < len(args) && strings.HasPrefix(args[at], "-") {
+		if at++; args[at-1] == "--store" || args[at-1] == "--config" {
+			at++
+		}
+	}
+	if at < len(args) && args[at] == "batch" {
+		return slices.Delete(slices.Clone(args), at, at+1)
+	}
+	hasFlag := func(prefix string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, prefix) })
+	}
+	if len(args) == 0 || !strings.HasPrefix(args[0], "-") || !hasFlag("--batch-") && !hasFlag("--config") {
+		return args
+	}
+	// A word that is no flag's value may be a command.
+	trial := (&app{}).rootCommand()
+	run, _, _ := trial.Find([]string{"run"})
+	_ = run.ParseFlags(args) // If that fails, it fails again with a message.
+	if found, _, err := trial.Find(run.Flags().Args()); err == nil && found != trial {
+		return args
+	}
+	return append([]string{"run"}, args...)
+}

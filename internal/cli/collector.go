@@ -1,0 +1,19 @@
+package cli
+
+import (
+	"runtime"
+	"runtime/metrics"
+)
+
+// headroom is how much garbage may gather before a collection, however little is live.
+const headroom = 32 << 20
+
+// adaptCollector sets the collector's percentage after each collection, so that
+// a small heap gets the headroom and a large one no more than doubles.
+func adaptCollector(setPercent func(int) int) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(live)
+	scanned := max(live[0].Value.Uint64()+live[1].Value.Uint64(), 4<<20)
+	setPercent(int(max(100, 100*headroom/scanned)))
+	runtime.AddCleanup(new(*int), adaptCollector, setPercent)
+}

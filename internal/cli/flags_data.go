@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/problem"
+)
+
+// dataFlags say how to read a table.
+type dataFlags struct {
+	dataset     job.Dataset
+	skipInvalid bool
+}
+
+func (f *dataFlags) register(flags *pflag.FlagSet) {
+	d := &f.dataset
+	flags.StringVar(&d.IdentityField, "id-field", "", "the `COLUMN` that identifies each row")
+	flags.StringVar(&d.Format, "input-format", "", "read the data as `FORMAT`: csv, tsv, jsonl, json, xlsx or parquet (default: detected)")
+	flags.StringVar(&d.Delimiter, "delimiter", "", "the `CHARACTER` between cells (default: detected)")
+	flags.StringVar(&d.Encoding, "encoding", "", "the text's `ENCODING`, such as windows-1251 (default: detected)")
+	flags.StringVar(&d.Sheet, "sheet", "", "the workbook's sheet, by `NAME` or number")
+	flags.IntVar(&d.HeaderRow, "header-row", 0, "the header is on row `N` (default: detected)")
+	f.registerSkip(flags)
+}
+
+func (f *dataFlags) registerSkip(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.skipInvalid, "skip-invalid", false, "make bad rows failed items instead of refusing the data")
+}
+
+func (f *dataFlags) given() bool {
+	d := f.dataset
+	return d.IdentityField+d.Format+d.Delimiter+d.Encoding+d.Sheet != "" || d.HeaderRow != 0
+}
+
+// over lays the flags over a dataset. A path, unless it is "", names the data or a file that describes it.
+func (f *dataFlags) over(base *job.Dataset, path string) (_ *job.Dataset, err error) {
+	if f.dataset.HeaderRow < 0 {
+		return nil, problem.New(problem.Usage, "--header-row counts rows from 1")
+	}
+	d := *cmp.Or(base, &job.Dataset{})
+	if path != "" && path != "-" && job.IsDatasetFile(path) {
+		described, err := job.LoadDataset(path)
+		if err != nil {
+			return nil, err
+		}
+		d = *described
+	} else if path != "" {
+		// The job's own format and names were those of another file.
+		d.Source, d.Format, d.DatasetID, d.Name = path, "", "", ""
+	}
+	given := f.dataset
+	d.IdentityField, d.Format, d.Delimiter = cmp.Or(given.IdentityField, d.IdentityField), cmp.Or(given.Format, d.Format), cmp.Or(given.Delimiter, d.Delimiter)
+	d.Encoding, d.Sheet, d.HeaderRow = cmp.Or(given.Encoding, d.Encoding), cmp.Or(given.Sheet, d.Sheet), cmp.Or(given.HeaderRow, d.HeaderRow)
+	return &d, nil
+}

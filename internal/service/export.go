@@ -1,0 +1,137 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/tranche/tranche/internal/confine"
+	"github.com/tranche/tranche/internal/export"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+)
+
+// Exported says what an export wrote.
+type Exported struct {
+	Path   string        `json:"path"`
+	Format export.Format `json:"format"`
+	Rows   int64         `json:"rows"`
+}
+
+// exportedFiles lists all that exports to a path may write.
+func exportedFiles(path string) []string {
+	partial := export.PartialPath(path)
+	return []string{path, partial, path + ".schema.json", partial + ".schema.json"}
+}
+
+// CheckOutput finds out, before any call, whether results could be written to
+// path without overwriting any of the inputs.
+func (s *Service) CheckOutput(path, format string, rows int64, inputs ...string) error {
+	chosen, err := export.FormatOf(path, format)
+	if err != nil || path == "-" {
+		return err
+	}
+	for _, written := range []string{path, export.PartialPath(path)} {
+		if err := s.protect(written, inputs); err != nil {
+			return err
+		}
+	}
+	return export.Check(path, chosen, rows)
+}
+
+func (s *Service) protect(path string, inputs []string) error {
+	if folder := s.Store.Folder(); folder != "" && filepath.Dir(confine.Real(path)) == confine.Real(folder) && ledger.IsOwnFile(filepath.Base(path)) {
+		return problem.New(problem.Usage, "%s is part of the store; write the results to another file", path)
+	}
+	output, err := os.Stat(path)
+	if err != nil || !output.Mode().IsRegular() {
+		return nil
+	}
+	for _, input := range append(inputs, s.Config.Files...) {
+		if info, err := os.Stat(input); err == nil && os.SameFile(info, output) {
+			return problem.New(problem.Usage, "%s is an input of this job, and is never overwritten; write the results to another file", path)
+		}
+	}
+	return nil
+}
+
+func (s *Service) table(ctx context.Context, id string) (*ledger.Batch, *ledger.Dataset, export.Table, error) {
+	b, p, err := s.load(ctx, id)
+	if err != nil {
+		return nil, nil, export.Table{}, err
+	}
+	d, err := s.Store.DatasetOf(ctx, b)
+	if err != nil {
+		return nil, nil, export.Table{}, err
+	}
+	return b, d, export.Table{Columns: d.Columns, Rows: b.Counts.Total, OutputSchema: p.OutputSchema(), Items: s.Store.Views(ctx, b, ledger.Filter{})}, nil
+}
+
+// ExportTo writes a batch's items to w, as JSONL unless a format is named.
+func (s *Service) ExportTo(ctx context.Context, id, format string, w io.Writer) error {
+	chosen, err := export.FormatOf("-", format)
+	if err != nil {
+		return err
+	}
+	_, _, table, err := s.table(ctx, id)
+	if err != nil {
+		return err
+	}
+	return export.Write(w, chosen, table)
+}
+
+// Export replaces the file at path with a batch's items.
+func (s *Service) Export(ctx context.Context, id, path, format string) (*Exported, error) {
+	return s.exportFile(ctx, id, path, format, false)
+}
+
+// Deliver is Export for the end of a run: an unfinished batch leaves a file
+// that it did not write alone, and writes a partial one beside it.
+func (s *Service) Deliver(ctx context.Context, id, path, format string) (*Exported, error) {
+	return s.exportFile(ctx, id, path, format, true)
+}
+
+func (s *Service) exportFile(ctx context.Context, id, path, format string, careful bool) (*Exported, error) {
+	chosen, err := export.FormatOf(path, format)
+	if err != nil {
+		return nil, err
+	}
+	b, d, table, err := s.table(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	partial, finished := export.PartialPath(path), b.State == job.Completed
+	if careful && !finished && stamp(path) != "" && !wrote(b, path) {
+		path = partial
+	}
+	if err := s.protect(path, []string{d.Source}); err != nil {
+		return nil, err
+	}
+	if err := export.File(path, chosen, table); err != nil {
+		return nil, err
+	}
+	if careful && finished && wrote(b, partial) {
+		_ = os.Remove(partial) // It is only out of date.
+	}
+	if now := stamp(path); now != "" && (!finished || b.Counts.Failed > 0) {
+		err = s.Store.NoteExport(ctx, b, confine.Real(path), now)
+	}
+	return &Exported{Path: path, Format: chosen, Rows: b.Counts.Total}, err
+}
+
+// stamp tells one version of a file from another. It is "" if there is no such file.
+func stamp(path string) string {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())
+}
+
+func wrote(b *ledger.Batch, path string) bool {
+	now := stamp(path)
+	return now != "" && b.Exports[confine.Real(path)] == now
+}

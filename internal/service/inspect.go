@@ -1,0 +1,179 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"iter"
+	"slices"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/internal/transcript"
+)
+
+func (s *Service) summary(ctx context.Context, b *ledger.Batch) (*job.Batch, error) {
+	view := &job.Batch{
+		ID: b.ID, Title: b.Title, Kind: b.Kind, State: b.State, Revision: b.Revision, Models: append([]string{}, b.Models...), PauseReason: b.Pause,
+		Counts: b.Counts, Usage: b.Books.Used.Usage(), Unconfirmed: b.Books.Unconfirmed.Unconfirmed(), Settings: b.Settings,
+		RunFolder: b.RunFolder, CreatedAt: b.CreatedAt, UpdatedAt: b.UpdatedAt,
+	}
+	if b.DatasetVersionID != "" {
+		view.DatasetVersionID = &b.DatasetVersionID
+	}
+	if b.Books.Unconfirmed.Unpriced > 0 && b.Books.Used.Calls == 0 {
+		view.Usage.CostUSD = nil
+	}
+	if b.State != job.Running {
+		return view, nil
+	}
+	var err error
+	view.Hosted, err = s.Store.IsHosted(ctx, b)
+	view.Declined = b.Declined
+	return view, err
+}
+
+// view adds a forecast to a summary, once there are finished items to make it from.
+func (s *Service) view(ctx context.Context, b *ledger.Batch) (*job.Batch, error) {
+	view, err := s.summary(ctx, b)
+	if err != nil || b.Sample.Count == 0 || b.Counts.Unfinished() == 0 {
+		return view, err
+	}
+	p, err := s.pipeline(ctx, b)
+	if err == nil {
+		view.Forecast, _, err = s.measure(ctx, b, p)
+	}
+	return view, err
+}
+
+// Batch returns a batch as it stands.
+func (s *Service) Batch(ctx context.Context, id string) (*job.Batch, error) {
+	b, err := s.Store.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.view(ctx, b)
+}
+
+// Show is Batch with the history of its changes.
+func (s *Service) Show(ctx context.Context, id string) (*job.Batch, error) {
+	b, err := s.Store.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	view, err := s.view(ctx, b)
+	if err == nil {
+		view.History, err = s.Store.History(ctx, b)
+	}
+	return view, err
+}
+
+// List returns every batch, newest first.
+func (s *Service) List(ctx context.Context) ([]*job.Batch, error) {
+	all, err := s.Store.Batches(ctx)
+	views := make([]*job.Batch, len(all))
+	for i := 0; err == nil && i < len(all); i++ {
+		views[i], err = s.summary(ctx, all[i])
+	}
+	return views, err
+}
+
+// Definition returns what a batch was created from.
+func (s *Service) Definition(ctx context.Context, id string) (*job.Plan, error) {
+	_, p, err := s.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return p.Plan, nil
+}
+
+// Query chooses items. Its zero value chooses all.
+type Query struct {
+	State     job.ItemState
+	ErrorCode string
+	// Search is text, in any letter case, that the input, the output or the error must hold.
+	Search string
+	// After is the row that the last page ended with, and Limit is 0 for no limit.
+	After int64
+	Limit int
+}
+
+func itemStates() []string {
+	return []string{string(job.ItemPending), string(job.ItemRunning), string(job.ItemWaiting), string(job.ItemSucceeded), string(job.ItemFailed), string(job.ItemCancelled)}
+}
+
+// Items yields a batch's items in row order.
+func (s *Service) Items(ctx context.Context, id string, q Query) (iter.Seq2[*job.Item, error], error) {
+	if q.State != "" && !slices.Contains(itemStates(), string(q.State)) {
+		return nil, problem.New(problem.Usage, "%q is not a state of items; %s", q.State, text.Suggest(string(q.State), itemStates()))
+	}
+	if q.ErrorCode != "" {
+		if err := checkFaultCode(q.ErrorCode); err != nil {
+			return nil, err
+		}
+	}
+	if q.After < 0 || q.Limit < 0 {
+		return nil, problem.New(problem.Usage, "the limit and the row to start after cannot be negative")
+	}
+	b, err := s.Store.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	quoted := record.AppendString(nil, q.Search)
+	sought := bytes.ToLower(quoted[1 : len(quoted)-1])
+	return func(yield func(*job.Item, error) bool) {
+		count := 0
+		for item, err := range s.Store.Views(ctx, b, ledger.Filter{After: q.After, State: q.State, ErrorCode: q.ErrorCode}) {
+			if err == nil && len(sought) > 0 && !holds(item, sought) {
+				continue
+			}
+			if count++; !yield(item, err) || count == q.Limit {
+				return
+			}
+		}
+	}, nil
+}
+
+func holds(item *job.Item, sought []byte) bool {
+	places := []json.RawMessage{item.Input, item.Output}
+	if item.Error != nil {
+		places = append(places, record.AppendString(nil, item.Error.Message))
+	}
+	return slices.ContainsFunc(places, func(place json.RawMessage) bool { return bytes.Contains(bytes.ToLower(place), sought) })
+}
+
+// ItemRef names an item by a prefix of its key or, if that is "", by its row.
+type ItemRef struct {
+	Key string
+	Row int64
+}
+
+// ItemRecord is an item with its whole history.
+type ItemRecord struct {
+	*job.Item
+	History []*transcript.Attempt `json:"history"`
+}
+
+// Item returns one item and its attempts, oldest first.
+func (s *Service) Item(ctx context.Context, id string, ref ItemRef) (*ItemRecord, error) {
+	b, p, err := s.load(ctx, id)
+	if err == nil && ref.Key != "" {
+		ref.Row, err = s.Store.RowOfKey(ctx, b, ref.Key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	item, err := s.Store.Item(ctx, b, ref.Row)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := s.Store.Entries(ctx, b, ref.Row, 0)
+	if err != nil {
+		return nil, err
+	}
+	attempts, err := transcript.Attempts(p, b, item, entries)
+	return &ItemRecord{Item: item.View(b), History: attempts}, err
+}

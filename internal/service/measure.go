@@ -1,0 +1,135 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tranche/tranche/internal/forecast"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pipeline"
+	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/model"
+)
+
+// measure forecasts the whole batch from its finished items. working is the sum of all items' seconds.
+func (s *Service) measure(ctx context.Context, b *ledger.Batch, p *pipeline.Pipeline) (f *job.Forecast, working job.Range, err error) {
+	d, err := s.Store.DatasetOf(ctx, b)
+	if err != nil {
+		return nil, working, err
+	}
+	sample, left := &b.Sample, float64(b.Counts.Unfinished()+b.Counts.Cancelled)
+	size := -sample.Size[0]
+	for _, column := range d.Columns {
+		if slices.Contains(p.Used, column.Name) {
+			size += float64(column.Bytes)
+		}
+	}
+	if unseen := float64(b.Counts.Total) - sample.Count; unseen < left || size <= 0 {
+		// Retried items have been sized once already.
+		size = sample.Size[0] / sample.Count * left
+	}
+	whole := func(sums forecast.Sums, spent, unit float64) job.Range {
+		rest := sample.Rest(sums, left, size)
+		return job.Range{Low: (spent + rest.Low) / unit, Expected: (spent + rest.Expected) / unit, High: (spent + rest.High) / unit}
+	}
+	used, failures, failed := b.Books.Used, sample.RestFailures(left), float64(b.Counts.Failed)
+	f = &job.Forecast{
+		Basis: "measured", Tokens: whole(sample.Tokens, float64(used.Tokens()), 1), ModelCalls: whole(sample.Calls, float64(used.Calls), 1),
+		Failures: &job.Range{Low: failed + failures.Low, Expected: failed + failures.Expected, High: failed + failures.High},
+		Ceiling:  s.ceiling(p, d, b.Settings, -1),
+	}
+	if used.Unpriced == 0 {
+		f.CostUSD = new(whole(sample.Cost, float64(used.Cost), float64(price.Dollar)))
+	}
+	working = whole(sample.Seconds, used.Time.Seconds(), 1)
+	f.Seconds = s.wallTime(p, b.Settings, working, f, float64(b.Counts.Total))
+	return rounded(f), working, nil
+}
+
+// wallTime turns working seconds into time on the clock, by the concurrency and any known rate limit.
+func (s *Service) wallTime(p *pipeline.Pipeline, settings job.Settings, working job.Range, f *job.Forecast, rows float64) job.Range {
+	most := min(float64(p.Slots(s.Config, settings)), max(rows, 1))
+	usual, least := most, most
+	if settings.Concurrency == nil {
+		// How far it grows depends on limits that only the provider knows.
+		usual, least = min(most, 64), min(most, 8)
+	}
+	var perCall, perToken float64
+	for name := range p.Plan.Models {
+		target, err := s.Resolve(name)
+		if err != nil {
+			continue
+		}
+		if limit := float64(target.Limits.Concurrency); limit > 0 {
+			most, usual, least = min(most, limit), min(usual, limit), min(least, limit)
+		}
+		if limit := target.Limits.RequestsPerMinute; limit > 0 {
+			perCall = max(perCall, 60/float64(limit))
+		}
+		if limit := target.Limits.TokensPerMinute; limit > 0 {
+			perToken = max(perToken, 60/float64(limit))
+		}
+	}
+	return job.Range{
+		Low:      max(working.Low/most, f.ModelCalls.Low*perCall, f.Tokens.Low*perToken),
+		Expected: max(working.Expected/usual, f.ModelCalls.Expected*perCall, f.Tokens.Expected*perToken),
+		High:     max(working.High/least, f.ModelCalls.High*perCall, f.Tokens.High*perToken),
+	}
+}
+
+// ceiling is the most that a batch's answered calls can take without a retry
+// command: by its budgets, and for a one-prompt job by its caps too. attached
+// is the mean tokens of a row's attachments, or -1 if that is unknown.
+func (s *Service) ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings job.Settings, attached int64) job.Budget {
+	ceiling, rows := settings.GlobalBudget, d.Rows-d.InvalidRows
+	if limit := settings.ItemBudget.ModelCalls; limit != nil && float64(*limit)*float64(rows) < 1e18 {
+		ceiling.ModelCalls = lower(ceiling.ModelCalls, *limit*rows)
+	}
+	if !p.Single || p.UsesTools() || rows == 0 {
+		return ceiling
+	}
+	prompt, attempts, outputCap := p.Steps[0].Prompt, float64(settings.Retries()+1), float64(settings.OutputCap())
+	if attempts*float64(rows) < 1e18 {
+		ceiling.ModelCalls = lower(ceiling.ModelCalls, int64(attempts)*rows)
+	}
+	if prompt.Attach != nil && attached < 0 {
+		return ceiling
+	}
+	total, most := promptSize(prompt, d.Columns)
+	var tokens, cost float64
+	priced := true
+	for _, name := range profilesOf(p.Plan, settings) {
+		target, err := s.Resolve(name)
+		if err != nil {
+			return ceiling
+		}
+		fixed := forecast.Measure(prompt.Request(target, []model.Message{{}}), target.Traits, max(attached, 0)).Bound + int64(prompt.Template.LiteralBytes())
+		// Each retry also sends the answers before it, and what was wrong with them.
+		const correctionTokens = 512
+		resent := (outputCap + correctionTokens) * (attempts - 1)
+		input := float64(fixed) + float64(total)/float64(rows) + resent/2
+		tokens = max(tokens, float64(rows)*attempts*(input+outputCap))
+		if priced = priced && target.Rates != nil; priced {
+			// Priced as the largest call, whose tier may be dearer.
+			largest := float64(fixed+most) + resent
+			perToken := float64(target.Rates.Ceiling(int64(largest), 0)) / largest
+			perCall := perToken*input + float64(target.Rates.Ceiling(int64(largest), int64(outputCap))) - perToken*largest
+			cost = max(cost, float64(rows)*attempts*perCall)
+		}
+	}
+	if tokens < 1e18 {
+		ceiling.Tokens = lower(ceiling.Tokens, int64(tokens))
+	}
+	if priced && cost < 1e18 {
+		ceiling.CostUSD = lower(ceiling.CostUSD, price.USD(cost))
+	}
+	return ceiling
+}
+
+func lower[N ~int64](limit *N, other N) *N {
+	if limit != nil && *limit < other {
+		return limit
+	}
+	return &other
+}
