@@ -63,6 +63,8 @@ func TestHeaders(t *testing.T) {
 		{name: "group row with nothing to go by", content: "Item,,Fault\nsku,size,note\nk1,9,bent\n",
 			rows: lines(`{"Item":"sku","column_2":"size","Fault":"note"}`, `{"Item":"k1","column_2":"9","Fault":"bent"}`), warning: "--header-row 2"},
 		{name: "index column", content: ",note\n0,bent\n1,wet\n", rows: lines(`{"column_1":"0","note":"bent"}`, `{"column_1":"1","note":"wet"}`)},
+		{name: "index of words", content: ",note\nred,bent\nblue,wet\n", rows: lines(`{"column_1":"red","note":"bent"}`, `{"column_1":"blue","note":"wet"}`)},
+		{name: "notes as wide as the table", content: "Exported:,2031-05-01\nBy:,Kim\n\n" + body, rows: twoRows, warning: "2 title rows"},
 		{name: "made-up name taken", content: ",column_1,b\n0,x,y\n", rows: `{"column_1_":"0","column_1":"x","b":"y"}`},
 		{name: "empty rows and columns", content: ",sku,,note,\n,k1,,bent,\n,,,,\n \n,k2,,wet,\n", rows: twoRows},
 		{name: "unnamed column filled late", content: "a,b,\n" + strings.Repeat("1,2,\n", 150) + "3,4,5\n",

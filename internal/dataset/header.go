@@ -54,6 +54,11 @@ func (r gridRow) splitsSentence() bool {
 	return slices.ContainsFunc(r.cells[1:], func(cell string) bool { return !blank(cell) && cell[0] == ' ' })
 }
 
+// isLabelled reports whether a row is a note such as "Exported:", "5 May".
+func (r gridRow) isLabelled() bool {
+	return r.extent() == 2 && strings.HasSuffix(r.cells[0], ":") && !strings.HasSuffix(r.cells[1], ":")
+}
+
 // headerHints is what the user has said about the header.
 type headerHints struct {
 	row   int64
@@ -169,11 +174,13 @@ func (t top) pickHeader(hints headerHints) int {
 	for at, row := range candidates[:min(len(candidates), len(t.sample)-1)] {
 		above := candidates[:at]
 		narrower := !slices.ContainsFunc(above, func(title gridRow) bool { return title.filled() >= row.filled() })
+		notes := !slices.ContainsFunc(above, func(title gridRow) bool { return !title.isLabelled() })
 		lone := !slices.ContainsFunc(above, func(title gridRow) bool { return title.filled() > 1 && !title.splitsSentence() })
 		switch {
 		case at == 0:
 		case narrower && t.setApart(at) && (lone || row.looksLikeNames()),
 			narrower && lone && t.widensForGood(at),
+			notes && t.setApart(at) && row.looksLikeNames(),
 			lone && row.filled() > 1 && row.looksLikeNames() && above[at-1].filled() > 1 && !t.sample[at+1].splitsSentence():
 			return at
 		}
@@ -185,7 +192,7 @@ func (t top) pickHeader(hints headerHints) int {
 // that names only one of its columns, as in the ",text" that data frames write.
 func (t top) widensForGood(at int) bool {
 	above, row := t.sample[at-1], t.sample[at]
-	if above.filled() == 1 && !row.looksLikeNames() && len(above.cells) > 1 && blank(above.cells[0]) {
+	if above.filled() == 1 && len(above.cells) > 1 && blank(above.cells[0]) && (len(row.cells) == 2 || !row.looksLikeNames()) {
 		return false
 	}
 	wide := 0

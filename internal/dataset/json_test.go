@@ -50,6 +50,7 @@ func TestReadPrompts(t *testing.T) {
 		{file: "p.json", content: "[\"a\",\n\" \"]", refusal: []string{"line 2", "empty"}},
 		{file: "p.json", content: `{"prompts":["a"]}`, refusal: []string{"line 1", "array of strings"}},
 		{file: "p.jsonl", content: "\"a\"\n{\"prompt\":\"b\"}\n", refusal: []string{"line 2", "must be a string"}},
+		{file: "p.jsonl", content: "[\n\"a\"\n]", refusal: []string{"line 1", "must be a string, but this is ["}},
 		{file: "p.jsonl", content: "\"a\"\nbare words\n", refusal: []string{"line 2", "double quotes"}},
 	} {
 		got, err := ReadPrompts(writeFile(t, t.TempDir(), c.file, c.content))

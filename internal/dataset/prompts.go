@@ -85,9 +85,9 @@ func readPrompts(path string) (prompts []string, err error) {
 func decodePrompt(raw string) (prompt, fault string) {
 	canonical, err := appendCanonical(nil, raw)
 	switch {
-	case err != nil:
+	case err != nil && !jsonStart.MatchString(raw):
 		return "", jsonFault(raw, err) + `; each prompt must be a string in double quotes`
-	case canonical[0] != '"':
+	case err != nil || canonical[0] != '"':
 		return "", fmt.Sprintf("a prompt must be a string, but this is %s", text.Line(raw, 40))
 	}
 	if prompt = record.Value(canonical).Text(); blank(prompt) {

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"encoding/csv"
 	"io"
 	"regexp"
 	"strings"
@@ -15,33 +14,45 @@ var plainNumber = regexp.MustCompile(`^[-+]?([0-9]+([.,][0-9]+)*\.?|\.[0-9]+)([e
 
 func writeCSV(w io.Writer, f *flat) error {
 	// Without a byte-order mark Excel reads the file in a legacy encoding.
-	if _, err := io.WriteString(w, "\uFEFF"); err != nil {
-		return err
-	}
-	out, cells := csv.NewWriter(w), make([]string, len(f.columns))
-	for i, c := range f.columns {
-		cells[i] = disarm(c.name)
-	}
-	if err := out.Write(cells); err != nil {
-		return err
-	}
-	err := f.each(func(_ int64, values []record.Value) error {
-		for i, value := range values {
-			cells[i] = disarm(value.Text())
+	line := []byte("\uFEFF")
+	writeRow := func(_ int64, values []record.Value) error {
+		for _, value := range values {
+			line = append(appendCSVCell(line, value), ',')
 		}
-		return out.Write(cells)
-	})
-	if err != nil {
+		line[len(line)-1] = '\n'
+		_, err := w.Write(line)
+		line = line[:0]
 		return err
 	}
-	out.Flush()
-	return out.Error()
+	if err := writeRow(0, f.header()); err != nil {
+		return err
+	}
+	return f.each(writeRow)
+}
+
+// appendCSVCell is faster than encoding/csv because it knows that only text
+// and nested values can need disarming or quotes.
+func appendCSVCell(out []byte, value record.Value) []byte {
+	if value == "" || value[0] != '"' && value[0] != '{' && value[0] != '[' {
+		return append(out, value...)
+	}
+	cell := string(value)
+	if value[0] == '"' && !strings.Contains(cell, `\`) {
+		// With no escapes there is no quote or line end in it either.
+		if cell = disarm(cell[1 : len(cell)-1]); !strings.Contains(cell, ",") {
+			return append(out, cell...)
+		}
+	} else {
+		cell = strings.ReplaceAll(disarm(value.Text()), `"`, `""`)
+	}
+	return append(append(append(out, '"'), cell...), '"')
 }
 
 // disarm puts an apostrophe before text that a spreadsheet might run as a
 // formula. Some trim what is invisible first, or take full-width signs for ASCII.
 func disarm(cell string) string {
-	if cell == "" {
+	// Most cells start with a letter or a digit, and need no closer look.
+	if cell == "" || cell[0] > '@' && cell[0] <= '~' || cell[0] >= '0' && cell[0] <= '9' {
 		return cell
 	}
 	visible := strings.TrimLeftFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })

@@ -74,6 +74,15 @@ func nameApart(columns []*column) {
 	}
 }
 
+// header returns the columns' names as a row.
+func (f *flat) header() []record.Value {
+	names := make([]record.Value, len(f.columns))
+	for i, c := range f.columns {
+		names[i] = record.String(c.name)
+	}
+	return names
+}
+
 // each calls take with each row's values, in column order. Null is "".
 func (f *flat) each(take func(number int64, values []record.Value) error) error {
 	position := make([]int, len(f.columns))

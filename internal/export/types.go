@@ -1,7 +1,6 @@
 package export
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 	"strconv"
@@ -27,16 +26,31 @@ func (t *valueType) observe(value []byte) {
 		t.nested = true
 	default:
 		t.numbers = true
-		// Any 15 digits survive a double, which spares most numbers the full test.
-		if len(value) <= 15 && !bytes.ContainsAny(value, "eE") {
-			_, fraction, _ := bytes.Cut(value, []byte("."))
-			t.notInt64 = t.notInt64 || len(bytes.TrimRight(fraction, "0")) > 0
+		if short, whole := isShortDecimal(value); short {
+			t.notInt64 = t.notInt64 || !whole
 			return
 		}
 		_, fitsInt64 := exactInt64(string(value))
 		_, fitsDouble := exactDouble(string(value))
 		t.notInt64, t.notDouble = t.notInt64 || !fitsInt64, t.notDouble || !fitsDouble
 	}
+}
+
+// isShortDecimal spares most numbers the full tests: any 15 digits with no
+// exponent survive a double, and a spreadsheet.
+func isShortDecimal[Text string | []byte](number Text) (short, whole bool) {
+	inFraction, whole := false, true
+	for at := range len(number) {
+		switch c := number[at]; {
+		case at == 15 || c == 'e' || c == 'E':
+			return false, false
+		case c == '.':
+			inFraction = true
+		case inFraction && c != '0':
+			whole = false
+		}
+	}
+	return true, whole
 }
 
 // resolve returns string, integer, number, boolean or json. Numbers that fit no

@@ -101,10 +101,9 @@ func writeXLSX(w io.Writer, f *flat) error {
 }
 
 func writeSheet(out *bufio.Writer, f *flat) error {
-	letters, header := make([]string, len(f.columns)), make([]record.Value, len(f.columns))
-	for i, c := range f.columns {
+	letters := make([]string, len(f.columns))
+	for i := range f.columns {
 		letters[i], _ = excelize.ColumnNumberToName(i + 1) // the count was checked
-		header[i] = record.String(c.name)
 	}
 	row := fmt.Appendf(nil, `%s<worksheet xmlns="%s"><dimension ref="A1:%s%d"/><sheetViews><sheetView workbookViewId="0">`+
 		`<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews><sheetData>`,
@@ -125,7 +124,7 @@ func writeSheet(out *bufio.Writer, f *flat) error {
 		row = row[:0]
 		return err
 	}
-	if err := writeRow(0, header); err != nil {
+	if err := writeRow(0, f.header()); err != nil {
 		return err
 	}
 	if err := f.each(writeRow); err != nil {
@@ -166,7 +165,7 @@ func fitsSpreadsheet(value string) bool {
 	if value[0] != '-' && (value[0] < '0' || value[0] > '9') {
 		return false
 	}
-	if len(value) <= 15 && !strings.ContainsAny(value, "eE") {
+	if short, _ := isShortDecimal(value); short {
 		return true
 	}
 	digits, power := significand(value)
