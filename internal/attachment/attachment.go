@@ -91,6 +91,9 @@ func (f Folder) read(path string, traits model.Traits) (model.Attachment, error)
 	if _, err := io.CopyN(&data, file, 1024); err != nil && !errors.Is(err, io.EOF) {
 		return model.Attachment{}, err
 	}
+	if data.Len() == 0 {
+		return model.Attachment{}, errors.New("it is empty")
+	}
 	kind := mediaType(data.Bytes())
 	most, ok := traits.Media[kind]
 	if !ok && len(traits.Media) == 0 {
@@ -125,6 +128,9 @@ func mediaType(start []byte) string {
 
 // open returns a regular file inside the folder, and its size.
 func (f Folder) open(path string) (*os.File, int64, error) {
+	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
+		return nil, 0, fmt.Errorf("a URL is not fetched: download the file into %s, and give its path", f.Root)
+	}
 	base := confine.Real(f.Root)
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(base, path)

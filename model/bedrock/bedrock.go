@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	"github.com/aws/smithy-go/auth"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/tranche/tranche/internal/provider/preset"
@@ -97,7 +98,10 @@ func New(ctx context.Context, config Config) (model.Model, error) {
 		options.HTTPClient, options.Logger = wire.NewClient(config.HTTPClient, base).HTTP(), logging.Nop{}
 		options.Retryer, options.RetryMaxAttempts = aws.NopRetryer{}, 0
 		// The SDK would send the environment's key wherever calls go.
-		options.BearerAuthTokenProvider, options.AuthSchemePreference = nil, nil
+		options.AuthSchemePreference = []string{"sigv4"}
+		if a.credentials == nil {
+			options.AuthSchemeResolver = unsigned{}
+		}
 		if variable, _ := preset.Env(provider.BaseURLVariables...); config.BaseURL != "" || variable != "" {
 			options.BaseEndpoint = aws.String(base.String())
 		}
@@ -107,6 +111,13 @@ func New(ctx context.Context, config Config) (model.Model, error) {
 		return subset.Format{Wire: subset.Anthropic().Reduce(schema), Note: subset.Note(schema)}
 	}
 	return a, nil
+}
+
+// unsigned has the SDK add no credentials.
+type unsigned struct{}
+
+func (unsigned) ResolveAuthSchemes(context.Context, *bedrockruntime.AuthResolverParameters) ([]*auth.Option, error) {
+	return []*auth.Option{{SchemeID: auth.SchemeIDAnonymous}}, nil
 }
 
 // load returns the SDK's settings, with credentials only if calls are to be signed.

@@ -28,7 +28,7 @@ type Config struct {
 	// APIKey defaults to GOOGLE_API_KEY, and then to GEMINI_API_KEY. On Vertex AI
 	// the default is to sign in with Application Default Credentials.
 	APIKey string
-	// APIVersion defaults to the SDK's.
+	// APIVersion defaults to GOOGLE_GENAI_API_VERSION, and then to v1beta, or v1beta1 on Vertex AI.
 	APIVersion string
 	// Vertex selects Vertex AI. Project and Location then default to
 	// GOOGLE_CLOUD_PROJECT and GOOGLE_CLOUD_LOCATION, and Location to "global".
@@ -109,6 +109,9 @@ func New(ctx context.Context, config Config) (model.Model, error) {
 	}
 	if config.Vertex {
 		settings.Backend, settings.Project, settings.Location = genai.BackendVertexAI, a.signIn.project, config.location()
+	} else if _, version := preset.Env("GOOGLE_GENAI_API_VERSION"); config.APIVersion == "" && version == "" {
+		// The SDK's default, v1, lacks preview models and the names that end in -latest.
+		settings.HTTPOptions.APIVersion = "v1beta"
 	}
 	client, err := genai.NewClient(ctx, settings)
 	if err != nil {
