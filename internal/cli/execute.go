@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tranche/tranche/internal/host"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/service"
@@ -27,10 +26,6 @@ type execution struct {
 	again func(without []string, more ...string) terminal.Span
 	// deliver, if set, writes the results, and says whether they went anywhere.
 	deliver func(context.Context, *job.Batch) (bool, error)
-}
-
-func (a *app) host() *host.Host {
-	return host.New(a.svc.Store, a.cfg, a.svc.Resolve, a.noSandbox)
 }
 
 func (e *execution) run(ctx context.Context, before *job.Batch) error {

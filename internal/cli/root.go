@@ -42,8 +42,8 @@ it, the same line resumes it, a budget holds, and every row has a record.`,
 			a.startCommand(job.Start), a.pauseCommand(), a.startCommand(job.Resume), a.cancelCommand(), a.retryCommand(), a.rewindCommand(),
 		}},
 		{"Inspect", []*cobra.Command{a.listCommand(), a.showCommand(), a.itemsCommand(), a.attemptsCommand(), a.reportCommand()}},
-		{"Results", []*cobra.Command{a.exportCommand(), a.mergeCommand()}},
-		{"Host", []*cobra.Command{a.serveCommand(), a.workerCommand()}},
+		{"Results", []*cobra.Command{a.exportCommand(), a.scoreCommand(), a.compareCommand(), a.mergeCommand()}},
+		{"Host", []*cobra.Command{a.serveCommand(), a.workerCommand(), a.workersCommand()}},
 		{"Store", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.checkCommand(), a.deleteCommand(), a.trustCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -23,6 +23,8 @@ const (
 // Host executes batches.
 type Host struct {
 	engine.Env
+	// Slots limits how many items this host works on at once in a cluster, or is 0 for its default.
+	Slots int
 	// Started, if set, is called whenever a run of a batch has been prepared.
 	Started func()
 }
@@ -40,6 +42,9 @@ func New(store *ledger.Store, cfg *config.Config, resolve config.Resolver, noSan
 // Ending ctx lets calls in flight finish.
 func (h Host) Execute(ctx context.Context, id string, observer Observer) error {
 	h.Observer = observer
+	if h.Store.Pool() != nil {
+		return h.executeInCluster(ctx, id)
+	}
 	calm := context.WithoutCancel(ctx)
 	b, err := h.Store.Batch(calm, id)
 	for followed := 0; err == nil; followed++ {

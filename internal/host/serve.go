@@ -18,6 +18,10 @@ const retryAfter = 10 * time.Second
 // Serve takes up every running batch until ctx ends, and then lets calls in
 // flight finish. The batches stay running, for the next host.
 func (h *Host) Serve(ctx context.Context, log *slog.Logger) {
+	if h.Store.Pool() != nil {
+		h.serveInCluster(ctx, log)
+		return
+	}
 	var working sync.WaitGroup
 	defer working.Wait()
 	var busy sync.Map
