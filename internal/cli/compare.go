@@ -1,5 +1,77 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"strings"
 
-func (a *app) compareCommand() *cobra.Command { return &cobra.Command{Use: "compare"} }
+	"github.com/spf13/cobra"
+
+	"github.com/tranche/tranche/internal/service"
+	"github.com/tranche/tranche/internal/terminal"
+	"github.com/tranche/tranche/internal/text"
+)
+
+func (a *app) compareCommand() *cobra.Command {
+	var flags labelFlags
+	command := &cobra.Command{
+		Use:   "compare ID ID...",
+		Short: "Set batches or pilots over the same data side by side",
+		Long: `Set batches or pilots over the same data side by side: how often they agree, their
+accuracy if there is a gold column, their cost, the projected cost of all rows, and
+their speed. Agreement and accuracy are over the rows that all of them have finished.`,
+		Example: "  tranche compare small medium large --field label --gold category",
+		RunE: a.inStore(func(ctx context.Context, ids []string) error {
+			comparison, err := a.svc.Compare(ctx, ids, flags.field, flags.gold)
+			if err != nil {
+				return err
+			}
+			return a.print(comparison, func() { describeComparison(a.out, comparison) })
+		}),
+	}
+	flags.register(command)
+	return command
+}
+
+func describeComparison(s *terminal.Screen, c *service.Comparison) {
+	table := s.Table(1, "BATCH", "MODEL", "DONE", "ACCURACY", "COST", "ALL ROWS", "A ROW")
+	for _, b := range c.Batches {
+		cost, projected := "unknown", "unknown"
+		if b.CostUSD != nil {
+			cost = dollars(b.CostUSD.Dollars())
+		}
+		if b.ProjectedCostUSD != nil {
+			projected = dollars(b.ProjectedCostUSD.Expected)
+		}
+		table.Row(b.BatchID, strings.Join(b.Models, ", "), count(s, b.Counts.Succeeded+b.Counts.Failed), describeAccuracy(b.Score), cost, projected, text.Duration(b.SecondsPerRow))
+	}
+	table.Flush()
+	s.Line("")
+	if c.Rows == 0 {
+		s.Line("No row has been finished by all of them. Pilots of the same size run the same rows.")
+		return
+	}
+	s.Line("On the %s that all have finished:", text.Count(c.Rows, "row"))
+	for _, pair := range c.Pairs {
+		s.Line("  %s and %s agree on %s%s", pair.A, pair.B, percent(pair.Agreement), verdictOf(pair))
+	}
+	for _, b := range c.Batches {
+		if b.Counts.Reused > 0 {
+			s.Line("%s reused %s, so its costs and its time understate a fresh run's.", b.BatchID, text.Count(b.Counts.Reused, "answer"))
+		}
+	}
+}
+
+func verdictOf(pair *service.Pair) terminal.Span {
+	better, wins, losses := pair.A, pair.OnlyA, pair.OnlyB
+	if losses > wins {
+		better, wins, losses = pair.B, losses, wins
+	}
+	switch {
+	case pair.PValue == nil:
+		return terminal.Span{}
+	case pair.TooSmallToTell:
+		return terminal.Warning.Of(fmt.Sprintf("; the difference in accuracy is too small to tell (%d rows to %d)", pair.OnlyA, pair.OnlyB))
+	}
+	return terminal.Good.Of(fmt.Sprintf("; %s is more accurate (%d rows to %d, p = %.2g)", better, wins, losses, *pair.PValue))
+}
