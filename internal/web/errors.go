@@ -1,0 +1,65 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/text"
+)
+
+// The codes that only HTTP has.
+const (
+	unauthorized problem.Code = "unauthorized"
+	forbidden    problem.Code = "forbidden"
+	tooLarge     problem.Code = "too_large"
+	wrongMethod  problem.Code = "method_not_allowed"
+	internal     problem.Code = "internal"
+)
+
+var statuses = map[problem.Code]int{
+	problem.Usage: http.StatusBadRequest, problem.InvalidJob: http.StatusBadRequest, problem.InvalidData: http.StatusBadRequest,
+	problem.InvalidConfig: http.StatusBadRequest, unauthorized: http.StatusUnauthorized, forbidden: http.StatusForbidden,
+	problem.NotFound: http.StatusNotFound, wrongMethod: http.StatusMethodNotAllowed, tooLarge: http.StatusRequestEntityTooLarge,
+	problem.StaleRevision: http.StatusConflict, problem.IllegalTransition: http.StatusConflict,
+}
+
+// Failure is the body of every error of the API.
+type Failure struct {
+	Error struct {
+		Code    problem.Code `json:"code"`
+		Message string       `json:"message"`
+	} `json:"error"`
+}
+
+func failureOf(err error) (f Failure, status int) {
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		err = problem.New(tooLarge, "the request is over its limit of %s", size(over.Limit))
+	}
+	f.Error.Code, f.Error.Message = cmp.Or(problem.CodeOf(err), internal), err.Error()
+	return f, cmp.Or(statuses[f.Error.Code], http.StatusInternalServerError)
+}
+
+// fail answers in the shape that the path's callers expect.
+func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	f, status := failureOf(err)
+	switch path := r.URL.Path; {
+	case strings.HasPrefix(path, "/v1/"):
+		code := f.Error.Code
+		if code == unauthorized {
+			code = "invalid_api_key"
+		}
+		writeJSON(w, status, map[string]any{"error": map[string]any{"message": f.Error.Message, "type": "invalid_request_error", "param": nil, "code": code}})
+	default:
+		writeJSON(w, status, f)
+	}
+}
+
+func size(bytes int64) string {
+	if bytes < 1<<20 {
+		return text.Count(bytes, "byte")
+	}
+	return text.Number(bytes>>20) + " MiB"
+}
