@@ -20,6 +20,8 @@ const (
 	PromptList Kind = "prompt_list"
 	// Library batches are run only by a program that has their pipeline.
 	Library Kind = "library"
+	// Requests batches come through OpenAI's Batch API. Each row is a whole request, with its own model.
+	Requests Kind = "requests"
 )
 
 // Plan is a definition with all that it refers to resolved. It is stored with its batch.
@@ -38,6 +40,16 @@ type Plan struct {
 	WorkDir string `json:"work_dir,omitempty"`
 	// Fresh is set when the batch reuses no earlier answer.
 	Fresh bool `json:"fresh,omitempty"`
+	// Order is set for a batch of Requests.
+	Order *Order `json:"order,omitempty"`
+}
+
+// Order is what a client of OpenAI's Batch API asked for.
+type Order struct {
+	InputFileID string            `json:"input_file_id"`
+	Metadata    map[string]string `json:"metadata,omitempty"`
+	// OutputSeconds is how long the output and error files are offered, or 0 for as long as the batch is kept.
+	OutputSeconds int64 `json:"output_seconds,omitempty"`
 }
 
 // ResolvedModel is the part of a profile that shapes answers.
