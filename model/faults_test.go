@@ -2,6 +2,7 @@ package model_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -38,9 +39,13 @@ type faults = map[model.Fault][]reply
 
 func openAIFaults() faults {
 	table := faults{
-		model.Throttled: {openAIError(429, "rate_limit_exceeded", "", "Rate limit reached. Add a payment method to raise it."), openAIError(429, "slow_down", "", "Slow down.")},
-		model.Transient: {openAIError(500, "", "", "Sorry."), openAIError(503, "server_is_overloaded", "", "Busy."), {status: 408}, {status: 409}},
+		model.Throttled: {
+			openAIError(429, "rate_limit_exceeded", "", "Rate limit reached. Add a payment method to raise it."), openAIError(429, "slow_down", "", "Slow down."),
+			openAIError(0, "rate_limit_exceeded", "", "Inside a 200."),
+		},
+		model.Transient: {openAIError(500, "", "", "Sorry."), openAIError(503, "server_is_overloaded", "", "Busy."), {status: 408}, {status: 409}, openAIError(0, "server_error", "", "Inside a 200.")},
 		model.TooLarge: {
+			openAIError(0, "context_length_exceeded", "", "Inside a 200."),
 			openAIError(400, "context_length_exceeded", "messages", "Too much."),
 			openAIError(429, "rate_limit_exceeded", "", "Request too large for the model on tokens per min."),
 			{status: 400, body: `{"object":"error","message":"This model's maximum context length is 4096 tokens.","code":400}`},
@@ -165,7 +170,7 @@ func TestFaultClasses(t *testing.T) {
 
 // verdict is what becomes of a row that meets a reply.
 func verdict(response *model.Response, err error, wanted *schema.Schema) (string, []byte) {
-	if fault, ok := err.(*model.Error); ok { //nolint:errorlint // Adapters return it unwrapped.
+	if fault, ok := errors.AsType[*model.Error](err); ok {
 		switch fault.Fault {
 		case model.Throttled, model.Transient, model.Unreachable:
 			return "retry", nil

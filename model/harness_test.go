@@ -90,7 +90,7 @@ func (s subject) open(t *testing.T, url string) model.Model {
 	}
 	switch s.name {
 	case "vertex":
-		t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", serviceAccount(t))
+		t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", serviceAccount(t, reply{body: `{"access_token":"` + key + `","token_type":"Bearer","expires_in":3600}`}))
 	case "bedrock":
 		t.Setenv("AWS_ACCESS_KEY_ID", "AKIDTEST")
 		t.Setenv("AWS_SECRET_ACCESS_KEY", "never-sent")
@@ -145,9 +145,9 @@ var signingKey = sync.OnceValue(func() string {
 })
 
 // serviceAccount writes a key file whose tokens come from a loopback server.
-func serviceAccount(t *testing.T) string {
+func serviceAccount(t *testing.T, token reply) string {
 	tokens := newFake(t)
-	tokens.answer(reply{body: `{"access_token":"` + key + `","token_type":"Bearer","expires_in":3600}`})
+	tokens.answer(token)
 	path := filepath.Join(t.TempDir(), "account.json")
 	account := must(json.Marshal(map[string]string{
 		"type": "service_account", "project_id": "mine", "client_email": "test@example.com", "private_key": signingKey(), "token_uri": tokens.url,

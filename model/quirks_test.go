@@ -94,6 +94,17 @@ func TestBedrockSignsWithTheChainsCredentials(t *testing.T) {
 	}
 }
 
+func TestVertexSendsNothingWithoutAToken(t *testing.T) {
+	server := newFake(t)
+	t.Setenv("GOOGLE_VERTEX_BASE_URL", server.url)
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", serviceAccount(t, reply{status: 400, body: `{"error":"invalid_grant"}`}))
+	vertex := must(gemini.New(t.Context(), gemini.Config{Model: "m", Vertex: true, HTTPClient: loopbackOnly()}))(t)
+	_, err := vertex.Generate(t.Context(), ask("hi"))
+	if fault := faultOf(t, err); fault.Fault != model.Unauthorized || !strings.Contains(fault.Message, "invalid_grant") || len(server.received()) > 0 {
+		t.Errorf("got %+v", fault)
+	}
+}
+
 func TestAnthropicUsesTheOlderVersionOnlyToSample(t *testing.T) {
 	r, request := newRig(t, subjectNamed("anthropic")), ask("hi")
 	request.MaxOutputTokens = 64_000

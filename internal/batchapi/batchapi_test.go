@@ -50,8 +50,8 @@ func TestEachLineHasItsOwnFault(t *testing.T) {
 			a.Errorf("stopped with %s and %s", results["0"].Response.Stop, results["1"].Response.Stop)
 		}
 		for id, want := range map[string]model.Fault{"2": model.TooLarge, "3": model.Transient, "4": model.Throttled, "5": model.Misconfigured} {
-			if fault := a.fault(results[id].Err, want); fault.MaybeBilled || results[id].Response != nil {
-				a.Errorf("line %s: %+v", id, fault)
+			if a.fault(results[id].Err, want) || results[id].Response != nil {
+				a.Errorf("line %s: %+v", id, results[id])
 			}
 		}
 		if status := a.await(id); status.Answered != 2 || status.Failed != 4 || status.Fault != nil {
@@ -104,7 +104,7 @@ func TestFullQueue(t *testing.T) {
 					a.Error("the failed submission has results, or cannot be tidied")
 				}
 			}
-			if a.fault(err, batchapi.QueueFull).MaybeBilled || a.server.Bill().Uploads > 1 {
+			if a.fault(err, batchapi.QueueFull) || a.server.Bill().Uploads > 1 {
 				a.Errorf("%+v left %+v", err, a.server.Bill())
 			}
 			a.answered(a.results(first))

@@ -59,8 +59,8 @@ func payOnce(a account, stage batchtest.Stage, after bool, action batchtest.Acti
 	a.crowd(3)
 	a.once(stage, after, action)
 	intent, _, err := a.try(a.Context(), rows(3)...)
-	if fault := a.fault(err, model.Transient); fault.MaybeBilled != (stage == batchtest.Create) {
-		a.Errorf("got %+v", fault)
+	if a.fault(err, model.Transient) != (stage == batchtest.Create) {
+		a.Errorf("got %#v", err)
 	}
 	a.crowd(3)
 	status, finding := a.settle(intent)
@@ -99,7 +99,7 @@ func TestAStalledSubmissionIsNotCalledAbsent(t *testing.T) {
 		_, finding, findErr := a.Find(a.Context(), intent)
 		close(resume)
 		<-stored
-		if !a.fault(err, model.Transient).MaybeBilled || finding != batchapi.Unsure || findErr != nil {
+		if !a.fault(err, model.Transient) || finding != batchapi.Unsure || findErr != nil {
 			a.Errorf("%+v, then %s: %v", err, finding, findErr)
 		}
 		if _, finding := a.settle(intent); finding != batchapi.Found {

@@ -180,13 +180,14 @@ func (a account) once(at batchtest.Stage, after bool, action batchtest.Action) {
 	})
 }
 
-func (a account) fault(err error, want model.Fault) *model.Error {
+// fault checks the class of an error, and reports whether it may have been billed.
+func (a account) fault(err error, want model.Fault) (maybeBilled bool) {
 	a.Helper()
 	fault, ok := errors.AsType[*model.Error](err)
 	if !ok || fault == nil || fault.Fault != want {
 		a.Fatalf("got %#v, want the fault %s", err, want)
 	}
-	return fault
+	return fault.MaybeBilled
 }
 
 func lastError(results iter.Seq2[batchapi.Result, error]) (last error) {

@@ -48,15 +48,7 @@ func (a *adapter) BatchAPI() batchapi.API {
 func (b *batches) Limits() batchapi.Limits { return b.shape.Limits }
 
 func (b *batches) Encode(id string, request *model.Request) ([]byte, error) {
-	edits, call, err := b.adapter.prepare(request)
-	if err != nil {
-		return nil, err
-	}
-	body, err := wire.Written(edits, call)
-	if err != nil {
-		return nil, err
-	}
-	return b.shape.Line(id, request, body)
+	return b.shape.SDKLine(id, request, b.adapter.prepare)
 }
 
 func displayName(token string) string { return "tranche-" + token }

@@ -9,6 +9,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -56,6 +57,19 @@ func (s Shape) Line(id string, request *model.Request, body []byte) ([]byte, err
 		return nil, s.tooLarge()
 	}
 	return line, nil
+}
+
+// SDKLine is Line for a body that an SDK writes, in the call that prepare returns.
+func (s Shape) SDKLine(id string, request *model.Request, prepare func(*model.Request) (wire.Edits, func(context.Context) error, error)) ([]byte, error) {
+	edits, call, err := prepare(request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := wire.Written(edits, call)
+	if err != nil {
+		return nil, err
+	}
+	return s.Line(id, request, body)
 }
 
 func (s Shape) tooLarge() *model.Error {
