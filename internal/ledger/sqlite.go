@@ -79,7 +79,7 @@ func openFile(ctx context.Context, path, folder string) (*Store, error) {
 	db.readers, _ = sql.Open("sqlite", address.String()+"?_pragma=busy_timeout(60000)&_pragma=query_only(1)")
 	db.readers.SetMaxOpenConns(8)
 	db.readers.SetMaxIdleConns(8)
-	db.sqliteQuerier = sqliteQuerier{db.readers}
+	db.sqliteQuerier = sqliteQuerier{&preparingPool{pool: db.readers}}
 	name := path
 	if folder != "" {
 		name = folder

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"strings"
+	"sync"
 )
 
 // numbered turns $1 into SQLite's ?1.
@@ -24,6 +25,27 @@ type sqliteQuerier struct {
 	from interface {
 		QueryContext(ctx context.Context, sql string, args ...any) (*sql.Rows, error)
 	}
+}
+
+// preparingPool prepares each query once for each connection. Parsing takes
+// longer than most look-ups, and hosts repeat a few of them for every row.
+type preparingPool struct {
+	pool     *sql.DB
+	prepared sync.Map
+}
+
+func (p *preparingPool) QueryContext(ctx context.Context, text string, args ...any) (*sql.Rows, error) {
+	statement, found := p.prepared.Load(text)
+	if !found {
+		fresh, err := p.pool.PrepareContext(ctx, text)
+		if err != nil {
+			return nil, err
+		}
+		if statement, found = p.prepared.LoadOrStore(text, fresh); found {
+			_ = fresh.Close()
+		}
+	}
+	return statement.(*sql.Stmt).QueryContext(ctx, args...)
 }
 
 var errReadOnly = errors.New("a write outside a write transaction")

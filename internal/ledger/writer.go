@@ -48,6 +48,11 @@ func (w *writer) stop() {
 
 // commit waits for the group that takes j.
 func (w *writer) commit(j *Journal) error {
+	// A commit that failed may hold all the same, and would then be booked twice.
+	// The release of the partition puts the item back from what the store has.
+	if problem.CodeOf(j.result) == problem.Store {
+		return j.result
+	}
 	w.mu.Lock()
 	if w.closed {
 		w.mu.Unlock()

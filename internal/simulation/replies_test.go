@@ -1,0 +1,140 @@
+package simulation
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/tranche/tranche/model"
+)
+
+// fate is what the provider does with a call.
+type fate string
+
+const (
+	answered   fate = "answered"
+	unreported fate = "answered with no usage"
+
+	// Faults of the row's own.
+	garbled   fate = "not JSON"
+	misfit    fate = "off the schema"
+	truncated fate = "truncated"
+	refused   fate = "refused"
+	filtered  fate = "filtered"
+	tooLarge  fate = "too large"
+	rejected  fate = "rejected"
+	hang      fate = "never answered"
+	brokenRow fate = "500 for this row alone"
+	dropped   fate = "connection dropped"
+	hiccup    fate = "500 once"
+
+	// Faults that every row would meet.
+	throttled     fate = "429"
+	throttledFor  fate = "429 with retry-after"
+	unreachable   fate = "outage, unreachable"
+	overloaded    fate = "outage, 503"
+	failing       fate = "outage, 500"
+	dropping      fate = "outage, connections dropped"
+	badKey        fate = "bad key"
+	noQuota       fate = "empty account"
+	misconfigured fate = "unknown model"
+)
+
+func (f fate) fault() *model.Error {
+	fault := func(class model.Fault, status int) *model.Error {
+		return &model.Error{Fault: class, Status: status, Message: string(f)}
+	}
+	switch f {
+	case tooLarge:
+		return fault(model.TooLarge, http.StatusRequestEntityTooLarge)
+	case rejected:
+		return fault(model.Rejected, http.StatusBadRequest)
+	case brokenRow, hiccup, failing:
+		return fault(model.Transient, http.StatusInternalServerError)
+	case hang, dropped, dropping:
+		return &model.Error{Fault: model.Transient, Message: string(f), MaybeBilled: true}
+	case throttled:
+		return fault(model.Throttled, http.StatusTooManyRequests)
+	case throttledFor:
+		slow := fault(model.Throttled, http.StatusTooManyRequests)
+		slow.Limits.RetryAfter = 300 * time.Millisecond
+		return slow
+	case unreachable:
+		return fault(model.Unreachable, 0)
+	case overloaded:
+		return fault(model.Transient, http.StatusServiceUnavailable)
+	case badKey:
+		return fault(model.Unauthorized, http.StatusUnauthorized)
+	case noQuota:
+		return fault(model.NoQuota, http.StatusPaymentRequired)
+	case misconfigured:
+		return fault(model.Misconfigured, http.StatusNotFound)
+	}
+	return nil
+}
+
+// reply settles the call's bill. Every text in it names its call, so that none can pass for another.
+func (p *provider) reply(c *call, request *model.Request, d dice) (*model.Response, *model.Error) {
+	if !p.job.dear {
+		c.bill.output = 1 + d.Int64N(c.bill.output)
+	}
+	if fault := c.fate.fault(); fault != nil {
+		if !fault.MaybeBilled {
+			c.bill = bill{}
+		}
+		return nil, fault
+	}
+	response := &model.Response{Stop: model.Done, Usage: &model.Usage{InputTokens: c.bill.input, OutputTokens: c.bill.output}}
+	if c.fate == unreported {
+		response.Usage = nil
+	}
+	// An answer repeats the row's text, which then goes through later prompts and the export.
+	text := fmt.Sprintf("%s call %d", p.job.texts[c.row-1], c.serial)
+	fields := map[string]any{c.step: text}
+	if c.step == "review" {
+		c.approved = d.chance(75)
+		fields["approved"] = c.approved
+	}
+	if c.fate == misfit {
+		fields[c.step] = c.serial
+	}
+	encoded, _ := json.Marshal(fields)
+	response.Message.Text = string(encoded)
+	switch c.fate {
+	case garbled:
+		response.Message.Text = "Certainly! " + text
+	case truncated:
+		response.Stop = model.Truncated
+	case refused:
+		response.Stop = model.Refused
+	case filtered:
+		response.Stop = model.Filtered
+	case answered, unreported:
+		if tool := p.nextTool(c, request); tool != nil {
+			response.Message, response.Stop = model.Message{ToolCalls: []model.ToolCall{*tool}}, model.ToolUse
+		} else {
+			c.answer = text
+		}
+	}
+	return response, nil
+}
+
+// nextTool has an agent remember its row under a key that all rows use, and recall it.
+func (p *provider) nextTool(c *call, request *model.Request) *model.ToolCall {
+	var results []model.ToolResult
+	for _, m := range request.Messages {
+		results = append(results, m.ToolResults...)
+	}
+	id, note := fmt.Sprint("call_", c.serial), fmt.Sprint("row ", c.row)
+	switch {
+	case len(request.Tools) == 0:
+	case len(results) == 0:
+		return &model.ToolCall{ID: id, Name: "remember", Arguments: fmt.Sprintf(`{"key":"mine","value":%q}`, note)}
+	case len(results) == 1:
+		return &model.ToolCall{ID: id, Name: "recall", Arguments: `{"key":"mine"}`}
+	case results[1].Text != note && !results[1].IsError:
+		p.broke(noRowLost, "row %d recalled %q", c.row, results[1].Text)
+	}
+	return nil
+}
