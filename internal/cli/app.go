@@ -33,6 +33,8 @@ type app struct {
 	svc *service.Service
 	// begun is set once the arguments have been accepted, and printed once standard output has JSON.
 	begun, printed bool
+	// atExit is run once the command has ended, while the store is still open.
+	atExit []func()
 	// onSignal, if set, runs at the first signal, before the context ends.
 	onSignal atomic.Pointer[func()]
 }

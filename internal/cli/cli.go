@@ -42,6 +42,9 @@ func Main(args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(a.rewrite(args))
 	command, err := root.ExecuteContextC(ctx)
+	for _, finish := range a.atExit {
+		finish()
+	}
 	if a.svc != nil {
 		if closeErr := a.svc.Close(); err == nil {
 			err = closeErr
@@ -60,6 +63,9 @@ func Main(args []string) int {
 	a.json = a.json || slices.Contains(args, "--json")
 	return a.fail(command, err)
 }
+
+// Commands describes every command, for manuals and completions.
+func Commands() *cobra.Command { return (&app{}).rootCommand() }
 
 // tuneCollector trades a few megabytes for far fewer collections, since little stays live.
 func tuneCollector() {

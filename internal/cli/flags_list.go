@@ -62,7 +62,7 @@ func (f *listFlags) apply(request *service.Request, cfg *config.Config, hasData 
 	if configured.MaxConcurrency > 0 {
 		defaults.Concurrency = &configured.MaxConcurrency
 	}
-	j.Settings = f.settings.Over(j.Settings.Over(defaults))
+	j.Settings = f.settings.Over(j.Over(defaults))
 	if configured.ContinueOnError {
 		j.ContinueOnError = new(true)
 	}
