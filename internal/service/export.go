@@ -1,6 +1,7 @@
 package service
 
 import (
+	"archive/zip"
 	"context"
 	"fmt"
 	"io"
@@ -81,6 +82,27 @@ func (s *Service) ExportTo(ctx context.Context, id, format string, w io.Writer) 
 		return err
 	}
 	return export.Write(w, chosen, table)
+}
+
+// ExportArchive writes a parquet-ready export, which is two files, to w as a zip archive.
+func (s *Service) ExportArchive(ctx context.Context, id string, w io.Writer) error {
+	b, _, table, err := s.table(ctx, id)
+	if err != nil {
+		return err
+	}
+	folder, err := os.MkdirTemp("", "tranche-export-")
+	if err != nil {
+		return problem.Default(problem.Output, err)
+	}
+	defer os.RemoveAll(folder)
+	if err := export.File(filepath.Join(folder, b.ID+".jsonl"), export.ParquetReady, table); err != nil {
+		return err
+	}
+	archive := zip.NewWriter(w)
+	if err := archive.AddFS(os.DirFS(folder)); err != nil {
+		return problem.Default(problem.Output, err)
+	}
+	return problem.Default(problem.Output, archive.Close())
 }
 
 // Export replaces the file at path with a batch's items.

@@ -1,17 +1,10 @@
 package service
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"iter"
-	"slices"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/transcript"
 )
 
@@ -88,61 +81,6 @@ func (s *Service) Definition(ctx context.Context, id string) (*job.Plan, error) 
 		return nil, err
 	}
 	return p.Plan, nil
-}
-
-// Query chooses items. Its zero value chooses all.
-type Query struct {
-	State     job.ItemState
-	ErrorCode string
-	// Search is text, in any letter case, that the input, the output or the error must hold.
-	Search string
-	// After is the row that the last page ended with, and Limit is 0 for no limit.
-	After int64
-	Limit int
-}
-
-func itemStates() []string {
-	return []string{string(job.ItemPending), string(job.ItemRunning), string(job.ItemWaiting), string(job.ItemSucceeded), string(job.ItemFailed), string(job.ItemCancelled)}
-}
-
-// Items yields a batch's items in row order.
-func (s *Service) Items(ctx context.Context, id string, q Query) (iter.Seq2[*job.Item, error], error) {
-	if q.State != "" && !slices.Contains(itemStates(), string(q.State)) {
-		return nil, problem.New(problem.Usage, "%q is not a state of items; %s", q.State, text.Suggest(string(q.State), itemStates()))
-	}
-	if q.ErrorCode != "" {
-		if err := checkFaultCode(q.ErrorCode); err != nil {
-			return nil, err
-		}
-	}
-	if q.After < 0 || q.Limit < 0 {
-		return nil, problem.New(problem.Usage, "the limit and the row to start after cannot be negative")
-	}
-	b, err := s.Store.Batch(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	quoted := record.AppendString(nil, q.Search)
-	sought := bytes.ToLower(quoted[1 : len(quoted)-1])
-	return func(yield func(*job.Item, error) bool) {
-		count := 0
-		for item, err := range s.Store.Views(ctx, b, ledger.Filter{After: q.After, State: q.State, ErrorCode: q.ErrorCode}) {
-			if err == nil && len(sought) > 0 && !holds(item, sought) {
-				continue
-			}
-			if count++; !yield(item, err) || count == q.Limit {
-				return
-			}
-		}
-	}, nil
-}
-
-func holds(item *job.Item, sought []byte) bool {
-	places := []json.RawMessage{item.Input, item.Output}
-	if item.Error != nil {
-		places = append(places, record.AppendString(nil, item.Error.Message))
-	}
-	return slices.ContainsFunc(places, func(place json.RawMessage) bool { return bytes.Contains(bytes.ToLower(place), sought) })
 }
 
 // ItemRef names an item by a prefix of its key or, if that is "", by its row.

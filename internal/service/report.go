@@ -56,8 +56,13 @@ func (s *Service) Failures(ctx context.Context, id string) ([]FailureGroup, erro
 	if err != nil {
 		return nil, err
 	}
+	return s.failures(ctx, b, b.Counts.Failed)
+}
+
+// failures groups no more than the first most.
+func (s *Service) failures(ctx context.Context, b *ledger.Batch, most int64) ([]FailureGroup, error) {
 	groups := []FailureGroup{}
-	if b.Counts.Failed == 0 {
+	if most = min(most, b.Counts.Failed); most == 0 {
 		return groups, nil
 	}
 	for item, err := range s.Store.Items(ctx, b, ledger.Filter{State: job.ItemFailed}) {
@@ -72,6 +77,9 @@ func (s *Service) Failures(ctx context.Context, id string) ([]FailureGroup, erro
 		}
 		if groups[at].Count++; groups[at].Count <= exampleRows {
 			groups[at].Rows = append(groups[at].Rows, item.Number)
+		}
+		if most--; most == 0 {
+			break
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b FailureGroup) int { return cmp.Compare(b.Count, a.Count) })
@@ -88,7 +96,7 @@ func (s *Service) Report(ctx context.Context, id string) (*Report, error) {
 	if r.Batch, err = s.view(ctx, b); err != nil {
 		return nil, err
 	}
-	if r.Failures, err = s.Failures(ctx, id); err != nil {
+	if r.Failures, err = s.failures(ctx, b, b.Counts.Failed); err != nil {
 		return nil, err
 	}
 	project, err := s.Store.ProjectBooks(ctx)

@@ -1,0 +1,76 @@
+package ledger
+
+import (
+	"context"
+	"time"
+)
+
+// A glimpse reads runs of neighbouring rows, which cost far less than as many scattered ones.
+const (
+	glimpseRuns = 40
+	// GlimpseRun is how many neighbours a glimpse of a large batch takes at a time.
+	GlimpseRun = 25
+)
+
+// Glimpsed is a finished item, in brief.
+type Glimpsed struct {
+	// Output is nil if the item failed or its answer is long.
+	Output []byte
+	Usage  Tally
+	Ended  time.Time
+}
+
+// Glimpse returns a batch's finished items or, of more than a thousand, a sample
+// spread evenly over them. Its cost does not grow with the batch.
+func (s *Store) Glimpse(ctx context.Context, b *Batch) (sample []*Glimpsed, err error) {
+	finished, reach := b.Counts.Succeeded+b.Counts.Failed, b.Counts.Total
+	runs, most := int64(glimpseRuns), int64(GlimpseRun)
+	if finished <= runs*most {
+		runs, most = 1, runs*most
+	} else if 2*b.NextRow > finished {
+		// The work is going through the rows in order, and has come about this far.
+		reach = min(max(b.NextRow, finished), reach)
+	}
+	err = s.read(ctx, func(r *session) error {
+		for run := range runs {
+			sample = append(sample, r.glimpse(pack(b.Number, run*reach/runs+1), pack(b.Number, (run+1)*reach/runs), most)...)
+		}
+		return nil
+	})
+	return sample, err
+}
+
+func (s *session) glimpse(first, last, most int64) (run []*Glimpsed) {
+	const finished = "FROM items WHERE id BETWEEN $1 AND $2 AND state IN ('succeeded', 'failed') ORDER BY id LIMIT $3"
+	byID := map[int64]*Glimpsed{}
+	for scan := range s.rows("SELECT id, usage, CASE WHEN state = 'succeeded' AND LENGTH(output) <= 8192 THEN output END "+finished, first, last, most) {
+		var id int64
+		var usage []byte
+		item := &Glimpsed{}
+		scan(&id, &usage, &item.Output)
+		s.readTally(usage, &item.Usage)
+		run, byID[id] = append(run, item), item
+	}
+	for id, e := range s.selectEntries(false, "(item, seq) IN (SELECT id, entries - 1 "+finished+")", first, last, most) {
+		if item := byID[id]; item != nil {
+			item.Ended = e.Started.Add(e.Usage.Time)
+		}
+	}
+	return run
+}
+
+// FirstUnfinished returns a row before which no item is pending or running.
+func (s *Store) FirstUnfinished(ctx context.Context, of *Batch) (row int64, err error) {
+	err = s.snapshot(ctx, func(r *session) error {
+		b := r.batch(of.Number)
+		if b == nil {
+			return deleted(of)
+		}
+		row = b.NextRow
+		if open := r.partitions(b); len(open) > 0 {
+			row = min(row, open[0].First)
+		}
+		return nil
+	})
+	return row, err
+}

@@ -1,0 +1,126 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+const (
+	mostIntervals = 30
+	// mostFailuresRead bounds the work of finding the causes.
+	mostFailuresRead = 500
+)
+
+// Activity is how a batch has gone so far. It takes as long to find for any size of batch.
+type Activity struct {
+	// Sampled counts the finished items that Timeline and Spreads are drawn from.
+	Sampled int64 `json:"sampled_items"`
+	// Timeline has moments at equal intervals, from the start to the latest.
+	Timeline []Moment `json:"timeline"`
+	Spreads  []Spread `json:"spreads"`
+	// Causes groups the first FailuresRead failed items.
+	Causes       []FailureGroup `json:"causes"`
+	FailuresRead int64          `json:"failures_read"`
+}
+
+// Moment is how far a batch had come after running for some seconds. Pauses do not count.
+type Moment struct {
+	Seconds  float64 `json:"seconds"`
+	Finished float64 `json:"finished"`
+	Tokens   float64 `json:"tokens"`
+	CostUSD  float64 `json:"cost_usd"`
+}
+
+// Activity describes a batch's progress over time, its answers and its failures.
+func (s *Service) Activity(ctx context.Context, id string) (*Activity, error) {
+	b, p, err := s.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	sample, err := s.Store.Glimpse(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	history, err := s.Store.History(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	a := &Activity{Sampled: int64(len(sample)), Timeline: timeline(b, history, sample), Spreads: spreads(p.OutputSchema(), sample)}
+	a.Causes, err = s.failures(ctx, b, mostFailuresRead)
+	for _, cause := range a.Causes {
+		a.FailuresRead += cause.Count
+	}
+	return a, err
+}
+
+// runningTime is how long a batch had been in the state running by some time.
+func runningTime(history []job.Event, by time.Time) (seconds float64) {
+	for i, event := range history {
+		until := by
+		if i+1 < len(history) && history[i+1].At.Before(by) {
+			until = history[i+1].At
+		}
+		if event.State == job.Running {
+			seconds += max(until.Sub(event.At).Seconds(), 0)
+		}
+	}
+	return seconds
+}
+
+func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.Glimpsed) []Moment {
+	end := Moment{
+		Seconds: runningTime(history, time.Now()), Finished: float64(b.Counts.Succeeded + b.Counts.Failed),
+		Tokens: float64(b.Books.Used.Tokens()), CostUSD: float64(b.Books.Used.Cost) / 1e9,
+	}
+	if len(sample) == 0 || end.Seconds == 0 {
+		return []Moment{}
+	}
+	known := append(append([]Moment{{}}, milestones(history, sample, end)...), end)
+	intervals := min(max(len(sample)/4, 1), mostIntervals)
+	moments := make([]Moment, intervals+1)
+	for i := 1; i < intervals; i++ {
+		seconds := end.Seconds * float64(i) / float64(intervals)
+		next := slices.IndexFunc(known, func(m Moment) bool { return m.Seconds > seconds })
+		from, to := known[next-1], known[next]
+		between := func(a, b float64) float64 { return a + (b-a)*(seconds-from.Seconds)/(to.Seconds-from.Seconds) }
+		moments[i] = Moment{seconds, between(from.Finished, to.Finished), between(from.Tokens, to.Tokens), between(from.CostUSD, to.CostUSD)}
+	}
+	moments[intervals] = end
+	return moments
+}
+
+// milestones adds up the sample in order of time, scaled to the batch's true totals.
+func milestones(history []job.Event, sample []*ledger.Glimpsed, end Moment) (moments []Moment) {
+	sample = slices.SortedFunc(slices.Values(sample), func(a, b *ledger.Glimpsed) int { return a.Ended.Compare(b.Ended) })
+	// Neighbours end together, so each run of a sample marks a single moment.
+	run := 1
+	if float64(len(sample)) < end.Finished {
+		run = ledger.GlimpseRun
+	}
+	var whole, sum ledger.Tally
+	for _, item := range sample {
+		whole.Add(item.Usage)
+	}
+	part := func(of float64, some, all int64) float64 { return of * float64(some) / float64(cmp.Or(all, 1)) }
+	for first := 0; first < len(sample); first += run {
+		neighbours := sample[first:min(first+run, len(sample))]
+		// A run stands for the rows from its own first to the next run's, so it marks where they begin.
+		moments = append(moments, Moment{
+			min(runningTime(history, neighbours[len(neighbours)/2].Ended), end.Seconds), part(end.Finished, int64(first), int64(len(sample))),
+			part(end.Tokens, sum.Tokens(), whole.Tokens()), part(end.CostUSD, sum.Cost, whole.Cost),
+		})
+		for _, item := range neighbours {
+			sum.Add(item.Usage)
+		}
+	}
+	if run == 1 {
+		end.Seconds = moments[len(moments)-1].Seconds
+		moments = append(moments, end)
+	}
+	return moments
+}
