@@ -51,7 +51,8 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 		}
 	}
 	// Where items share nothing and order does not matter, one may start while another waits to be resent.
-	independent := r.pool == nil && !r.batch.Settings.StopsOnError() && r.pipeline.Single && !r.pipeline.KeepsRunFolders()
+	independent := r.pool == nil && !r.batch.Settings.StopsOnError() && !r.pipeline.KeepsRunFolders() &&
+		(r.pipeline.Single || r.pipeline.Plan.Kind == job.Requests)
 	r.crew.hire(r.pipeline.Slots(r.Config, r.batch.Settings), independent, r.work)
 	return nil
 }
@@ -71,6 +72,8 @@ func (r *Run) earlierAnswers(ctx context.Context) (answerFinder, error) {
 
 func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find answerFinder) (Step, error) {
 	switch {
+	case r.pipeline.Plan.Kind == job.Requests:
+		return r.newRequests(ctx)
 	case step.Prompt != nil:
 		a, err := r.newAgent(ctx, step.Prompt)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/tranche/tranche/internal/problem"
 )
@@ -31,6 +32,12 @@ func headName(name string) string { return "h" + hex.EncodeToString([]byte(name)
 
 func chunkName(version string, n int) string { return fmt.Sprintf("c%s%08d", version, n) }
 
+// NewOrderedID returns 30 hexadecimal digits that are unique, and sort by the time given.
+func NewOrderedID(at time.Time) string { return OrderOf(at) + NewUID() }
+
+// OrderOf is how the ordered ids of a time begin.
+func OrderOf(at time.Time) string { return fmt.Sprintf("%014x", at.UnixMicro()) }
+
 type fileHead struct {
 	Version string `json:"version"`
 	Size    int64  `json:"size"`
@@ -49,7 +56,7 @@ func (s *session) dropChunks(owner Owner, version string) {
 
 // PutFile stores a file in place of any with the same name, whole or not at all, and returns its size.
 func (s *Store) PutFile(ctx context.Context, owner Owner, name string, content io.Reader) (int64, error) {
-	head := fileHead{Version: NewUID()}
+	head := fileHead{Version: NewOrderedID(time.Now())}
 	for n := 0; ; n++ {
 		chunk, err := io.ReadAll(io.LimitReader(content, chunkBytes))
 		last := len(chunk) < chunkBytes
@@ -120,6 +127,38 @@ func (s *Store) DeleteFile(ctx context.Context, owner Owner, name string) error 
 		if head, found := t.fileHead(owner, name); found {
 			t.dropChunks(owner, head.Version)
 			t.exec("DELETE FROM files WHERE item = $1 AND name = $2", int64(owner), headName(name))
+		}
+		return nil
+	})
+}
+
+// DropUnfinishedFiles frees the chunks of files that were begun before a time and
+// never finished, because their process was killed.
+func (s *Store) DropUnfinishedFiles(ctx context.Context, owner Owner, before time.Time) error {
+	unfinished := map[string]bool{}
+	err := s.read(ctx, func(r *session) error {
+		first := chunkName("", 0)[1:]
+		for scan := range r.rows("SELECT name FROM files WHERE item = $1 AND name BETWEEN 'c' AND $2 AND name LIKE $3", int64(owner), "c"+OrderOf(before), "c%"+first) {
+			var name string
+			scan(&name)
+			unfinished[strings.TrimSuffix(name[1:], first)] = true
+		}
+		// Heads are read second, so that a file which has been finished meanwhile is kept.
+		for scan := range r.rows("SELECT data FROM files WHERE item = $1 AND name BETWEEN 'h' AND 'hg'", int64(owner)) {
+			var data []byte
+			var head fileHead
+			scan(&data)
+			r.decode(data, &head)
+			delete(unfinished, head.Version)
+		}
+		return nil
+	})
+	if err != nil || len(unfinished) == 0 {
+		return err
+	}
+	return s.write(ctx, func(t *session) error {
+		for version := range unfinished {
+			t.dropChunks(owner, version)
 		}
 		return nil
 	})

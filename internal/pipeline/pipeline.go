@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tranche/tranche/internal/chat"
 	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
@@ -34,7 +35,7 @@ type Pipeline struct {
 	Used []string
 }
 
-// Step is a compiled step. A library's steps have nothing but a name.
+// Step is a compiled step. A library's steps, and the one of a batch of requests, have nothing but a name.
 type Step struct {
 	job.Step
 	Index         int
@@ -68,6 +69,9 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 			p.Used = append(p.Used, step.Prompt.Template.Uses()...)
 		}
 		p.All = append(p.All, step)
+	}
+	if plan.Kind == job.Requests {
+		p.Used = []string{"body"}
 	}
 	p.Used = slices.DeleteFunc(unique(p.Used), func(name string) bool { return !slices.Contains(columns, name) })
 	hooks := len(steps) - len(plan.OnFailure)
@@ -170,6 +174,9 @@ func (p *Pipeline) Value(name string, row, added record.Record) (record.Value, b
 func (p *Pipeline) OutputSchema() []byte {
 	if p.Single {
 		return p.Plan.OutputSchema
+	}
+	if p.Plan.Kind == job.Requests {
+		return []byte(chat.OutputSchema)
 	}
 	var properties record.Record
 	for _, step := range p.Steps {

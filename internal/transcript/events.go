@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tranche/tranche/internal/chat"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
@@ -83,6 +84,8 @@ func (r *Reader) threadOf(e *ledger.Entry) (*thread, error) {
 		if opening, err = Decode[Opening](e); err != nil {
 			return nil, err
 		}
+	case r.pipeline.Plan.Kind == job.Requests && e.Kind == ledger.CallEntry:
+		return r.requestThread(e), nil
 	case r.pipeline.Single && e.Kind == ledger.CallEntry:
 		opening.Question, _ = step.Prompt.Fill(r.row.Get) // A row that cannot fill it makes no call.
 	default:
@@ -99,6 +102,18 @@ func (r *Reader) threadOf(e *ledger.Entry) (*thread, error) {
 	t.Conversation = Begin(opening.Text, attachments)
 	r.threads = append(r.threads, t)
 	return t, nil
+}
+
+// requestThread starts the conversation of a row that is a whole request.
+func (r *Reader) requestThread(e *ledger.Entry) *thread {
+	request := chat.Preview(r.row.JSON())
+	t := &thread{id: e.Thread, Exchange: Exchange{Step: r.step(e).Name, System: request.System, Schema: request.Schema}}
+	for _, tool := range request.Tools {
+		t.Tools = append(t.Tools, tool.Name)
+	}
+	t.Conversation = &Conversation{Messages: request.Messages}
+	r.threads = append(r.threads, t)
+	return t
 }
 
 // Read takes the next entry. A call may come twice: as sent, and then as settled.
