@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/observe"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider"
 	"github.com/tranche/tranche/internal/service"
@@ -33,6 +34,8 @@ type app struct {
 	svc *service.Service
 	// begun is set once the arguments have been accepted, and printed once standard output has JSON.
 	begun, printed bool
+	// metrics, which serve sets, count the items that this process finishes.
+	metrics *observe.Metrics
 	// atExit is run once the command has ended, while the store is still open.
 	atExit []func()
 	// onSignal, if set, runs at the first signal, before the context ends.

@@ -102,9 +102,12 @@ func describeForecast(s *terminal.Screen, f *job.Forecast) {
 		parts = append(parts, span(*f.Failures, text.Rough, " failures"))
 	}
 	s.Field("", "%s; %s", strings.Join(parts, ", "), terminal.Faint.Of(basis[f.Basis]))
-	if f.Ceiling.IsZero() {
+	switch cost := f.Ceiling.CostUSD; {
+	case f.Ceiling.IsZero():
 		s.Field("Ceiling", "none; set one with --budget")
-	} else {
+	case cost != nil:
+		s.Field("Ceiling", "at most %s", *cost)
+	default:
 		s.Field("Ceiling", "at most %s", f.Ceiling)
 	}
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/tranche/tranche/internal/forecast"
@@ -61,6 +62,8 @@ func (s *Service) wallTime(p *pipeline.Pipeline, settings job.Settings, working 
 		if err != nil {
 			continue
 		}
+		limit := callsInBudget(settings, target.Rates, f.Tokens.Expected/max(f.ModelCalls.Expected, 1))
+		most, usual, least = min(most, limit), min(usual, max(limit/2, 1)), min(least, max(limit/4, 1))
 		if limit := float64(target.Limits.Concurrency); limit > 0 {
 			most, usual, least = min(most, limit), min(usual, limit), min(least, limit)
 		}
@@ -76,6 +79,21 @@ func (s *Service) wallTime(p *pipeline.Pipeline, settings job.Settings, working 
 		Expected: max(working.Expected/usual, f.ModelCalls.Expected*perCall, f.Tokens.Expected*perToken),
 		High:     max(working.High/least, f.ModelCalls.High*perCall, f.Tokens.High*perToken),
 	}
+}
+
+// callsInBudget is how many calls can be in flight at first, each reserving its
+// worst case from a quarter of the budget. Fewer can as the budget is spent.
+func callsInBudget(settings job.Settings, rates *price.Rates, tokensPerCall float64) float64 {
+	const boundPerToken = 4
+	calls, budget := math.Inf(1), settings.GlobalBudget
+	input, output := int64(boundPerToken*tokensPerCall), int64(settings.OutputCap())
+	if budget.Tokens != nil {
+		calls = float64(*budget.Tokens) / float64(input+output)
+	}
+	if budget.CostUSD != nil && rates != nil && rates.Ceiling(input, output) > 0 {
+		calls = min(calls, float64(*budget.CostUSD)/float64(rates.Ceiling(input, output)))
+	}
+	return max(calls/4, 1)
 }
 
 // ceiling is the most that a batch's answered calls can take without a retry
