@@ -82,6 +82,9 @@ func (t *Task) begin(ctx context.Context) error {
 	if item.Retried && position.Hooks > 0 && position.Failing == nil {
 		item.Output, *position = nil, ledger.Position{Since: item.Entries}
 	}
+	if t.run.batch.Kind == job.Library && item.Output == nil {
+		item.Output = item.Data
+	}
 	if !t.run.pipeline.Single {
 		t.added = record.Parse(item.Output)
 	}
@@ -108,7 +111,8 @@ func (t *Task) begin(ctx context.Context) error {
 // enterStep reads what an earlier host did of the step's present run.
 func (t *Task) enterStep(ctx context.Context, step *pipeline.Step) (err error) {
 	since := t.Item.Position.Since
-	t.step, t.journal.Step, t.journal.Thread, t.started, t.asking = step, int64(step.Index), since, time.Now(), 0
+	t.step, t.journal.Step, t.journal.Thread = step, int64(step.Index), since
+	t.started, t.asking, t.asked = time.Now(), 0, ""
 	t.history, err = t.journal.History(ctx, since)
 	return err
 }
@@ -152,8 +156,12 @@ func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
 		t.added = before
 		return err
 	}
+	if back != nil {
+		fault = &job.Fault{Code: job.StepFailed, Message: back.Reason}
+	}
 	if !skipped {
 		if err := t.snapshot(ctx); err != nil {
+			t.added = before
 			return err
 		}
 	}
@@ -172,15 +180,20 @@ func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
 		t.Item.Allowance.Time += end.Usage.Time
 	}
 	t.journal.Add(end)
-	// A prompt step's attempts have been counted by its agent.
-	if step.Prompt == nil && fault != nil {
-		t.journal.EndAttempt(fault.Code, fault.Message)
-	} else if step.Prompt == nil && !skipped {
-		t.journal.EndAttempt(ledger.Succeeded, "")
+	// A step that ends as its conversation did has had its attempts counted by the agent.
+	if outcome := outcomeOf(fault); step.Prompt == nil && !skipped && outcome != t.asked {
+		t.journal.EndAttempt(outcome, end.Message)
 	}
 	t.moveOn(fault, back)
 	t.Item.State = job.ItemRunning
 	return t.commit()
+}
+
+func outcomeOf(fault *job.Fault) string {
+	if fault != nil {
+		return fault.Code
+	}
+	return ledger.Succeeded
 }
 
 // perform runs the step, unless its condition says not to.

@@ -1,14 +1,14 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/tranche/tranche/internal/agent"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
+	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/schema"
 	"github.com/tranche/tranche/internal/tool"
 	"github.com/tranche/tranche/internal/transcript"
 )
@@ -26,9 +26,38 @@ func (t *Task) prompt(ctx context.Context, a *agent.Agent) error {
 	case t.run.pipeline.Single:
 		t.Item.Output = answer
 	default:
+		t.clearLastAnswer()
 		t.step.Keep(answer, &t.added)
 	}
 	return nil
+}
+
+// clearLastAnswer makes null what the step answered before a rewind, since its new
+// answer may leave out an optional field. What another step may have set stays.
+func (t *Task) clearLastAnswer() {
+	if !t.Item.Position.Stumbled[t.step.Index] {
+		return
+	}
+	for _, name := range fieldsOf(t.step) {
+		shared := slices.ContainsFunc(t.run.pipeline.Steps, func(other *pipeline.Step) bool {
+			return other != t.step && slices.Contains(fieldsOf(other), name)
+		})
+		if _, set := t.added.Get(name); set && !shared {
+			t.added.Set(name, record.Null)
+		}
+	}
+}
+
+// fieldsOf names what a step adds to the record.
+func fieldsOf(step *pipeline.Step) (names []string) {
+	if step.SaveAs != "" {
+		return []string{step.SaveAs}
+	}
+	fields, _ := schema.Fields(step.OutputSchema)
+	for _, field := range fields {
+		names = append(names, field.Name)
+	}
+	return names
 }
 
 // question fills in the prompt. A pipeline records it, since the files and the
@@ -67,41 +96,4 @@ func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Q
 		}
 	}
 	return a.Answer(ctx, task)
-}
-
-// Ask holds a conversation for a library's step, and returns its answer as JSON.
-// When an interrupted step runs again and asks the same, the conversation goes on
-// from its last finished call. The step must return any error that is not a *job.Fault.
-func (t *Task) Ask(ctx context.Context, prompt *pipeline.Prompt, question pipeline.Question, funcs ...tool.Func) ([]byte, error) {
-	defer func(started time.Time) { t.asking += time.Since(started) }(time.Now())
-	a, err := t.run.newAgent(ctx, prompt, funcs...)
-	if err != nil {
-		return nil, err
-	}
-	opening := transcript.Encode(transcript.Opening{Question: question, System: prompt.System, Cached: prompt.CachedPrompts, Schema: prompt.SentSchema})
-	var history []*ledger.Entry
-	if at := slices.IndexFunc(t.history, func(e *ledger.Entry) bool { return e.Kind == ledger.PromptEntry && bytes.Equal(e.Result, opening) }); at >= 0 {
-		t.journal.Thread = t.history[at].Thread
-		var others []*ledger.Entry
-		for _, e := range t.history {
-			if e.Thread == t.journal.Thread || e.State == ledger.Retried {
-				history = append(history, e)
-			}
-			if e.Thread != t.journal.Thread || e.State == ledger.Retried {
-				others = append(others, e)
-			}
-		}
-		t.history = others
-	} else {
-		t.journal.Thread = t.Item.Entries
-		t.journal.Add(&ledger.Entry{Kind: ledger.PromptEntry, Result: opening})
-	}
-	answer, err := t.converse(ctx, a, question, history)
-	if t.journal.Settling() {
-		// The step's own code comes next, and may take long.
-		if err := t.commit(); err != nil {
-			return nil, err
-		}
-	}
-	return answer, err
 }

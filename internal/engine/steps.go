@@ -49,7 +49,7 @@ func commit(ctx context.Context, t *Task) error {
 
 // runCommand gives the record to a shell line as data, never as part of the line.
 func runCommand(ctx context.Context, t *Task) error {
-	r, step, whole := t.run, t.step, t.Record()
+	r, step, whole := t.run, t.step, t.whole()
 	command := process.Command{Args: []string{"sh", "-c", step.Run}, Dir: r.pipeline.Plan.WorkDir, Stdin: append(whole.JSON(), '\n')}
 	if last := t.Item.Position.LastError; last != "" {
 		whole.Set(pipeline.LastError, record.String(last))
@@ -100,7 +100,7 @@ func runCommand(ctx context.Context, t *Task) error {
 	case step.SaveAs != "" && result.StdoutCut:
 		return stepFailed("the command printed more than the 1 MiB that save_as keeps; write it to a file instead")
 	case step.SaveAs != "":
-		t.Set(step.SaveAs, record.String(strings.TrimRight(strings.ToValidUTF8(result.Stdout, "\uFFFD"), "\r\n")))
+		t.added.Set(step.SaveAs, record.String(strings.TrimRight(strings.ToValidUTF8(result.Stdout, "\uFFFD"), "\r\n")))
 	}
 	return nil
 }

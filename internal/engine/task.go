@@ -23,6 +23,8 @@ type Step func(ctx context.Context, t *Task) error
 // Rewind sends an item back to the step with this index.
 type Rewind struct {
 	Step int
+	// Reason becomes the item's last error.
+	Reason string
 }
 
 func (r *Rewind) Error() string { return fmt.Sprintf("rewind to step %d", r.Step+1) }
@@ -41,8 +43,10 @@ type Task struct {
 	step    *pipeline.Step
 	history []*ledger.Entry
 	started time.Time
-	// asking is the time that a library's step has spent in conversations, which count their own.
+	// asking is the time that a library's step has spent in conversations, which count
+	// their own, and asked is the outcome of the last of them.
 	asking time.Duration
+	asked  string
 
 	folder *artifact.Run
 	// reader is set if the item has a run folder, and logErr if that could not be written.
@@ -51,8 +55,8 @@ type Task struct {
 	firstAt time.Time
 }
 
-// Record is the row with all that steps have added.
-func (t *Task) Record() record.Record {
+// whole is the row with all that steps have added.
+func (t *Task) whole() record.Record {
 	whole := slices.Clone(t.row)
 	for _, field := range t.added {
 		whole.Set(field.Name, field.Value)
@@ -60,8 +64,9 @@ func (t *Task) Record() record.Record {
 	return whole
 }
 
-// Set adds a field to the record. It is committed when the step ends.
-func (t *Task) Set(name string, value record.Value) { t.added.Set(name, value) }
+// Replace sets a library's record, which is committed when the step ends. Such an
+// item's output is its whole record, so that a field which a step drops is gone.
+func (t *Task) Replace(whole record.Record) { t.added = whole }
 
 // lookup returns the values of the record and of tranche's own names, of which it needs those in uses.
 func (t *Task) lookup(ctx context.Context, uses []string) (pipeline.Lookup, error) {

@@ -9,6 +9,9 @@ import (
 	"github.com/tranche/tranche/internal/job"
 )
 
+// RecordsAdded is why a completed batch is paused once it has gained rows.
+const RecordsAdded = "records were added"
+
 // Append adds rows to a library batch, numbering them, and leaves out those
 // whose keys it has already.
 func (s *Store) Append(ctx context.Context, to *Batch, rows []job.Row) (*Batch, error) {
@@ -31,7 +34,7 @@ func (s *Store) Append(ctx context.Context, to *Batch, rows []job.Row) (*Batch, 
 			}
 		}
 		if b.Counts.Total > before && b.State.Allows(job.Reopen) {
-			pause := job.Fault{Code: job.PausedByUser, Message: "records were added"}
+			pause := job.Fault{Code: job.PausedByUser, Message: RecordsAdded}
 			t.enter(b, job.Paused, pause, job.Event{Action: job.Reopen, Items: b.Counts.Total - before})
 		}
 		return nil

@@ -1,0 +1,147 @@
+package tranche
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pipeline"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/record"
+)
+
+// Ask holds a conversation with a model, and replaces what answer points to with
+// its answer. A prompt with no Schema gets that of answer's type, unless answer is
+// a *string, which takes the text, or nil. The calls are budgeted and recorded:
+// when an interrupted step runs again and asks the same, those that had finished
+// are not sent again.
+//
+// If no valid answer comes, the error is an [*Error], which the step may return or
+// deal with. If the run is stopping, as when a budget is spent, the step counts as
+// interrupted whatever it returns. A step's conversations take place one at a time.
+func (s *Step[R]) Ask(ctx context.Context, prompt Prompt, answer any) (err error) {
+	if answer == nil {
+		_, err = s.ask(ctx, prompt)
+		return err
+	}
+	target := reflect.ValueOf(answer)
+	if target.Kind() != reflect.Pointer || target.IsNil() {
+		return fmt.Errorf("the answer to Ask needs a pointer to be stored through, not a %T", answer)
+	}
+	if _, isText := answer.(*string); !isText && prompt.Schema == "" {
+		if prompt.Schema, err = schemaOf(target.Type()); err != nil {
+			return err
+		}
+	}
+	reply, err := s.ask(ctx, prompt)
+	if err != nil {
+		return err
+	}
+	target.Elem().SetZero()
+	return unfit(json.Unmarshal(reply, answer))
+}
+
+// unfit is for an answer that its schema allows and its Go type does not.
+func unfit(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Code: job.SchemaMismatch, Message: "the answer cannot be saved: " + err.Error()}
+}
+
+// askAndSave is an agent step.
+func (s *Step[R]) askAndSave(ctx context.Context, prompt Prompt) error {
+	saved, err := s.Batch.savedFields(prompt)
+	if err != nil {
+		return err
+	}
+	reply, err := s.ask(ctx, prompt)
+	if err != nil {
+		return err
+	}
+	data, err := encodeRecord(&s.Record)
+	if err != nil {
+		return err
+	}
+	answer := record.Parse(reply)
+	if prompt.SaveAs != "" {
+		answer = record.Record{{Name: prompt.SaveAs, Value: record.Value(reply)}}
+	}
+	fields := without(record.Parse(data), saved)
+	for _, field := range answer {
+		// A schema may allow fields that it does not name. A struct takes none of those, and a map all.
+		if name, _ := s.Batch.fieldName(field.Name); s.Batch.fields == nil || slices.Contains(saved, name) {
+			fields.Set(name, field.Value)
+		}
+	}
+	s.Record, err = decodeRecord[R](fields.JSON())
+	return unfit(err)
+}
+
+func (s *Step[R]) ask(ctx context.Context, prompt Prompt) ([]byte, error) {
+	if ctx.Value(asking{}) == s {
+		return nil, errors.New("a tool cannot call Ask on the step whose conversation it is part of")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed != nil {
+		return nil, s.closed
+	}
+	compiled, question, err := s.fill(ctx, prompt)
+	if err != nil {
+		return nil, err
+	}
+	// The conversation also ends with the step, whichever context it was given.
+	asked, cancel := context.WithCancel(context.WithValue(ctx, asking{}, s))
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	reply, err := s.work.Ask(asked, compiled, question, prompt.funcs()...)
+	switch fault, own := errors.AsType[*job.Fault](err); {
+	case own:
+		return nil, errorOf(fault)
+	case err == nil || problem.CodeOf(err) == problem.InvalidJob:
+		return reply, err
+	case asked.Err() != nil && (errors.Is(err, ledger.ErrStopped) || errors.Is(err, asked.Err())):
+		// This may be a deadline of the step's own, which stops no other task.
+		return nil, asked.Err()
+	}
+	s.closed = err
+	return nil, err
+}
+
+// asking is the key under which a conversation's context holds its step.
+type asking struct{}
+
+// fill compiles a prompt against the record as it is now, and fills it in.
+func (s *Step[R]) fill(ctx context.Context, prompt Prompt) (*pipeline.Prompt, pipeline.Question, error) {
+	question := pipeline.Question{Text: prompt.Text}
+	data, err := encodeRecord(&s.Record)
+	if err != nil {
+		return nil, question, err
+	}
+	// A field that JSON omits has its zero value.
+	values := record.Parse(data)
+	values = append(values, without(slices.Clone(s.Batch.fields), namesOf(values))...)
+	compiled, err := s.Batch.compile(prompt, namesOf(values))
+	if err != nil || prompt.Template == "" {
+		return compiled, question, err
+	}
+	// These come last, so that a field of the record may have their name.
+	lastError, diff := record.Null, ""
+	if s.LastError != "" {
+		lastError = record.String(s.LastError)
+	}
+	if _, own := values.Get(pipeline.GitDiff); !own && slices.Contains(compiled.Template.Uses(), pipeline.GitDiff) {
+		if diff, err = s.Git.Diff(ctx); err != nil {
+			return nil, question, fmt.Errorf("git_diff: %w", err)
+		}
+	}
+	values = append(values, record.Field{Name: pipeline.LastError, Value: lastError}, record.Field{Name: pipeline.GitDiff, Value: record.String(diff)})
+	question.Text, err = compiled.Template.Render(values.Get)
+	return compiled, question, err
+}

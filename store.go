@@ -1,0 +1,28 @@
+package tranche
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// Store holds batches with their records, their history and what they have
+// spent. Any number of batches and processes may use one at once.
+type Store struct {
+	ledger *ledger.Store
+}
+
+// OpenStore opens the store in a folder or at a postgres:// URL, and creates it
+// if need be. The location "" stands for ".tranche", as it does for the tranche command.
+func OpenStore(ctx context.Context, location string) (*Store, error) {
+	opened, err := ledger.Open(ctx, cmp.Or(location, config.DefaultStore))
+	if err != nil {
+		return nil, err
+	}
+	return &Store{opened}, nil
+}
+
+// Close releases the store. None of its batches may be running.
+func (s *Store) Close() error { return s.ledger.Close() }

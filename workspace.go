@@ -1,0 +1,131 @@
+package tranche
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strings"
+
+	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/process"
+	"github.com/tranche/tranche/internal/workspace"
+)
+
+// Workspace is a folder in which steps and tools work.
+type Workspace struct {
+	Dir string
+	// Env holds variables for the programs that run there.
+	Env map[string]string
+}
+
+// mostErrorBytes bounds how much of a program's output goes into an error, and so into prompts.
+const mostErrorBytes = 8 << 10
+
+// Run runs a program in Dir, and returns its standard output and standard error
+// together, less the middle if that is over 1 MiB. An exit status other than 0 is
+// an error that quotes the output. The program gets this process's environment
+// with Env and without the providers' keys. It ends when ctx or this process does.
+func (w Workspace) Run(ctx context.Context, program string, args ...string) (output string, err error) {
+	result, err := process.Run(ctx, process.Command{
+		Args: append([]string{program}, args...), Dir: w.Dir, Env: process.EnvWithout(new(config.Config).KeyVariables(), w.Env), MergeStderr: true,
+	})
+	if err != nil || result.ExitCode == 0 {
+		return result.Combined, err
+	}
+	excerpt := process.NewExcerpt(mostErrorBytes)
+	fmt.Fprintf(excerpt, "%s exited with status %d\n%s", program, result.ExitCode, result.Combined)
+	return result.Combined, errors.New(strings.TrimSpace(excerpt.String()))
+}
+
+func (w *Workspace) definition() *job.Workspace {
+	if w == nil {
+		return nil
+	}
+	return &job.Workspace{SourceRoot: absolute(w.Dir), InitMode: job.Bind, Env: maps.Clone(w.Env)}
+}
+
+// Repo is a git repository in whose worktrees tasks run, each on a new branch of
+// its own. The checkout in Dir is never changed.
+type Repo struct {
+	// Dir is the repository's top folder.
+	Dir string
+	// InitialRevision is where every branch starts. The default is HEAD. It is
+	// fixed to a commit when the batch is created, and not read again.
+	InitialRevision string
+	// WorkingSubdir is the folder inside a worktree in which steps work.
+	WorkingSubdir string
+	// WorktreesRootDir is where worktrees are made. The default is in the store.
+	WorktreesRootDir string
+	// BranchPrefix starts each branch's name. The default is "tranche/".
+	BranchPrefix string
+	// WorktreeEnvs has one entry for each worktree, which is its Env. The default is one worktree.
+	WorktreeEnvs []map[string]string
+}
+
+func (r *Repo) definition() *job.Repo {
+	if r == nil {
+		return nil
+	}
+	return &job.Repo{
+		Dir: absolute(r.Dir), InitialRevision: r.InitialRevision, WorkingSubdir: r.WorkingSubdir,
+		WorktreesRootDir: absolute(r.WorktreesRootDir), WorktreeBranchPrefix: r.BranchPrefix, WorktreeEnvs: r.WorktreeEnvs,
+	}
+}
+
+// absolute leaves "" as it is, for validation to find.
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil && path != "" {
+		return whole
+	}
+	return path
+}
+
+// Workspaces lists the batch's shared folder or its worktrees. Worktrees exist only while it runs.
+func (b *Batch[R]) Workspaces() []Workspace {
+	if shared := b.plan.Workspace; shared != nil {
+		return []Workspace{{Dir: shared.SourceRoot, Env: maps.Clone(shared.Env)}}
+	}
+	if b.plan.Repo == nil {
+		return nil
+	}
+	envs := b.plan.Repo.WorktreeEnvs
+	trees := make([]Workspace, max(len(envs), 1))
+	for slot := range trees {
+		if trees[slot].Dir = workspace.WorktreeDir(b.places, slot); slot < len(envs) {
+			trees[slot].Env = maps.Clone(envs[slot])
+		}
+	}
+	return trees
+}
+
+// Git works on a task's workspace. It runs none of the repository's hooks.
+type Git interface {
+	// Status lists what is not committed, as lines of A, M, D or T, a tab and a path.
+	Status(ctx context.Context) (string, error)
+	// Diff is a patch of all that has changed since the task began, committed or not.
+	Diff(ctx context.Context) (string, error)
+	// CommitAll commits every change, new files included. Having none is no error.
+	CommitAll(ctx context.Context, message string) error
+	// ResetHard drops all that Status lists.
+	ResetHard(ctx context.Context) error
+	// Revision is the hash of the commit that is checked out.
+	Revision(ctx context.Context) (string, error)
+}
+
+type spaceGit struct{ *workspace.Space }
+
+func (g spaceGit) CommitAll(ctx context.Context, message string) error { return g.Commit(ctx, message) }
+
+var errNoWorkspace = errors.New("git needs a folder to work in; set Config.Workspace or Config.Repo")
+
+// noGit is the helper of a batch that has no workspace.
+type noGit struct{}
+
+func (noGit) Status(context.Context) (string, error)   { return "", errNoWorkspace }
+func (noGit) Diff(context.Context) (string, error)     { return "", errNoWorkspace }
+func (noGit) CommitAll(context.Context, string) error  { return errNoWorkspace }
+func (noGit) ResetHard(context.Context) error          { return errNoWorkspace }
+func (noGit) Revision(context.Context) (string, error) { return "", errNoWorkspace }
