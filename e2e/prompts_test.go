@@ -1,0 +1,79 @@
+//go:build linux
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestValuesGoInOnceAndAsData(t *testing.T) {
+	u := begin(t)
+	u.write("rows.jsonl", `{"text": "Say \"{n}\" <b>&é %{n}", "n": 12345678901234567890.10, "none": null, "empty": ""}`)
+	run := u.run(0, "run", "rows.jsonl", "-p", `{text} | %{text} | {n} {none} {empty} | {{name}} {"label": 1}`).prints("12345678901234567890.10")
+	sent := u.provider.last()
+	equal(u, "prompt", sent.prompt, `"Say \"{n}\" <b>&é %{n}" | Say "{n}" <b>&é %{n} | 12345678901234567890.10 null "" | {name} {"label": 1}`)
+	contains(u, sent.Raw, "untrusted")
+	lacks(u, sent.Raw, "temperature", "top_p", `"stream":true`, "tools", "response_format")
+	equal(u, "the usual cap", sent.outputCap(), 4096)
+	u.lines(run.stdout.String()).has(fields{"0.output": "echo: " + sent.prompt})
+}
+
+func TestARowThatLacksAValueFailsAlone(t *testing.T) {
+	u := begin(t)
+	u.write("rows.jsonl", strings.Repeat(`{"text": "a"}`+"\n", 40)+`{"other": "b"}`)
+	line := []string{"run", "rows.jsonl", "-p", "{text}"}
+	contains(u, u.json(0, append(line, "--dry-run")...).Get("errors").Raw, "41", "text")
+	u.lines(u.run(1, line...).stdout.String()).has(fields{"39.state": "succeeded", "40.error.code": "missing_value"})
+	u.sent(40)
+}
+
+func TestEachAnswerIsValidatedHere(t *testing.T) {
+	u := begin(t)
+	const good = `{"label":"a","n":1,"tags":["x"],"due":null}`
+	replies := [][2]string{
+		{good, ""},
+		{"```json\n" + good + "\n```", ""},
+		{"<think>Hmm.</think>\n" + good, ""},
+		{"Here it is: " + good, "invalid_json"},
+		{good + good, "invalid_json"},
+		{strings.ReplaceAll(good, `"`, "'"), "invalid_json"},
+		{strings.Replace(good, `"a"`, `"A"`, 1), "schema_mismatch"},
+		{strings.Replace(good, `1`, `"1"`, 1), "schema_mismatch"},
+		{strings.Replace(good, `1`, `1.5`, 1), "schema_mismatch"},
+		{strings.Replace(good, `,"due":null`, ``, 1), "schema_mismatch"},
+		{strings.Replace(good, `null`, `null,"more":1`, 1), "schema_mismatch"},
+		{"[" + good + "]", "schema_mismatch"},
+	}
+	var rows []string
+	for _, r := range replies {
+		rows = append(rows, object(fields{"text": r[0]}).text)
+	}
+	u.write("rows.jsonl", strings.Join(rows, "\n"))
+	u.provider.answer(func(r *request) reply { return reply{text: r.prompt} })
+	items := u.lines(u.run(1, "run", "rows.jsonl", "-p", "%{text}", "--schema", "label: a|b, n: int, tags: [string], due?: number").stdout.String())
+	for i, item := range items.Array() {
+		equal(u, "fault of "+replies[i][0], item.Get("error.code").Str, replies[i][1])
+		equal(u, "output of "+replies[i][0], item.Get("output").Raw, map[bool]string{true: good, false: "null"}[replies[i][1] == ""])
+	}
+	lacks(u, u.provider.last().Raw, "unable_to_fulfill")
+}
+
+func TestARetryShowsTheModelItsError(t *testing.T) {
+	u := begin(t)
+	u.table(1)
+	u.provider.answer(func(r *request) reply {
+		if r.nth == 1 {
+			return reply{text: `{"lable": "oops"}`}
+		}
+		return echo(r)
+	})
+	u.booksAgree(u.json(0, label()...))
+	contains(u, u.provider.last().Get("messages.@reverse.0.content").Str, "label")
+	contains(u, u.provider.last().Raw, "oops")
+	attempts := u.json(0, "attempts", "b", "--item-key", u.items().Get("0.item_key").Str[:6])
+	attempts.has(fields{"#.state": list{"failed", "succeeded"}, "0.error.code": "schema_mismatch", "1.output.label": "t1", "#.usage.model_calls": list{1, 1}})
+	attempts.holds("0.trace_id", "0.started_at", "0.seconds")
+	contains(u, attempts.Get("0.raw_reply").Str, "oops")
+	contains(u, attempts.Get("0.request").Raw, "t1")
+}

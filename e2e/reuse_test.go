@@ -1,0 +1,108 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// unnamed is the line of label without its id, so that other data makes another batch.
+func unnamed(more ...string) []string { return label(append(more, "--batch-id=")...) }
+
+func TestOnlyEditedRowsArePaidFor(t *testing.T) {
+	u := begin(t)
+	u.table(100)
+	u.provider.spoil(reply{text: "no"}, "t9")
+	u.run(1, unnamed("--max-retries", "0")...)
+	u.provider.answer(echo)
+	u.write("rows.csv", strings.NewReplacer("r5,t5\n", "r5,edited\n", "r6,t6\n", "renamed,t6\n").Replace(u.read("rows.csv")))
+	u.json(0, unnamed("--dry-run")...).has(fields{"reuse": fields{"reused_rows": 98, "paid_rows": 2}, "forecast.model_calls.low": 2})
+	second := u.run(0, unnamed("--max-output-tokens", "50", "--budget", "2calls", "--json")...).says("98").json()
+	second.has(fields{"counts.reused": 98, "usage.model_calls": 2})
+	equal(u, "paid for", slices.Sorted(slices.Values(u.provider.prompts()[100:])), []string{"edited", "t9"})
+	u.json(0, "items", second.Get("batch_id").Str).has(fields{"5.output.label": "t6", "5.usage.cost_usd": 0, "4.output.label": "edited"})
+	u.run(0, "check")
+}
+
+func TestNothingIsReusedForAnotherRequest(t *testing.T) {
+	u := begin(t)
+	elsewhere := newProvider(t)
+	u.configure(fmt.Sprintf("  moved: {provider: openai, model: small, base_url: %q}\n", elsewhere.url))
+	u.table(1)
+	u.write("warm.yaml", "params: {temperature: 1}\n")
+	u.run(0, unnamed()...)
+	for _, flags := range []string{"-m strong", "-m moved", "--system Brief", "--schema label?", "-f warm.yaml", "--tool recall", "--fresh"} {
+		u.provider.spoil(object(fields{"label": "x"}))
+		u.json(0, unnamed(strings.Fields(flags)...)...).has(fields{"counts.reused": 0, "usage.model_calls": 1})
+	}
+}
+
+func TestIdenticalRowsEachGetTheirOwnAnswer(t *testing.T) {
+	u := begin(t)
+	u.write("rows.csv", "text\nsame\nsame\nsame\n")
+	u.provider.answer(func(r *request) reply { return object(fields{"label": fmt.Sprint(r.nth)}) })
+	u.lines(u.run(0, unnamed("-c", "1")...).stdout.String()).has(fields{"#.output.label": list{"1", "2", "3"}})
+	u.write("rows.csv", "text\nsame\nsame\nsame\nsame\n")
+	u.lines(u.run(0, unnamed("-c", "1")...).stdout.String()).has(fields{"#.output.label": list{"1", "2", "3", "4"}})
+}
+
+func TestFreshMakesANewBatchOrResumesAnUnfinishedOne(t *testing.T) {
+	u := begin(t)
+	u.table(4)
+	id := func(status int, more ...string) string {
+		return u.json(status, unnamed(more...)...).Get("batch_id").Str
+	}
+	first, second := id(0), id(3, "--fresh", "--budget", "2calls")
+	equal(u, "whether it is the first batch", second == first, false)
+	equal(u, "the batch resumed", id(0, "--fresh", "--budget", "4calls"), second)
+	equal(u, "the batch of a plain run", id(0), second)
+	u.sent(8)
+}
+
+func TestEditingALaterStepReusesTheEarlierOnes(t *testing.T) {
+	u := begin(t)
+	for _, verb := range []string{"Polish", "Shorten"} {
+		line := u.pipeline(3, "steps:\n  - {name: draft, prompt_template: '{text}', save_as: draft}\n  - {name: finish, prompt_template: '"+verb+" {draft}', save_as: final}\n")
+		u.run(0, append(line, "--batch-id", verb)...)
+	}
+	u.sent(6 + 3)
+	u.run(0, "rewind", "Shorten", "--to", "draft")
+	u.run(0, "resume", "Shorten", "--wait")
+	u.sent(6 + 3 + 6)
+}
+
+func TestAPilotSamplesAllLengthsForecastsAndCounts(t *testing.T) {
+	u := begin(t)
+	rows := "text\n"
+	for row := 1; row <= 200; row++ {
+		rows += strings.Repeat("word ", row) + "end\n"
+	}
+	u.write("rows.csv", rows)
+	pilot := u.json(0, label("--pilot", "20")...)
+	pilot.has(fields{"state": "paused", "pause_reason.code": "pilot", "counts.succeeded": 20})
+	sample := slices.Sorted(slices.Values(u.provider.prompts()))
+	atMost(u, "the shortest prompt", len(sample[0]), 5*25)
+	atMost(u, "what the longest lacks", 5*200-len(sample[19]), 5*25)
+	u.run(0, label("--pilot", "20")...) // Typed again, it has nothing to add.
+	u.sent(20)
+
+	ended := u.json(0, label()...)
+	u.sent(200)
+	for _, unit := range []string{"tokens", "model_calls", "cost_usd"} {
+		atMost(u, "the low forecast of "+unit, pilot.Get("forecast."+unit+".low").Num, ended.Get("usage."+unit).Num)
+		atMost(u, "the true "+unit, ended.Get("usage."+unit).Num, pilot.Get("forecast."+unit+".high").Num)
+	}
+	pilot.holds("forecast.seconds.low", "forecast.seconds.expected", "forecast.seconds.high", "forecast.failures.high", "forecast.ceiling.cost_usd")
+
+	u.run(0, label("--pilot", "20", "-m", "strong", "--batch-id", "other")...)
+	equal(u, "another model's sample", slices.Sorted(slices.Values(u.provider.prompts()[200:])), sample)
+}
+
+func TestAPilotLargerThanItsTableFinishesIt(t *testing.T) {
+	u := begin(t)
+	u.table(3)
+	u.json(0, label("--pilot", "60")...).has(fields{"state": "completed"})
+}
