@@ -14,6 +14,7 @@ import (
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/tool"
 	"github.com/tranche/tranche/internal/transcript"
@@ -59,6 +60,8 @@ type conversation struct {
 	// digests and attached are the attachments' hashes and the most tokens that they add.
 	digests  []byte
 	attached int64
+	// endTrial is set if the conversation is held live, ahead of those that go to a provider's batch.
+	endTrial func(answered bool)
 }
 
 // Answer goes on from the task's history until there is a valid answer, which
@@ -66,7 +69,11 @@ type conversation struct {
 // to the journal may still be staged.
 func (a *Agent) Answer(ctx context.Context, task Task) ([]byte, error) {
 	c := &conversation{Agent: a, Task: task}
-	attachments, unreadable := c.readAttachments()
+	attachments, err := c.readAttachments()
+	unreadable, own := errors.AsType[*job.Fault](err)
+	if err != nil && !own {
+		return nil, err
+	}
 	c.Conversation = transcript.Begin(task.Question.Text, attachments)
 	for _, e := range task.History {
 		if err := c.Apply(e); err != nil {
@@ -77,6 +84,11 @@ func (a *Agent) Answer(ctx context.Context, task Task) ([]byte, error) {
 		c.Journal.EndAttempt(unreadable.Code, unreadable.Message)
 		return nil, unreadable
 	}
+	defer func() {
+		if c.endTrial != nil {
+			c.endTrial(c.Conversation.Answer != nil)
+		}
+	}()
 	for c.Conversation.Answer == nil {
 		if c.Fault != nil && !c.mayAskAgain() {
 			return nil, c.Fault
@@ -92,7 +104,8 @@ func (a *Agent) Answer(ctx context.Context, task Task) ([]byte, error) {
 	return c.Conversation.Answer, nil
 }
 
-func (c *conversation) readAttachments() (attachments []model.Attachment, _ *job.Fault) {
+// readAttachments returns a *job.Fault if the row is to blame, and not the store.
+func (c *conversation) readAttachments() (attachments []model.Attachment, _ error) {
 	for _, path := range c.Question.Files {
 		file, info, err := c.Attachments.Read(path, c.Route.Target.Traits)
 		tokens := info.MaxTokens
@@ -101,8 +114,11 @@ func (c *conversation) readAttachments() (attachments []model.Attachment, _ *job
 			other, _ := c.Attachments.Inspect(path, c.Fallback.Target.Traits)
 			tokens = max(tokens, other.MaxTokens)
 		}
-		if err != nil {
+		if problem.CodeOf(err) == problem.InvalidData {
 			return nil, &job.Fault{Code: job.InvalidRow, Message: err.Error()}
+		}
+		if err != nil {
+			return nil, err
 		}
 		attachments, c.digests = append(attachments, file), append(c.digests, info.Digest[:]...)
 		c.attached += tokens
@@ -170,7 +186,7 @@ func (c *conversation) call(ctx context.Context) error {
 	if spent := c.fitItemBudget(call); spent != nil {
 		return c.fail(spent)
 	}
-	entry, response, err := c.route.Call(ctx, c.Journal, call)
+	entry, response, err := c.send(ctx, call)
 	if errors.Is(err, gate.ErrOutOfTime) {
 		if err = c.timedOut(); c.timeLeft() <= 0 {
 			err = c.budgetSpent()
@@ -195,4 +211,17 @@ func (c *conversation) call(ctx context.Context) error {
 	}
 	c.record(answer, fault)
 	return c.Apply(entry)
+}
+
+// send makes a live call, or else parks it and returns ledger.ErrParked.
+func (c *conversation) send(ctx context.Context, call *gate.Call) (_ *ledger.Entry, _ *model.Response, err error) {
+	if c.route.Parks() && c.endTrial == nil {
+		if c.endTrial, err = c.route.AwaitTrial(c.Journal); err != nil {
+			return nil, nil, err
+		}
+		if c.endTrial == nil {
+			return nil, nil, c.route.Park(c.Journal, call, c.reuseKey())
+		}
+	}
+	return c.route.Call(ctx, c.Journal, call)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/record"
 	"github.com/tranche/tranche/internal/schema"
 	"github.com/tranche/tranche/internal/text"
@@ -57,6 +58,15 @@ func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byt
 		return nil, nil
 	}
 	return nil, &job.Fault{Code: mismatch.Code, Message: mismatch.Message}
+}
+
+// Accept returns the answer in a reply to a prompt that has no tools, or nil if there is no valid one.
+func Accept(prompt *pipeline.Prompt, turn *transcript.Turn) []byte {
+	if turn.CallsTools() {
+		return nil
+	}
+	answer, _ := (&conversation{Agent: &Agent{Prompt: prompt}}).judge(turn, 0)
+	return answer
 }
 
 // record ends the attempt, if there is an answer or a fault, and returns the entry that says so.

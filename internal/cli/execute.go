@@ -97,6 +97,9 @@ func (e *execution) conclude(ctx context.Context, b *job.Batch) (err error) {
 	}
 	e.say.Field("Items", "%s", countsOf(b.Counts))
 	describeSpend(e.say, b)
+	if err := e.describeSubmissions(ctx, e.say, b); err != nil {
+		return err
+	}
 	if slices.Contains(b.Models, "demo") {
 		e.say.Field("Model", "%s", terminal.Warning.Of("demo: these answers are placeholders; name a real model with -m PROVIDER/MODEL"))
 	}

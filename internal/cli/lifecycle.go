@@ -21,6 +21,8 @@ type steering struct {
 	change   service.Change
 	revision int64
 	settings settingsFlags
+	// awaitProvider is cancel's --wait.
+	awaitProvider bool
 }
 
 func (a *app) steer(action job.Action, short, more string) *steering {
@@ -48,16 +50,25 @@ func (s *steering) apply(ctx context.Context, args []string) (err error) {
 	if s.change.Executing {
 		return (&execution{app: s.app, id: b.ID}).run(ctx, b)
 	}
+	if s.change.Action == job.Cancel && b.Counts.Waiting > 0 {
+		if b, err = s.recall(ctx, b, s.awaitProvider); err != nil {
+			return err
+		}
+	}
 	if err := s.print(b, func() { s.printState(b) }); err != nil {
 		return err
 	}
 	switch s.change.Action {
+	case job.Pause, job.Cancel:
+		if err = s.describeSubmissions(context.WithoutCancel(ctx), s.say, b); err == nil && s.awaitProvider && ctx.Err() != nil {
+			return exitStatus(exitInterrupted)
+		}
 	case job.Start, job.Resume:
 		s.checkForHost(ctx, b)
 	case job.Retry, job.Rewind:
 		s.say.Line("%s. Go on with: %s", b.PauseReason.Message, s.command("resume", b.ID))
 	}
-	return nil
+	return err
 }
 
 func (a *app) checkForHost(ctx context.Context, b *job.Batch) {
@@ -97,11 +108,14 @@ instead, also if it was running already. Run settings last until they are change
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.steer(job.Pause, "Pause a running batch", "Calls in flight finish and are recorded. No new call is sent.").Command
+	return a.steer(job.Pause, "Pause a running batch", "Calls in flight finish and are recorded. No new call is sent.\nCalls in a provider's batch stay there, and are collected on resume.").Command
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.steer(job.Cancel, "Cancel a batch", "Calls in flight are aborted, and finished items are kept. tranche retry brings the others back.").Command
+	s := a.steer(job.Cancel, "Cancel a batch", `Calls in flight are aborted, and finished items are kept. tranche retry brings the others back.
+A provider's batch is cancelled too; what it had done is billed, and kept.`)
+	s.Flags().BoolVar(&s.awaitProvider, "wait", false, "wait until the provider's batch has ended, and collect what it had done")
+	return s.Command
 }
 
 func (s *steering) registerItemKeys() {

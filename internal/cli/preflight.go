@@ -99,6 +99,7 @@ func (a *app) describePreflight(s *terminal.Screen, p *service.Preflight, sample
 	for _, m := range p.Models {
 		s.Field("Model", "%s", describeModel(m))
 	}
+	describeDelivery(s, p)
 	describePrompts(s, p, samples)
 	describePermissions(s, p.Permissions)
 	if p.Reuse.Reused > 0 && (p.Existing == nil || p.Existing.State == job.Ready) {

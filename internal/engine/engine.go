@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/agent"
+	"github.com/tranche/tranche/internal/batchapi"
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/job"
@@ -74,6 +75,8 @@ func Start(ctx context.Context, env Env, b *ledger.Batch) (*Run, error) {
 	r.gated = gate.Batch{
 		Stop: r.stopped, Settings: b.Settings, ProjectBudget: env.Config.ProjectBudget, Observer: env.Observer,
 		LastRows: r.lastRows.Load, BackingOff: r.crew.lend,
+		Pilot: b.Pilot != nil, Proven: b.Counts.Succeeded > b.Counts.Reused || b.Counts.Failed >= batchapi.MostTrials,
+		Answered: func() bool { return b.Counts.Succeeded > b.Counts.Reused || r.crew.answeredElsewhere.Load() },
 	}
 	if err := r.prepare(ctx); err != nil {
 		return nil, errors.Join(err, r.Wait())
@@ -178,7 +181,7 @@ func (r *Run) route(ctx context.Context, name string) (*gate.Route, error) {
 // newAgent makes the agent of one prompt.
 func (r *Run) newAgent(ctx context.Context, prompt *pipeline.Prompt, funcs ...tool.Func) (a *agent.Agent, err error) {
 	a = &agent.Agent{Prompt: prompt, Settings: r.batch.Settings, Stop: r.stopped}
-	a.Attachments.Root, a.Attachments.Hidden = r.pipeline.Plan.AttachmentRoot, r.hidden
+	a.Attachments = r.attachments()
 	if a.Route, err = r.route(ctx, prompt.Model); err != nil {
 		return nil, err
 	}

@@ -92,7 +92,7 @@ func (r *Route) try(ctx context.Context, j *ledger.Journal, call *Call) (entry *
 	}
 	fault = classify(err)
 	if timed.Err() == nil || fault.Fault == model.Unreachable {
-		r.refused(entry, fault)
+		Refuse(r.Target.Rates, entry, fault)
 		return entry, nil, fault, nil
 	}
 	entry.State, entry.Message, entry.Usage.Time = ledger.Lost, "no reply came in time", max(took, entry.Reserved.Time)
@@ -184,10 +184,11 @@ func (r *Route) answered(j *ledger.Journal, entry *ledger.Entry, call *Call, res
 	}
 }
 
-func (r *Route) refused(entry *ledger.Entry, fault *model.Error) {
+// Refuse settles the entry of a call that met a fault.
+func Refuse(rates *price.Rates, entry *ledger.Entry, fault *model.Error) {
 	entry.State, entry.Message, entry.Raw = ledger.Rejected, fault.Error(), fault.Raw
 	if fault.Usage != nil {
-		entry.Usage = Bill(r.Target.Rates, *fault.Usage)
+		entry.Usage = Bill(rates, *fault.Usage)
 	} else if fault.MaybeBilled {
 		entry.State = ledger.Lost
 	}
@@ -221,7 +222,7 @@ func (r *Route) handle(j *ledger.Journal, fault *model.Error, sent time.Time, hi
 		r.health.reached()
 		return final
 	}
-	verdict := r.health.failed(history, fault, sent, r.batch.LastRows())
+	verdict := r.health.failed(history, fault, sent, r.batch)
 	switch {
 	case verdict.failRow:
 		return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times)", fault, history.tries)}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/tranche/tranche/internal/batchapi"
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/model"
@@ -65,8 +66,16 @@ type Batch struct {
 	Observer      Observer
 	// LastRows says whether every row that is left has been started.
 	LastRows func() bool
+	// Answered, if set, says whether rows have been answered in an earlier run or on another host.
+	Answered func() bool
 	// BackingOff is told that a row waits to be resent, so that another can be tried meanwhile.
 	BackingOff func()
+	// Pilot says that only a sample runs. Proven says that rows have been tried
+	// already, so that none need go live ahead of a provider's batch.
+	Pilot, Proven bool
+
+	// trials holds a *leader for each step.
+	trials sync.Map
 }
 
 // Route is one batch's way to one profile. It is safe for concurrent use.
@@ -80,7 +89,10 @@ type Route struct {
 	pacer  *pacer
 	queue  queue
 	health health
-	// warmers holds a *warmer for each cached prefix.
+	// api is nil unless calls are parked for it. crowded is held by the one that waits for room.
+	api     batchapi.API
+	crowded chan struct{}
+	// warmers holds a *leader for each cached prefix.
 	warmers sync.Map
 }
 
@@ -90,10 +102,18 @@ func (g *Gate) Route(ctx context.Context, b *Batch, name string) (*Route, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Route{
+	r := &Route{
 		Name: name, Target: p.target, batch: b, model: p.model, pacer: p.pacer,
 		queue: queue{adaptive: b.Settings.Concurrency == nil, waiting: b.Observer.Waiting},
-	}, nil
+	}
+	if !b.Settings.UsesBatchAPI() {
+		return r, nil
+	}
+	// Someone is waiting for a pilot's answers, and its few rows cost little.
+	if api, offered := batchapi.Of(p.model); offered && (!b.Pilot || api.Limits().NoLiveCalls) {
+		r.api, r.crowded = api, make(chan struct{}, 1)
+	}
+	return r, nil
 }
 
 // Halt is a fault that every row would meet. It pauses the batch.

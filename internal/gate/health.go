@@ -10,14 +10,16 @@ import (
 )
 
 const (
-	mostResends  = 6
+	// MostResends is how often a call is sent again before its row fails.
+	MostResends = 6
+	// FewRows that fail at the very end of a run are taken to be at fault themselves.
+	FewRows = 3
+
 	firstBackoff = 250 * time.Millisecond
 	mostBackoff  = 15 * time.Second
 	// A batch pauses when nothing has succeeded for this long, or no connection was ever made for that.
 	longestOutage = 10 * time.Minute
 	longestSearch = 10 * time.Second
-	// Up to this many rows that fail at the very end of a run are taken to be at fault themselves.
-	fewRows = 3
 	// Anthropic's status for being overloaded.
 	statusOverloaded = 529
 )
@@ -67,8 +69,8 @@ func (h *health) reached() {
 	h.connected, h.failingSince = true, time.Time{}
 }
 
-// failed judges a fault. lastRows says that the batch has no other row left to try.
-func (h *health) failed(r *resends, fault *model.Error, sent time.Time, lastRows bool) verdict {
+// failed judges a fault.
+func (h *health) failed(r *resends, fault *model.Error, sent time.Time, b *Batch) verdict {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := time.Now()
@@ -83,8 +85,8 @@ func (h *health) failed(r *resends, fault *model.Error, sent time.Time, lastRows
 		r.proven = true
 		h.unproven--
 	}
-	down := fault.Fault == model.Unreachable || fault.Status == http.StatusServiceUnavailable || fault.Status == statusOverloaded
-	alone := lastRows && !down && h.successes > 0 && (h.failing <= fewRows || h.unproven == 0)
+	works := h.successes > 0 || b.Answered != nil && b.Answered()
+	alone := b.LastRows() && !IsDown(fault) && works && (h.failing <= FewRows || h.unproven == 0)
 	if r.tries == 1 || h.successes > r.successes || alone || fault.Usage != nil {
 		r.counted++
 	}
@@ -97,7 +99,12 @@ func (h *health) failed(r *resends, fault *model.Error, sent time.Time, lastRows
 	left := patience - now.Sub(h.failingSince)
 	backoff := min(firstBackoff<<min(r.tries-1, 10), mostBackoff)
 	backoff = max(backoff/2+rand.N(backoff/2), fault.Limits.RetryAfter)
-	return verdict{backoff: min(backoff, left), failRow: r.counted > mostResends, outage: left <= 0}
+	return verdict{backoff: min(backoff, left), failRow: r.counted > MostResends, outage: left <= 0}
+}
+
+// IsDown says whether a fault is the provider's by its own account, whichever row met it.
+func IsDown(fault *model.Error) bool {
+	return fault.Fault == model.Unreachable || fault.Status == http.StatusServiceUnavailable || fault.Status == statusOverloaded
 }
 
 // forget ends a call's resends, however they turned out.

@@ -75,7 +75,7 @@ func (h *Host) hold(ctx context.Context, b *ledger.Batch) (held bool, err error)
 	recovering, stopRecovering := context.WithCancel(calm)
 	var background sync.WaitGroup
 	background.Go(func() { h.recoverOthers(recovering) })
-	err = h.runRevisions(ctx, b)
+	err = h.delivering(ctx, b, func(ctx context.Context) error { return h.runRevisions(ctx, b) })
 	stopRecovering()
 	background.Wait()
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {

@@ -26,7 +26,7 @@ func (h *Host) Serve(ctx context.Context, log *slog.Logger) {
 	defer working.Wait()
 	var busy sync.Map
 	for lastErr := ""; ctx.Err() == nil; pause(ctx, poll) {
-		batches, err := h.Store.RunningBatches(ctx)
+		batches, err := h.batchesToServe(ctx)
 		if err != nil && ctx.Err() == nil && err.Error() != lastErr {
 			lastErr = err.Error()
 			log.Error("cannot look for batches", "error", err)
@@ -41,6 +41,16 @@ func (h *Host) Serve(ctx context.Context, log *slog.Logger) {
 			})
 		}
 	}
+}
+
+// batchesToServe lists the running batches, and the cancelled ones that a provider still holds calls of.
+func (h *Host) batchesToServe(ctx context.Context) ([]*ledger.Batch, error) {
+	running, err := h.Store.RunningBatches(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unsettled, err := h.Store.UnsettledBatches(ctx)
+	return append(running, unsettled...), err
 }
 
 func (h *Host) serveBatch(ctx context.Context, b *ledger.Batch, log *slog.Logger) {

@@ -47,7 +47,7 @@ func (s Settings) Over(base Settings) Settings {
 		ItemForecast:    s.ItemForecast.Over(base.ItemForecast),
 		ContinueOnError: cmp.Or(s.ContinueOnError, base.ContinueOnError),
 		Delivery:        cmp.Or(s.Delivery, base.Delivery),
-		Deadline:        cmp.Or(s.Deadline, base.Deadline),
+		Deadline:        deadlineOver(s.Deadline, base.Deadline),
 	}
 }
 

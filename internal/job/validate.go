@@ -3,14 +3,12 @@ package job
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tranche/tranche/internal/document"
 	"github.com/tranche/tranche/internal/problem"
@@ -78,18 +76,8 @@ func (s Settings) Validate() error {
 		document.Under("global_budget", s.GlobalBudget.Validate()),
 		document.Under("item_forecast", s.ItemForecast.Validate()),
 		oneOf("delivery", valueOr(s.Delivery, DeliverLive), DeliverLive, DeliverBatch),
-		document.Under("deadline", validateDeadline(valueOr(s.Deadline, ""))),
+		document.Under("deadline", s.validateDeadline()),
 	))
-}
-
-// validateDeadline refuses what can be neither a time nor a span of it.
-func validateDeadline(deadline string) error {
-	span, err := time.ParseDuration(deadline)
-	_, notNumber := strconv.ParseFloat(deadline, 64)
-	if deadline != "" && (deadline[0] < '0' || deadline[0] > '9' || notNumber == nil || err == nil && span <= 0) {
-		return fmt.Errorf("%q is not a deadline; give a duration such as 6h, or a time such as 2030-01-31T09:00:00Z", text.Clip(deadline, 60))
-	}
-	return nil
 }
 
 // Validate refuses a limit below zero, or too large to count.

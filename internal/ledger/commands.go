@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
@@ -42,6 +43,10 @@ func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error)
 		}
 		event := job.Event{Action: c.Action, Reason: c.Reason}
 		pause := job.Fault{Code: job.PausedByUser, Message: "paused on request"}
+		if c.Action != job.Cancel {
+			// They were written and priced under settings that may change now.
+			t.dropUnsubmitted(p, b, job.ItemPending)
+		}
 		switch c.Action {
 		case job.Cancel:
 			event.Items = t.cancelItems(p, b)
@@ -55,8 +60,15 @@ func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error)
 		if err != nil {
 			return err
 		}
-		if settings := c.Settings.Over(b.Settings); !reflect.DeepEqual(settings, b.Settings) {
-			b.Settings, event.Settings = settings, &settings
+		settings := c.Settings.Over(b.Settings)
+		if c.Settings.Deadline != nil || next == job.Running {
+			if err := settings.FixDeadline(time.Now()); err != nil {
+				return err
+			}
+		}
+		if !reflect.DeepEqual(settings, b.Settings) {
+			b.Configure(settings)
+			event.Settings = &settings
 		}
 		if c.Reason != "" {
 			pause.Message = c.Reason
@@ -68,6 +80,12 @@ func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error)
 		t.enter(b, next, pause, event)
 		return nil
 	})
+}
+
+// Configure changes the settings of this copy of a batch, and reprices its sample if the delivery changes.
+func (b *Batch) Configure(settings job.Settings) {
+	b.Sample.Cost.Scale(priceShare(settings.UsesBatchAPI()) / priceShare(b.Settings.UsesBatchAPI()))
+	b.Settings = settings
 }
 
 // enter is the one place where a batch's state changes.
@@ -98,8 +116,9 @@ func (s *session) completeIfDone(b *Batch) {
 // Halt pauses a batch for a fault that its host met. It does nothing if the
 // batch has moved on from the revision that the host was running.
 func (s *Store) Halt(ctx context.Context, running *Batch, why job.Fault) error {
-	_, err := s.change(ctx, running, func(t *session, _ *project, b *Batch) error {
+	_, err := s.change(ctx, running, func(t *session, p *project, b *Batch) error {
 		if b.Revision == running.Revision {
+			t.dropUnsubmitted(p, b, job.ItemPending)
 			t.pause(b, why.Code, why.Message)
 		}
 		return nil
@@ -134,7 +153,7 @@ func (s *session) noteOutcome(b *Batch, item *Item) {
 		s.pause(b, job.PausedItemFailed, fmt.Sprintf("row %d failed: %s", item.Number, item.Fault.Message))
 	}
 	switch watch := &b.Streak; {
-	case watch.Over:
+	case watch.Over, b.Kind == job.Requests:
 	case item.Fault != nil && (item.Fault.Code == job.InvalidRow || item.Fault.Code == job.MissingValue):
 		// These finish first, because they need no call, and say nothing about the job.
 	case item.Fault == nil || watch.Count > 0 && item.Fault.Code != watch.Code:

@@ -20,6 +20,8 @@ type group struct {
 	held    map[Lease]bool
 	// blocked marks batches with a reservation that must wait; later ones queue behind it.
 	blocked map[int64]bool
+	// submissions is read only for batches with very many parked calls.
+	submissions map[int64][]*Submission
 	// began is by this process's clock, which the database's need not agree with.
 	began                  time.Time
 	items, entries, parked []any
@@ -60,7 +62,7 @@ func (g *group) apply(t *session, journals []*Journal) error {
 
 func (g *group) stoppedAny(journals []*Journal) bool {
 	for _, j := range journals {
-		if !errors.Is(j.result, errWait) {
+		if !errors.Is(j.result, errWait) && !errors.Is(j.result, ErrNoRoom) {
 			return true
 		}
 	}
@@ -126,13 +128,26 @@ func (g *group) count(b *Batch, j *Journal, item *Item) {
 	if item.State != job.ItemSucceeded && item.State != job.ItemFailed {
 		return
 	}
+	b.observe(item, j.Size, b.Settings.UsesBatchAPI() && !j.calledLive)
+	g.t.noteOutcome(b, item)
+}
+
+// observe adds a finished item to the sample, at the price that the items to come will have.
+func (b *Batch) observe(item *Item, size int, batched bool) {
 	if !item.Redone {
 		b.Sample.Add(forecast.Observation{
-			Size: float64(j.Size), Tokens: float64(item.Usage.Tokens()), Calls: float64(item.Usage.Calls),
-			Cost: float64(item.Usage.Cost), Seconds: item.Usage.Time.Seconds(), Failed: item.Fault != nil,
+			Size: float64(size), Tokens: float64(item.Usage.Tokens()), Calls: float64(item.Usage.Calls),
+			Cost:    float64(item.Usage.Cost) * priceShare(b.Settings.UsesBatchAPI()) / priceShare(batched),
+			Seconds: item.Usage.Time.Seconds(), Failed: item.Fault != nil,
 		})
 	}
-	g.t.noteOutcome(b, item)
+}
+
+func priceShare(batched bool) float64 {
+	if batched {
+		return 0.5
+	}
+	return 1
 }
 
 // settleLate replaces a lost call's reservation with what it is now known to have cost.
@@ -157,7 +172,10 @@ func (g *group) reserve(b *Batch, j *Journal) error {
 		return ErrStopped
 	}
 	parked := r.Park != nil
-	if g.blocked[b.Number] || !parked && b.Books.Live.Calls >= int64(b.Settings.CallLimit()) {
+	if parked && g.backlog(b) >= mostUnsubmitted {
+		return ErrNoRoom
+	}
+	if !parked && (g.blocked[b.Number] || b.Books.Live.Calls >= int64(b.Settings.CallLimit())) {
 		return errWait
 	}
 	worst := r.Worst
@@ -169,10 +187,14 @@ func (g *group) reserve(b *Batch, j *Journal) error {
 		g.t.pause(b, job.PausedBudget, short.reason)
 		return ErrStopped
 	}
-	call := Entry{Kind: CallEntry, State: Parked, Model: r.Model, Started: g.began, Reserved: worst, Closing: r.Closing}
+	call := Entry{Kind: CallEntry, State: Parked, Model: r.Model, Started: g.began, Reserved: worst, Closing: r.Closing, ReuseKey: r.ReuseKey}
 	if short == nil && !parked {
 		call.State = Sent
 		short = g.enterLane(r, &call)
+	}
+	if short != nil && parked {
+		r.Waiting(short.reason)
+		return ErrNoRoom
 	}
 	if short != nil {
 		g.blocked[b.Number] = true
@@ -183,6 +205,20 @@ func (g *group) reserve(b *Batch, j *Journal) error {
 	j.granted = call
 	g.project.book(b, nil, &j.granted)
 	return nil
+}
+
+// backlog counts the batch's unsubmitted calls, or more where it has few parked.
+func (g *group) backlog(b *Batch) int64 {
+	if b.Books.Parked.Calls < mostUnsubmitted {
+		return b.Books.Parked.Calls
+	}
+	if g.submissions == nil {
+		g.submissions = map[int64][]*Submission{}
+	}
+	if _, loaded := g.submissions[b.Number]; !loaded {
+		g.submissions[b.Number] = g.t.submissions("batch = $1", b.Number)
+	}
+	return b.Unsubmitted(g.submissions[b.Number])
 }
 
 func (g *group) enterLane(r *Reservation, call *Entry) *shortage {

@@ -41,6 +41,8 @@ type Journal struct {
 	// inFlight is the call as it was reserved, until its settlement has committed.
 	inFlight *Entry
 	memories []any
+	// calledLive says that a call has been sent, and so paid for in full.
+	calledLive bool
 
 	// These pass between the item's goroutine and the writer.
 	request *Reservation
@@ -122,8 +124,8 @@ type Reservation struct {
 	Profile        string
 	Limits         config.Limits
 	ExpectedTokens int64
-	// Park is the request, if it is to wait for a provider's batch.
-	Park []byte
+	// Park is the request, if it is to wait for a provider's batch, and ReuseKey that of a valid answer to it.
+	Park, ReuseKey []byte
 	// Waiting is told why the call is held back. It must return at once.
 	Waiting func(reason string)
 }
@@ -131,7 +133,7 @@ type Reservation struct {
 // Reserve waits until a call's worst case fits every budget, and commits the
 // reservation with all that is staged. The entry's Reserved.Time may be less
 // than was asked for. If the call can never fit, the batch pauses and the error
-// is ErrStopped.
+// is ErrStopped. A call to be parked does not wait: its error is then ErrNoRoom.
 func (j *Journal) Reserve(r *Reservation) (*Entry, error) {
 	if err := j.submit(r); err != nil {
 		return nil, err
@@ -141,6 +143,9 @@ func (j *Journal) Reserve(r *Reservation) (*Entry, error) {
 }
 
 func (j *Journal) submit(r *Reservation) error {
+	if j.storedState == job.ItemWaiting {
+		return ErrParked
+	}
 	j.request = r
 	if err := j.store.writer.commit(j); err != nil {
 		return err
@@ -157,7 +162,7 @@ func (j *Journal) submit(r *Reservation) error {
 	j.staged, j.memories, j.inFlight = j.staged[:0], nil, nil
 	if r != nil {
 		*j.Item = j.reserving()
-		j.inFlight = &j.granted
+		j.inFlight, j.calledLive = &j.granted, j.calledLive || r.Park == nil
 	}
 	j.storedState, j.storedReused = j.Item.State, j.Item.Reused
 	return nil

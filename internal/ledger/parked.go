@@ -1,46 +1,167 @@
 package ledger
 
-import "github.com/tranche/tranche/internal/job"
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tranche/tranche/internal/job"
+)
+
+var (
+	// ErrParked means that an item's call waits for a provider's batch. Its host
+	// has no more to do with it, as with any item that is taken from it.
+	ErrParked = fmt.Errorf("%w, to wait for a provider's batch", ErrFenced)
+	// ErrNoRoom means that a call can be parked only after others have moved on.
+	ErrNoRoom = errors.New("there is no room to park a call")
+)
+
+const (
+	// mostUnsubmitted bounds the requests that are stored ahead of a full queue. It is the size of the largest submission.
+	mostUnsubmitted = 100_000
+	// parkedPage is how many parked calls one statement or one short transaction deals with.
+	parkedPage = 500
+)
 
 var upsertParked = upsert("parked_calls", 1, "item", "seq", "submission", "profile", "tokens", "request")
+
+// CallID names a call within its batch.
+type CallID struct {
+	Row, Seq int64
+}
+
+// Settlement is the end of one parked call.
+type Settlement struct {
+	CallID
+	// End turns the parked entry into the settled one. If it gives it the outcome
+	// Succeeded, the item is finished with the entry's result; otherwise a host goes
+	// on with it. End may be called again, with a fresh entry.
+	End func(*Settling)
+}
+
+// Settling is a parked call that is being settled.
+type Settling struct {
+	*Entry
+	// Item is not to be changed.
+	Item *Item
+	// Earlier returns the entries of the item's present step that came before this one.
+	Earlier func() []*Entry
+	// Size is as in Journal, for an item that is finished.
+	Size int
+}
+
+// parkedCalls returns the first page of a submission's calls, or with 0 of those in none.
+func (s *session) parkedCalls(b *Batch, submission int64) (calls []CallID) {
+	for scan := range s.rows(fmt.Sprint("SELECT item, seq FROM parked_calls WHERE submission = $1 AND item BETWEEN $2 AND $3 ORDER BY item LIMIT ", parkedPage),
+		submission, pack(b.Number, 0), pack(b.Number, lastRow)) {
+		var call CallID
+		scan(&call.Row, &call.Seq)
+		calls = append(calls, CallID{call.Row & lastRow, call.Seq})
+	}
+	return calls
+}
 
 // dropUnsubmitted withdraws the parked calls that no provider has been given,
 // and moves their items to another state.
 func (s *session) dropUnsubmitted(p *project, b *Batch, to job.ItemState) {
-	for s.err == nil {
-		var items, seqs []int64
-		for scan := range s.rows("SELECT item, seq FROM parked_calls WHERE submission = 0 AND item BETWEEN $1 AND $2 ORDER BY item LIMIT 500",
-			pack(b.Number, 0), pack(b.Number, lastRow)) {
-			var item, seq int64
-			scan(&item, &seq)
-			items, seqs = append(items, item), append(seqs, seq)
-		}
-		if len(items) == 0 {
-			return
-		}
-		for i, item := range items {
-			s.unpark(p, b, item, seqs[i], to, func(e *Entry) { e.State, e.Message = Rejected, "withdrawn before it was submitted" })
-		}
+	for dropped := int64(1); dropped > 0 && b.Books.Parked.Calls > 0; {
+		dropped = s.unpark(p, b, 0, to, alike(s.parkedCalls(b, 0), withdraw))
 	}
 }
 
-// unpark settles a parked call by its own id, and moves its item out of waiting.
-func (s *session) unpark(p *project, b *Batch, id, seq int64, to job.ItemState, settle func(*Entry)) {
-	s.exec("DELETE FROM parked_calls WHERE item = $1 AND seq = $2", id, seq)
-	parked := s.entry(id, seq)
-	if parked == nil || parked.State != Parked {
-		return
-	}
-	e := *parked
-	settle(&e)
-	p.book(b, parked, &e)
-	s.insert(upsertEntries, entryValues(nil, id, &e)...)
+func withdraw(call *Settling) {
+	call.State, call.Message = Rejected, "withdrawn before the provider had taken it"
+}
 
-	item := s.item(b, id&lastRow)
-	item.Usage.Add(e.Usage)
-	item.Allowance.Add(e.Usage)
+func alike(calls []CallID, end func(*Settling)) (settlements []Settlement) {
+	for _, call := range calls {
+		settlements = append(settlements, Settlement{call, end})
+	}
+	return settlements
+}
+
+// unpark settles those of the calls that are still parked in the submission,
+// moves their items out of waiting, and counts them.
+func (s *session) unpark(p *project, b *Batch, submission int64, to job.ItemState, settlements []Settlement) (settled int64) {
+	var items, entries []any
+	for _, settlement := range settlements {
+		id := pack(b.Number, settlement.Row&lastRow)
+		if s.exec("DELETE FROM parked_calls WHERE item = $1 AND seq = $2 AND submission = $3", id, settlement.Seq, submission) == 0 {
+			continue
+		}
+		parked := s.entry(id, settlement.Seq)
+		if parked == nil || parked.State != Parked {
+			s.fail(errDamaged)
+			break
+		}
+		e, item := new(*parked), s.item(b, id&lastRow)
+		call := &Settling{Entry: e, Item: item, Earlier: func() []*Entry {
+			since := s.entries(b, item.Number, item.Position.Since)
+			return since[:max(len(since)-1, 0)]
+		}}
+		settlement.End(call)
+		p.book(b, parked, e)
+		s.moveOn(b, call, to)
+		items, entries = s.itemValues(items, b.Number, item), entryValues(entries, id, e)
+		settled++
+	}
+	s.insert(upsertItems, items...)
+	s.insert(upsertEntries, entries...)
+	return settled
+}
+
+// moveOn brings an item up to date with its settled call.
+func (s *session) moveOn(b *Batch, call *Settling, to job.ItemState) {
+	item := call.Item
+	item.Usage.Add(call.Usage)
+	item.Allowance.Add(call.Usage)
+	if call.State == Unreported {
+		item.Allowance.Calls++
+	}
+	if call.Outcome != "" {
+		item.Attempts++
+	}
+	if call.Outcome == Succeeded {
+		to, item.Output = job.ItemSucceeded, call.Result
+		b.observe(item, call.Size, true)
+		s.noteOutcome(b, item)
+	} else {
+		call.ReuseKey = nil
+		b.NextRow = min(b.NextRow, item.Number)
+	}
 	b.Counts.Move(item.State, to, 1)
 	item.State = to
-	b.NextRow = min(b.NextRow, item.Number)
-	s.insert(upsertItems, s.itemValues(nil, b.Number, item)...)
+}
+
+// Settle ends calls of a submission in one transaction. A call that is not
+// parked in it is passed over, so that settling twice changes nothing.
+func (s *Store) Settle(ctx context.Context, of *Batch, sub *Submission, settlements []Settlement) error {
+	return s.settle(ctx, of, sub, func(*session, *Batch) []Settlement { return settlements })
+}
+
+// SettleRest ends up to most of a submission's calls alike, whichever they are.
+func (s *Store) SettleRest(ctx context.Context, of *Batch, sub *Submission, most int64, end func(*Settling)) (err error) {
+	for ; most > 0 && sub.Calls > 0 && err == nil; most -= parkedPage {
+		err = s.settle(ctx, of, sub, func(t *session, b *Batch) []Settlement {
+			calls := t.parkedCalls(b, sub.Number)
+			return alike(calls[:min(int64(len(calls)), most)], end)
+		})
+	}
+	return err
+}
+
+func (s *Store) settle(ctx context.Context, of *Batch, sub *Submission, choose func(*session, *Batch) []Settlement) error {
+	err := s.amend(ctx, of, sub, func(t *session, p *project, b *Batch, sub *Submission) error {
+		to := job.ItemPending
+		if sub.Dropped {
+			to = job.ItemCancelled
+		}
+		sub.Calls -= t.unpark(p, b, sub.Number, to, choose(t, b))
+		t.completeIfDone(b)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return sleep(ctx, commitGap)
 }

@@ -14,6 +14,7 @@ func (s *session) cancelItems(p *project, b *Batch) int64 {
 	s.abort(p, b)
 	s.exec("UPDATE items SET state = 'cancelled' WHERE id BETWEEN $1 AND $2 AND state = 'pending'", pack(b.Number, b.NextRow), pack(b.Number, lastRow))
 	s.dropUnsubmitted(p, b, job.ItemCancelled)
+	s.markDropped(b, true)
 	cancelled := b.Counts.Pending
 	b.Counts.Move(job.ItemPending, job.ItemCancelled, cancelled)
 	b.RestCancelled = true
@@ -55,6 +56,9 @@ func (s *session) retryItems(b *Batch, rows []int64, code string) (moved int64, 
 		var first int64
 		s.row("SELECT COALESCE(MIN(id), 0) FROM items WHERE id BETWEEN $1 AND $2 AND state = 'failed'", pack(b.Number, 1), pack(b.Number, lastRow))(&first)
 		reopen(job.ItemFailed, first&lastRow, retry(job.ItemFailed, 1, lastRow))
+		if code == "" {
+			s.markDropped(b, false)
+		}
 		if code == "" && b.Counts.Cancelled > 0 {
 			retry(job.ItemCancelled, 1, lastRow)
 			reopen(job.ItemCancelled, 1, b.Counts.Cancelled)

@@ -59,13 +59,14 @@ func (s *Service) forecastJob(ctx context.Context, p *Preflight) error {
 	}
 	if b := p.batch; b != nil && b.Sample.Count > 0 {
 		changed := *b
-		changed.Settings = p.Settings
+		changed.Configure(p.Settings)
 		var err error
 		if f, working, err = s.measure(ctx, &changed, p.pipeline); err != nil {
 			return err
 		}
 	}
 	f.Ceiling = s.ceiling(p.pipeline, p.Dataset.Dataset, p.Settings, p.attached)
+	s.forecastDelivery(p, f)
 	p.Forecast = rounded(f)
 
 	total := amounts{tokens: f.Tokens.Expected, calls: f.ModelCalls.Expected, seconds: working.Expected}
@@ -172,7 +173,7 @@ func (p *Preflight) estimate(o outlook) (total amounts) {
 			total.seconds += calls * (secondsUntilText + output/o.tokensPerSecond)
 		}
 		if target.Rates != nil {
-			total.dollars += calls * target.Rates.Cost(model.Usage{InputTokens: int64(input), OutputTokens: int64(output)}).Dollars()
+			total.dollars += calls * ratesOf(target, p.Settings).Cost(model.Usage{InputTokens: int64(input), OutputTokens: int64(output)}).Dollars()
 		}
 	}
 	return total

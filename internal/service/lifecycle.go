@@ -37,9 +37,14 @@ func (s *Service) Apply(ctx context.Context, id string, change Change) (*job.Bat
 	if err != nil {
 		return nil, err
 	}
+	s.implyDelivery(p.Plan, &change.Settings, b.Settings)
 	c := ledger.Command{Action: change.Action, ExpectedRevision: change.ExpectedRevision, Reason: change.Reason, Settings: change.Settings, ErrorCode: change.ErrorCode}
 	joining := change.Executing && b.State == job.Running && (c.Action == job.Start || c.Action == job.Resume)
 	stale := c.ExpectedRevision != nil && *c.ExpectedRevision != b.Revision
+	if !stale && c.Action == job.Cancel && b.IsUnsettled() {
+		// Cancelling is not over until the provider has given back its calls.
+		return s.view(ctx, b)
+	}
 	if !stale && (joining || b.State.Allows(c.Action)) {
 		if err := s.checkChange(ctx, b, p, change, &c); err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/job"
@@ -37,6 +38,8 @@ type Preflight struct {
 	Reuse       Reuse          `json:"reuse"`
 	Forecast    *job.Forecast  `json:"forecast"`
 	BudgetFit   BudgetFit      `json:"budget_fit"`
+	// Delivery is nil for live calls.
+	Delivery *Delivery `json:"delivery"`
 
 	request  Request
 	pipeline *pipeline.Pipeline
@@ -109,13 +112,20 @@ func (p *Preflight) warn(format string, args ...any) {
 }
 
 func (s *Service) checkSettings(_ context.Context, p *Preflight) error {
-	p.Settings = p.request.Job.Settings
+	var base job.Settings
 	if p.batch != nil {
-		p.Settings = p.Settings.Over(p.batch.Settings)
+		base = p.batch.Settings
 	} else if p.pipeline.Plan.Kind == job.PromptList {
-		p.Settings = p.Settings.Over(job.Settings{Concurrency: new(1), ContinueOnError: new(false)})
+		base = job.Settings{Concurrency: new(1), ContinueOnError: new(false)}
 	}
-	return s.validateSettings(p.pipeline, p.Settings)
+	// A copy, since the batch is launched with what is implied here.
+	p.request.Job = new(*p.request.Job)
+	s.implyDelivery(p.pipeline.Plan, &p.request.Job.Settings, base)
+	p.Settings = p.request.Job.Settings.Over(base)
+	if err := s.validateSettings(p.pipeline, p.Settings); err != nil {
+		return err
+	}
+	return p.Settings.FixDeadline(time.Now())
 }
 
 // validateSettings checks run settings against the models that a batch calls.
@@ -135,7 +145,7 @@ func (s *Service) validateSettings(p *pipeline.Pipeline, settings job.Settings) 
 			}
 		}
 	}
-	return nil
+	return s.checkDelivery(p.Plan, settings)
 }
 
 func profilesOf(plan *job.Plan, settings job.Settings) []string {
