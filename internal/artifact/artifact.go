@@ -4,6 +4,7 @@ package artifact
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ const (
 	outputsFolder = "agent_outputs"
 	recordFolder  = "run_artifacts"
 	eventsFile    = "events.jsonl"
+	metadataFile  = "metadata.json"
 	// PatchFile holds the changes that an item made to its copy or worktree.
 	PatchFile = "changes.patch"
 )
@@ -53,6 +55,8 @@ func (f Folder) Run(row int64) *Run {
 type Run struct {
 	batch Folder
 	path  string
+	// seen holds a hash of each file as it was last stored or fetched.
+	seen map[string][sha256.Size]byte
 }
 
 // Outputs is the folder that save_output writes to.
@@ -112,7 +116,7 @@ func (r *Run) Finish(item *job.Item, trajectory []transcript.Exchange, about Met
 			"status": status, "exit_code": exitCode, "input": item.Input, "output": item.Output, "error": item.Error,
 		}, "  ")),
 		writeFile(r.record("trajectory.json"), encode(map[string]any{"conversations": trajectory}, "  ")),
-		writeFile(r.record("metadata.json"), encode(about, "  ")),
+		writeFile(r.record(metadataFile), encode(about, "  ")),
 	)
 	if item.Output == nil {
 		return err

@@ -32,6 +32,13 @@ type Folder struct {
 	Root string
 	// Hidden are absolute paths that are left out, besides .git and .env*.
 	Hidden []string
+	// Stored, if set, returns the copy of a file that has a StoredName, in place of the folder.
+	Stored func(name string) ([]byte, error)
+}
+
+// StoredName names the copy of the file that a row attaches by this path.
+func StoredName(path string) string {
+	return fmt.Sprintf("attachments/%x", sha256.Sum256([]byte(path)))
 }
 
 // Info is what is known of an attachment that a model can take.
@@ -68,11 +75,17 @@ func (f Folder) Inspect(path string, traits model.Traits) (Info, error) {
 	return info, err
 }
 
-// Read returns a file that lies in the folder, if the model takes its type and size.
+// Read returns a file that lies in the folder, if the model takes its type and
+// size. Its error is problem.InvalidData unless it is that of Stored.
 func (f Folder) Read(path string, traits model.Traits) (model.Attachment, Info, error) {
-	file, err := f.read(path, traits)
+	content, size, err := f.Open(path)
 	if err != nil {
-		return model.Attachment{}, Info{}, problem.New(problem.InvalidData, "attachment %q: %w", text.Clip(path, 200), err)
+		return model.Attachment{}, Info{}, err
+	}
+	defer content.Close()
+	file, err := read(path, content, size, traits)
+	if err != nil {
+		return model.Attachment{}, Info{}, invalid(path, err)
 	}
 	info := Info{Digest: sha256.Sum256(file.Data), Size: int64(len(file.Data)), MaxTokens: int64(traits.ImageTokens)}
 	if file.MediaType == pdf {
@@ -81,12 +94,27 @@ func (f Folder) Read(path string, traits model.Traits) (model.Attachment, Info, 
 	return file, info, nil
 }
 
-func (f Folder) read(path string, traits model.Traits) (model.Attachment, error) {
-	file, size, err := f.open(path)
-	if err != nil {
-		return model.Attachment{}, err
+func invalid(path string, err error) error {
+	return problem.New(problem.InvalidData, "attachment %q: %w", text.Clip(path, 200), err)
+}
+
+// Open returns the content and the size of a file that lies in the folder, whatever its type.
+func (f Folder) Open(path string) (io.ReadCloser, int64, error) {
+	if f.Stored == nil {
+		file, size, err := f.open(path)
+		if err != nil {
+			return nil, 0, invalid(path, err)
+		}
+		return file, size, nil
 	}
-	defer file.Close()
+	data, err := f.Stored(StoredName(path))
+	if problem.CodeOf(err) == problem.NotFound {
+		err = invalid(path, errors.New("it was missing, or could not be sent, when the batch's attachments were stored"))
+	}
+	return io.NopCloser(bytes.NewReader(data)), int64(len(data)), err
+}
+
+func read(path string, file io.Reader, size int64, traits model.Traits) (model.Attachment, error) {
 	var data bytes.Buffer
 	if _, err := io.CopyN(&data, file, 1024); err != nil && !errors.Is(err, io.EOF) {
 		return model.Attachment{}, err

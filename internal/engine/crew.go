@@ -15,8 +15,12 @@ type crew struct {
 	working sync.WaitGroup
 	// vacancies holds a token for each goroutine that may yet be started.
 	vacancies chan struct{}
-	// spare is how many more may be added while others wait to resend.
-	spare atomic.Int64
+	size      int
+	// spare is how many more may be added while others wait to resend, and lent how many have been.
+	spare, lent atomic.Int64
+	// share is nil outside a cluster.
+	share             *Share
+	answeredElsewhere atomic.Bool
 }
 
 type assignment struct {
@@ -30,6 +34,7 @@ func (c *crew) hire(slots int, mayLend bool, work func(assignment)) {
 		spare = min(max(8, slots/2), 256)
 	}
 	c.work, c.queue, c.vacancies = work, make(chan assignment), make(chan struct{}, slots+spare)
+	c.size = slots
 	c.spare.Store(int64(spare))
 	for range slots {
 		c.vacancies <- struct{}{}
@@ -40,11 +45,18 @@ func (c *crew) hire(slots int, mayLend bool, work func(assignment)) {
 func (c *crew) lend() {
 	if c.spare.Add(-1) >= 0 {
 		c.vacancies <- struct{}{}
+		c.lent.Add(1)
+		c.share.wake()
 	}
 }
 
-// assign waits for a free goroutine, and reports whether one came before stop.
+func (c *crew) takeSlot(stop <-chan struct{}) bool { return c.share.acquire(&c.lent, stop) }
+
+// assign waits for a slot and a free goroutine, and reports whether they came before stop.
 func (c *crew) assign(a assignment, stop <-chan struct{}) bool {
+	if !c.takeSlot(stop) {
+		return false
+	}
 	select {
 	case c.queue <- a:
 		return true
@@ -60,6 +72,7 @@ func (c *crew) assign(a assignment, stop <-chan struct{}) bool {
 			}
 		})
 	case <-stop:
+		c.share.release()
 		return false
 	}
 	return true

@@ -61,7 +61,10 @@ func (t *Task) savePatch(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return t.folder.SavePatch(patch)
+	if err := t.folder.SavePatch(patch); err != nil {
+		return err
+	}
+	return t.storeFiles(ctx, false)
 }
 
 // openFolder starts the item's run folder, if it has one, and logs its history there.
@@ -70,8 +73,8 @@ func (t *Task) openFolder(ctx context.Context) error {
 		return nil
 	}
 	t.folder = artifact.Folder(t.run.batch.RunFolder).Run(t.Item.Number)
-	if !t.run.pipeline.KeepsRunFolders() {
-		return nil
+	if err := t.fetchFiles(ctx); err != nil || !t.run.pipeline.KeepsRunFolders() {
+		return err
 	}
 	if err := t.folder.Begin(); err != nil {
 		return err
@@ -114,8 +117,16 @@ func (t *Task) closeFolder(finished *ledger.Item) error {
 			return err
 		}
 	}
+	// Artifacts are listed by their paths at the batch's home, wherever the item ran.
+	home := artifact.Folder(t.run.pipeline.Plan.RunFolder).Run(t.Item.Number)
 	finished.Position.Artifacts = t.folder.Files()
-	return nil
+	for i, path := range finished.Position.Artifacts {
+		finished.Position.Artifacts[i] = home.Path(t.folder.Name(path))
+	}
+	if err := t.storeFiles(t.run.aborted, true); err != nil || t.run.batch.RunFolder == t.run.pipeline.Plan.RunFolder {
+		return err
+	}
+	return t.folder.Remove()
 }
 
 // memory is an item's own, or the one that its batch shares.
@@ -137,6 +148,9 @@ func (m memory) Recall(ctx context.Context, key string) (string, bool, error) {
 // checkpoint commits a tool turn that may have written.
 func (t *Task) checkpoint(ctx context.Context) error {
 	if err := t.snapshot(ctx); err != nil {
+		return err
+	}
+	if err := t.storeFiles(ctx, false); err != nil {
 		return err
 	}
 	t.Item.State = job.ItemRunning

@@ -9,8 +9,8 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 )
 
-// defaultPartition keeps the cost of leasing rows small beside that of running them.
-const defaultPartition = 2000
+// DefaultPartition keeps the cost of leasing rows small beside that of running them.
+const DefaultPartition = 2000
 
 // partition is a lease, and a count of those who still need it.
 type partition struct {
@@ -19,21 +19,30 @@ type partition struct {
 }
 
 // Feed starts a partition's pending items as slots come free, and returns when
-// the last has started. The lease is given back when the last has ended.
-func (r *Run) Feed(lease ledger.Lease) {
+// the last has started. The lease is given back when the last has ended. If ctx
+// ends or the run stops first, the rows that have not started are handed back at once.
+func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 	p := &partition{lease: lease}
 	p.holders.Add(1)
 	defer r.leave(p)
-	for item, err := range r.Store.Items(r.stopped, r.batch, ledger.Filter{After: lease.First - 1, Through: lease.Last}) {
-		if r.meet(err); err != nil || r.stopped.Err() != nil {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.stopped, cancel)()
+	// A library's batch gains rows while it runs.
+	grown := *r.batch
+	grown.Counts.Total = max(grown.Counts.Total, lease.Last)
+	for item, err := range r.Store.Items(r.stopped, &grown, ledger.Filter{After: lease.First - 1, Through: lease.Last}) {
+		if r.meet(err); err != nil {
 			return
 		}
 		if item.State != job.ItemPending {
 			continue
 		}
 		p.holders.Add(1)
-		if !r.crew.assign(assignment{item, p}, r.stopped.Done()) {
-			p.holders.Add(-1)
+		if r.stopped.Err() != nil || !r.crew.assign(assignment{item, p}, ctx.Done()) {
+			if p.holders.Add(-1) > 1 {
+				r.meet(r.Store.HandBack(r.aborted, r.batch, lease, item.Number))
+			}
 			return
 		}
 	}
@@ -41,6 +50,7 @@ func (r *Run) Feed(lease ledger.Lease) {
 
 func (r *Run) work(a assignment) {
 	defer r.leave(a.partition)
+	defer r.crew.share.release()
 	if r.stopped.Err() == nil {
 		r.meet(r.runItem(a.item, a.partition.lease))
 	}
@@ -60,9 +70,25 @@ func (r *Run) leave(p *partition) {
 // SetLastRows tells the run whether all the rows that are left have been started.
 func (r *Run) SetLastRows(last bool) { r.lastRows.Store(last) }
 
+// SetAnsweredElsewhere tells the run that the batch's calls are succeeding, if only on other hosts.
+func (r *Run) SetAnsweredElsewhere() { r.crew.answeredElsewhere.Store(true) }
+
+// Slots is how many items the run would work on at once if it had the batch to itself.
+func (r *Run) Slots() int { return r.crew.size }
+
+// Within holds the run to a share of its host's slots. It is called before Feed.
+func (r *Run) Within(share *Share) { r.crew.share = share }
+
+// AwaitSlot returns when another item could start, or the run has stopped.
+func (r *Run) AwaitSlot() {
+	if r.crew.takeSlot(r.stopped.Done()) {
+		r.crew.share.release()
+	}
+}
+
 // FeedAll leases and feeds one partition after another, until the run stops.
 func (r *Run) FeedAll() {
-	size := int64(defaultPartition)
+	size := int64(DefaultPartition)
 	if set := r.batch.Settings.PartitionSize; set != nil {
 		size = int64(*set)
 	}
@@ -71,7 +97,7 @@ func (r *Run) FeedAll() {
 		r.meet(err)
 		r.SetLastRows(lease == nil && !more)
 		if lease != nil {
-			r.Feed(*lease)
+			r.Feed(r.stopped, *lease)
 		} else if !more {
 			r.awaitWork()
 		}

@@ -1,11 +1,122 @@
 package host
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
+	"sync"
+
+	"github.com/tranche/tranche/internal/cluster"
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
 )
 
-func (h *Host) executeInCluster(context.Context, string) error { return errors.ErrUnsupported }
+// DefaultSlots is how many items a worker of a cluster works on at once, unless told otherwise.
+const DefaultSlots = 1000
 
-func (h *Host) serveInCluster(context.Context, *slog.Logger) {}
+func (h *Host) duties() cluster.Duties {
+	return cluster.Duties{Env: h.Env, Started: h.Started, Deliver: h.deliver}
+}
+
+// executeInCluster joins as a worker for one batch. If it cannot run the batch, it follows those that can.
+func (h *Host) executeInCluster(ctx context.Context, id string) error {
+	calm := context.WithoutCancel(ctx)
+	b, err := h.Store.Batch(calm, id)
+	if err != nil {
+		return err
+	}
+	worker, err := cluster.Join(ctx, h.Store, h.Slots, slog.New(slog.DiscardHandler))
+	if ctx.Err() != nil && err != nil {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer worker.Leave()
+	for {
+		err := worker.Attend(ctx, b, h.duties())
+		if err == nil || b.Kind == job.Library || !h.follow(ctx, b, err) {
+			return err
+		}
+	}
+}
+
+// follow waits while other workers run a batch that this one could not, and reports whether any did.
+func (h *Host) follow(ctx context.Context, b *ledger.Batch, why error) (followed bool) {
+	for ; ctx.Err() == nil; pause(ctx, 5*poll) {
+		if hosted, err := h.Store.IsHosted(ctx, b); !hosted && !ledger.IsOutage(err) {
+			break
+		}
+		if !followed {
+			h.Observer.Warn("the batch is left to other workers, since it cannot run here: " + why.Error())
+		}
+		followed = true
+	}
+	return followed
+}
+
+func (h *Host) serveInCluster(ctx context.Context, log *slog.Logger) {
+	var worker *cluster.Worker
+	for worker == nil {
+		var err error
+		if worker, err = cluster.Join(ctx, h.Store, cmp.Or(h.Slots, DefaultSlots), log); err != nil {
+			if ctx.Err() != nil {
+				return
+			}
+			log.Error("cannot join the cluster", "error", err)
+			pause(ctx, retryAfter)
+		}
+	}
+	defer worker.Leave()
+	h.serveEach(ctx, log, func(b *ledger.Batch, log *slog.Logger) { h.attend(ctx, worker, b, log) })
+}
+
+func (h *Host) serveEach(ctx context.Context, log *slog.Logger, serve func(*ledger.Batch, *slog.Logger)) {
+	var working sync.WaitGroup
+	defer working.Wait()
+	var busy sync.Map
+	for ; ctx.Err() == nil; pause(ctx, 2*poll) {
+		// The heartbeat reports a store that fails.
+		batches, _ := h.batchesToServe(ctx)
+		for _, b := range batches {
+			if _, taken := busy.LoadOrStore(b.UID, true); !taken && b.Kind != job.Library {
+				working.Go(func() {
+					defer busy.Delete(b.UID)
+					serve(b, log.With("batch_id", b.ID))
+				})
+			}
+		}
+	}
+}
+
+func (h *Host) attend(ctx context.Context, worker *cluster.Worker, b *ledger.Batch, log *slog.Logger) {
+	own := *h
+	own.Observer = &logObserver{log: log}
+	own.Started = func() { log.Info("running the batch") }
+	switch err := worker.Attend(ctx, b, own.duties()); {
+	case err == nil:
+		log.Info("let go of the batch")
+	case problem.CodeOf(err) == problem.NotFound:
+		log.Info("the batch has been deleted")
+	case !ledger.IsOutage(err):
+		log.Error("cannot run the batch", "error", err)
+		if err := h.declineInCluster(ctx, b, err); err != nil && ctx.Err() == nil {
+			log.Error("cannot record that", "error", err)
+		}
+		h.awaitChange(ctx, b)
+	}
+}
+
+// declineInCluster records why nothing happens to a batch, if no other worker runs it either.
+func (h *Host) declineInCluster(ctx context.Context, of *ledger.Batch, why error) error {
+	b, err := h.Store.Reload(ctx, of)
+	if err != nil {
+		return err
+	}
+	reason := "no worker can take it; on " + ledger.Machine() + ": " + why.Error()
+	if hosted, err := h.Store.IsHosted(ctx, b); hosted || err != nil || b.Declined == reason {
+		return err
+	}
+	return h.Store.Decline(ctx, b, reason)
+}

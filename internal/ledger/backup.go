@@ -19,7 +19,8 @@ var carried = [...]string{
 
 // Backup writes the store as it is at one moment to a SQLite file, which
 // appears only once it is whole. Calls in flight are charged in it as after a crash.
-func (s *Store) Backup(ctx context.Context, path string) (err error) {
+// Each of additions may then write to the copy.
+func (s *Store) Backup(ctx context.Context, path string, additions ...func(context.Context, *Store) error) (err error) {
 	path, err = filepath.Abs(path)
 	if err != nil {
 		return problem.Default(problem.Output, err)
@@ -39,6 +40,11 @@ func (s *Store) Backup(ctx context.Context, path string) (err error) {
 	file.readers.SetMaxIdleConns(0)
 	if err = backup.explain(file.execWhenFree(ctx, "PRAGMA journal_mode = DELETE")); err == nil {
 		err = backup.replaceWith(ctx, s, func(_, copied *project) *project { return copied })
+	}
+	for _, add := range additions {
+		if err == nil {
+			err = add(ctx, backup)
+		}
 	}
 	if err = errors.Join(err, backup.Close()); err != nil {
 		return err

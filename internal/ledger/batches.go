@@ -44,6 +44,8 @@ type Status struct {
 	NextRow int64 `json:"next_row"`
 	// Epoch is that of the partition opened last.
 	Epoch int64 `json:"epoch,omitempty"`
+	// QueuedAt is the revision for which a cluster's waiting partitions were opened.
+	QueuedAt int64 `json:"queued_at,omitempty"`
 	// Aborts counts the commands that took all partitions from their hosts.
 	Aborts int64 `json:"aborts,omitempty"`
 	// RestCancelled says that items with no row of their own are cancelled, not pending.
@@ -60,6 +62,10 @@ type Status struct {
 	Declined string `json:"declined,omitempty"`
 	// Machine is the only one that may run a batch with a workspace, once it has started.
 	Machine string `json:"machine,omitempty"`
+	// Home is the machine on which the batch was created, where its paths have their meaning.
+	Home string `json:"home,omitempty"`
+	// Attached says that the store holds all the files that rows attach.
+	Attached bool `json:"attached,omitempty"`
 }
 
 func (s *session) batches(where string, args ...any) (found []*Batch) {
@@ -196,7 +202,7 @@ func (s *Store) Create(ctx context.Context, draft Draft) (b *Batch, err error) {
 			Number: t.nextNumber(), ID: draft.ID, UID: NewUID(), Fingerprint: draft.Plan.Fingerprint(d.VersionID), Dataset: d.Number, State: job.Ready,
 			Status: Status{
 				Title: draft.Title, Kind: draft.Plan.Kind, DatasetVersionID: d.VersionID, Models: draft.Plan.ModelNames(), RunFolder: draft.Plan.RunFolder,
-				CreatedAt: t.now.UTC(), Settings: draft.Settings, Counts: job.Counts{Total: d.Rows, Pending: d.Rows}, NextRow: 1,
+				CreatedAt: t.now.UTC(), Settings: draft.Settings, Counts: job.Counts{Total: d.Rows, Pending: d.Rows}, NextRow: 1, Home: Machine(),
 			},
 		}
 		t.addEvent(b, job.Event{Action: "create", Settings: &draft.Settings})

@@ -131,8 +131,28 @@ func (s *session) addPartition(b *Batch, first, last int64, worker string) *Leas
 // Release ends a lease, if it still holds.
 func (s *Store) Release(ctx context.Context, of *Batch, lease Lease) error {
 	_, err := s.change(ctx, of, func(t *session, p *project, b *Batch) error {
-		if t.holds(lease) {
-			t.release(p, b, lease)
+		if stored, held := t.current(lease); held {
+			t.release(p, b, stored)
+		}
+		return nil
+	})
+	return err
+}
+
+// current returns a lease as it is now, which may be shorter than it was.
+func (s *session) current(lease Lease) (stored Lease, held bool) {
+	if found := s.leases("id = $1 AND epoch = $2", lease.id(), lease.Epoch); len(found) > 0 {
+		return found[0], true
+	}
+	return Lease{}, false
+}
+
+// HandBack ends a lease before the given row, so that other hosts need not wait
+// for its slow items. No item from that row on may have been started.
+func (s *Store) HandBack(ctx context.Context, of *Batch, lease Lease, row int64) error {
+	_, err := s.change(ctx, of, func(t *session, _ *project, b *Batch) error {
+		if t.exec("UPDATE partitions SET last_row = $3 WHERE id = $1 AND epoch = $2", lease.id(), lease.Epoch, row-1) > 0 {
+			b.NextRow = min(b.NextRow, row)
 		}
 		return nil
 	})
@@ -193,7 +213,7 @@ func (s *Store) TakeUp(ctx context.Context, of *Batch) (unlock func(), err error
 // Recover closes the partitions of hosts that have died, so that counts are
 // true and their reservations no longer stand in other calls' way.
 func (s *Store) Recover(ctx context.Context) error {
-	if s.folder == "" {
+	if s.Pool() != nil {
 		return s.expireWorkers(ctx)
 	}
 	unsettled, err := s.findBatches(ctx, fmt.Sprintf("number IN (SELECT id >> %d FROM partitions)", rowBits))
@@ -211,12 +231,11 @@ func (s *Store) Recover(ctx context.Context) error {
 
 // IsHosted says whether some host is executing the batch.
 func (s *Store) IsHosted(ctx context.Context, b *Batch) (hosted bool, err error) {
-	err = s.read(ctx, func(r *session) error {
-		hosted = slices.ContainsFunc(r.partitions(b), func(l Lease) bool { return l.Worker != "" })
-		return nil
-	})
-	if err != nil || hosted || b.State != job.Running {
-		return hosted, err
+	if s.Pool() != nil {
+		return s.hasMembers(ctx, b)
+	}
+	if b.State != job.Running {
+		return false, nil
 	}
 	unlock, err := s.db.tryLock(ctx, "batch-"+b.UID)
 	if unlock != nil {

@@ -65,16 +65,24 @@ func (s *Store) Name() string { return s.name }
 // Folder is the embedded store's folder, or "" for Postgres.
 func (s *Store) Folder() string { return s.folder }
 
+// WorkLock is the file in a WorkFolder that a worker of a cluster locks while it uses the folder.
+const WorkLock = "lock"
+
 // WorkFolder is where this machine keeps a batch's snapshots and copies.
 func (s *Store) WorkFolder(b *Batch) string {
 	if s.folder != "" {
 		return filepath.Join(s.folder, "work", b.UID)
 	}
+	return filepath.Join(cacheFolder(), "work", b.UID)
+}
+
+// cacheFolder holds what a machine of a cluster keeps for itself.
+func cacheFolder() string {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		cache = os.TempDir()
 	}
-	return filepath.Join(cache, "tranche", "work", b.UID)
+	return filepath.Join(cache, "tranche")
 }
 
 // explain gives a database's error a code and says what to do about it.

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/tranche/tranche/internal/job"
@@ -17,7 +18,7 @@ func (s *Service) Backup(ctx context.Context, path string) error {
 	if err := s.protect(path, nil); err != nil {
 		return err
 	}
-	return s.Store.Backup(ctx, path)
+	return s.Store.Backup(ctx, path, s.addLocalFiles)
 }
 
 // Restore replaces the store at a location with a backup, and keeps what it replaces.
@@ -66,6 +67,7 @@ func (s *Service) Delete(ctx context.Context, id string, keepDataset bool) (*Del
 	}
 	options := pipeline.Workspace(s.Store, s.Config, b, p.Plan)
 	if _, err := os.Stat(options.StateDir); err == nil {
+		_ = os.Remove(filepath.Join(options.StateDir, ledger.WorkLock)) // Only a cluster has one.
 		return deleted, workspace.Forget(ctx, options)
 	}
 	return deleted, nil

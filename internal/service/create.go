@@ -69,7 +69,7 @@ func (s *Service) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Ba
 		}
 		startsAfresh := plan.Fresh || plan.Kind == job.PromptList && newest.State == job.Completed
 		ended := hasEnded(newest) && (!p.request.RetryFailed || newest.Counts.Succeeded == newest.Counts.Total)
-		if !(startsAfresh && ended) && (stored.Fresh || !plan.Fresh) {
+		if (!startsAfresh || !ended) && (stored.Fresh || !plan.Fresh) {
 			return newest, newest.ID, nil
 		}
 	}
@@ -97,6 +97,13 @@ func (s *Service) Create(ctx context.Context, p *Preflight) (*job.Batch, error) 
 }
 
 func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
+	if err = s.createRow(ctx, p); err == nil && s.Store.Folder() == "" {
+		p.batch, err = s.storeAttachments(ctx, s.Store, p.batch, p.pipeline)
+	}
+	return err
+}
+
+func (s *Service) createRow(ctx context.Context, p *Preflight) (err error) {
 	if p.batch != nil {
 		return nil
 	}
@@ -109,7 +116,7 @@ func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
 	})
 	if errors.Is(err, ledger.ErrExists) {
 		if p.batch, err = s.namedBatch(ctx, p); p.batch == nil && err == nil {
-			return s.create(ctx, p)
+			return s.createRow(ctx, p)
 		}
 	}
 	return err

@@ -130,8 +130,18 @@ CREATE TABLE files (
     PRIMARY KEY (item, name)
 );
 
+-- Only a store on Postgres has workers. seen_at is in milliseconds on its clock.
 CREATE TABLE workers (
     id      TEXT PRIMARY KEY,
     seen_at BIGINT NOT NULL,
     details BYTES NOT NULL
+);
+
+-- The workers that run each batch. Of those with slots, the one of lowest rank is its keeper.
+CREATE TABLE members (
+    batch  BIGINT NOT NULL,
+    worker TEXT NOT NULL,
+    rank   BIGINT NOT NULL,
+    slots  BIGINT NOT NULL,
+    PRIMARY KEY (batch, worker)
 );

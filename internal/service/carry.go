@@ -1,0 +1,117 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/tranche/tranche/internal/artifact"
+	"github.com/tranche/tranche/internal/attachment"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/pipeline"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/record"
+)
+
+// mostAttachmentBytes is more than any model takes. A larger file fails its row, and is not stored.
+const mostAttachmentBytes = 100 << 20
+
+// storeAttachments copies the files that a batch's rows attach from this machine
+// into a store, so that any machine can run it. It goes on from where it was interrupted.
+func (s *Service) storeAttachments(ctx context.Context, into *ledger.Store, b *ledger.Batch, p *pipeline.Pipeline) (*ledger.Batch, error) {
+	if p.Plan.AttachmentRoot == "" || b.Attached {
+		return b, nil
+	}
+	folder := attachment.Folder{Root: p.Plan.AttachmentRoot, Hidden: pipeline.Workspace(s.Store, s.Config, b, p.Plan).Hidden}
+	for item, err := range into.Items(ctx, b, ledger.Filter{}) {
+		if err != nil {
+			return b, err
+		}
+		row := record.Parse(item.Data)
+		for _, column := range attachedColumns(p) {
+			cell, _ := row.Get(column)
+			paths, _ := folder.Paths(cell) // A row's faults show when it runs.
+			for _, path := range paths {
+				if err := storeAttachment(ctx, into, b, folder, path); err != nil {
+					return b, err
+				}
+			}
+		}
+	}
+	return into.NoteAttached(ctx, b)
+}
+
+func attachedColumns(p *pipeline.Pipeline) (columns []string) {
+	for _, step := range p.All {
+		if step.Prompt != nil {
+			columns = append(columns, step.Prompt.Attach...)
+		}
+	}
+	return columns
+}
+
+func storeAttachment(ctx context.Context, into *ledger.Store, b *ledger.Batch, folder attachment.Folder, path string) error {
+	name := attachment.StoredName(path)
+	if stored, err := into.FileNames(ctx, b.Owner(0), name); err != nil || len(stored) > 0 {
+		return err
+	}
+	file, size, err := folder.Open(path)
+	if problem.CodeOf(err) == problem.InvalidData {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if size <= mostAttachmentBytes {
+		_, err = into.PutFile(ctx, b.Owner(0), name, file)
+	}
+	return err
+}
+
+// addLocalFiles puts into a backup of an embedded store what a cluster keeps in
+// its own: the attachments of batches, and their items' artifacts.
+func (s *Service) addLocalFiles(ctx context.Context, backup *ledger.Store) error {
+	batches, err := backup.Batches(ctx)
+	if err != nil || s.Store.Folder() == "" {
+		return err
+	}
+	for _, b := range batches {
+		p, err := pipeline.Load(ctx, backup, b)
+		if err != nil {
+			return err
+		}
+		if b.Counts.Succeeded < b.Counts.Total {
+			if _, err := s.storeAttachments(ctx, backup, b, p); err != nil {
+				return err
+			}
+		}
+		if err := storeArtifacts(ctx, backup, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func storeArtifacts(ctx context.Context, into *ledger.Store, b *ledger.Batch) error {
+	if b.RunFolder == "" {
+		return nil
+	}
+	for item, err := range into.Items(ctx, b, ledger.Filter{}) {
+		if err != nil {
+			return err
+		}
+		if item.Entries == 0 {
+			continue
+		}
+		files, err := artifact.Folder(b.RunFolder).Run(item.Number).Changed(true)
+		// A host that is running may be replacing them.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := into.KeepFiles(ctx, b.Owner(item.Number), files); err != nil {
+			return err
+		}
+	}
+	return nil
+}
