@@ -16,7 +16,7 @@ func (a *app) backupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Copy the store to one file, also while hosts run",
-		Long:  "Copy the store, as it is at one moment, to one file, also while hosts run.\nRun folders and the snapshots of workspaces are not part of it.",
+		Long:  "Copy the store, as it is at one moment, to one file, also while hosts run.\nIt holds items' artifacts and the attachments of unfinished batches, but no workspace\nor snapshot of one.",
 		Args:  needs("a file to write, such as backup.db"),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
 			if err := a.svc.Backup(ctx, args[0]); err != nil {
