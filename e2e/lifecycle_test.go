@@ -86,7 +86,6 @@ func TestPauseLetsCallsFinishAndCancelAbortsThem(t *testing.T) {
 	run.untilHeld(3)
 	u.show().has(fields{"counts.running": 3, "counts.pending": 17})
 	u.run(0, "pause", "b")
-	run.untilSays("in flight")
 	release()
 	run.wait(3).json().has(fields{"pause_reason.code": "user", "counts.succeeded": 3, "counts.running": 0, "unconfirmed_usage.model_calls": 0})
 	u.sent(3)

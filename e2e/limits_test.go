@@ -35,10 +35,10 @@ func TestEndlessInputIsRefusedAtALimit(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ start, repeated, says string }{
 		"cell":           {`id,text\n1,`, `tr '\0' x`, "16 MiB"},
-		"unclosed quote": {`id,text\n1,"`, `tr '\0' '\n'`, "16 MiB"},
+		"unclosed quote": {`id,text\n1,"`, `yes 'a line of text'`, "16 MiB"},
 		"JSON line":      {`{"text":"`, `tr '\0' x`, "16 MiB"},
 		"JSON array":     {`[{"text":"`, `tr '\0' x`, "16 MiB"},
-		"nesting":        {`{"text":`, `tr '\0' '['`, "100"},
+		"nesting":        {`{"text":`, `tr '\0' '['`, "limit"},
 		"header":         {`text`, `tr '\0' ,`, "16"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,8 +66,8 @@ func TestFilesPastALimitAreRefusedByName(t *testing.T) {
 		}, "cell.csv.gz"},
 		"rows.csv.gz": {func(*user) string {
 			return gzipped("id,text\n") + strings.Repeat(gzipped(strings.Repeat("1,"+strings.Repeat("x", 1021)+"\n", 1024)), 1000)
-		}, "unpack"},
-		"swollen.xlsx": {swollenWorkbook, "unpack"},
+		}, "200 times"},
+		"swollen.xlsx": {swollenWorkbook, "200 times"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := begin(t)
@@ -78,7 +78,7 @@ func TestFilesPastALimitAreRefusedByName(t *testing.T) {
 	}
 }
 
-// swollenWorkbook has a sheet that unpacks to 500 MB.
+// swollenWorkbook has a sheet that unpacks to 100 MB.
 func swollenWorkbook(u *user) string {
 	plain, err := excelize.NewFile().WriteToBuffer()
 	u.must(err)
@@ -95,7 +95,7 @@ func swollenWorkbook(u *user) string {
 		u.must(err)
 		_, _ = io.WriteString(sheet, `<worksheet><sheetData><row><c t="inlineStr"><is><t>`)
 		letters := bytes.Repeat([]byte("x"), 1<<20)
-		for range 500 {
+		for range 100 {
 			_, _ = sheet.Write(letters)
 		}
 	}

@@ -99,7 +99,8 @@ func TestAModelMaySayThatItCannot(t *testing.T) {
 		return object(fields{"label": "x", "unable_to_fulfill_request_error": fields{"t1": "", "t2": "No such file."}[r.prompt]})
 	})
 	items := u.lines(u.run(1, line...).stdout.String())
-	items.has(fields{"0.output": fields{"label": "x"}, "2.output": fields{"label": "x"}, "1.error": fields{"code": "unable_to_fulfill", "message": "No such file."}})
+	items.has(fields{"0.output": fields{"label": "x"}, "2.output": fields{"label": "x"}, "1.error.code": "unable_to_fulfill"})
+	contains(u, items.Get("1.error.message").Str, "No such file.")
 	contains(u, u.provider.last().Get("response_format").Raw, "unable_to_fulfill_request_error")
 	u.sent(3)
 }

@@ -81,6 +81,11 @@ func TestAPilotSamplesAllLengthsForecastsAndCounts(t *testing.T) {
 		rows += strings.Repeat("word ", row) + "end\n"
 	}
 	u.write("rows.csv", rows)
+	u.provider.answer(func(r *request) reply {
+		answer := echo(r)
+		answer.output = 20 + len(r.prompt)%7*10
+		return answer
+	})
 	pilot := u.json(0, label("--pilot", "20")...)
 	pilot.has(fields{"state": "paused", "pause_reason.code": "pilot", "counts.succeeded": 20})
 	sample := slices.Sorted(slices.Values(u.provider.prompts()))

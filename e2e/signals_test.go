@@ -68,7 +68,7 @@ func TestASignalEndsAWaitForARateLimit(t *testing.T) {
 	throttled.header = map[string]string{"Retry-After": "600"}
 	u.provider.spoil(throttled)
 	run := u.start(label("--json")...)
-	run.untilSays("rate limit")
+	run.untilSays("throttling")
 	run.signal(syscall.SIGINT)
 	run.wait(130).json().has(fields{"counts.pending": 3, "unconfirmed_usage.model_calls": 0})
 }

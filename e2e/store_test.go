@@ -43,12 +43,11 @@ func TestABackupTakenMidRunCanBeRestoredAndFinished(t *testing.T) {
 	run := u.start(label("-c", "2")...)
 	run.untilHeld(2)
 	u.run(0, "backup", "midway.db")
-	u.start("restore", "midway.db").end()
-	u.show().has(fields{"hosted": true}) // A store is not replaced under its host.
+	u.run(4, "restore", "midway.db").says("in use")
 	release()
 	run.wait(0)
 
-	kept := u.json(0, "restore", "midway.db").Get("kept").Str
+	kept := u.json(0, "restore", "midway.db").Get("replaced_store").Str
 	u.run(0, "check")
 	u.show().has(fields{"counts.succeeded": 10})
 	u.allLabelled(u.lines(u.run(0, label()...).stdout.String()), 30)
@@ -66,11 +65,7 @@ func TestRestoreRefusesWhatIsNoBackup(t *testing.T) {
 	u.write("half.db", whole[:len(whole)/2])
 	u.write("empty.db", "")
 	for _, name := range []string{"rows.csv", "half.db", "empty.db", "missing.db"} {
-		refused := u.start("restore", name)
-		if status := refused.end(); status != 2 && status != 5 {
-			u.Errorf("restoring %s ended with %d", name, status)
-		}
-		refused.says(name)
+		u.run(2, "restore", name).says(name, "nothing was changed")
 	}
 	u.show().has(fields{"counts.total": 2000})
 }
@@ -79,12 +74,10 @@ func TestBackupDoesNotOverwriteOtherFiles(t *testing.T) {
 	u := begin(t)
 	u.create(1, "")
 	for _, path := range []string{"rows.csv", u.only(".tranche/*.db")} {
-		if u.start("backup", path).end() == 0 {
-			u.Errorf("backup replaced %s", path)
-		}
+		u.run(2, "backup", path)
+		u.run(2, "export", "b", path, "--format", "csv")
 	}
 	equal(u, "the table", u.read("rows.csv"), "id,text\nr1,t1\n")
-	u.start("export", "b", u.only(".tranche/*.db"), "--format", "csv").end()
 	u.run(0, "check")
 }
 
@@ -94,7 +87,7 @@ func TestDeleteAsksFirstAndFreesTheSpace(t *testing.T) {
 	u.run(0, label("-o", "out.csv")...)
 	before := len(u.storeBytes())
 	u.run(2, "delete", "b").says("--yes")
-	u.run(2, "delete", u.show().Get("dataset_version_id").Str, "--yes")
+	u.run(4, "delete", u.show().Get("dataset_version_id").Str, "--yes")
 	u.run(0, "delete", "b", "--yes")
 	u.json(0, "list").has(fields{"#": 0})
 	u.json(0, "datasets").has(fields{"#": 0})

@@ -173,5 +173,5 @@ func TestPreflightShowsWhatAJobMayDo(t *testing.T) {
 	u.table(1)
 	line := label("--workspace", ".", "--tool", "read_file,shell", "--approve", "shell", "--no-sandbox", "--dry-run")
 	u.run(0, line...).prints("read_file", "shell", "sandbox")
-	u.json(0, line...).has(fields{"permissions.tools.#.name": list{"read_file", "shell"}})
+	u.json(0, line...).has(fields{"permissions.tools.#.tool": list{"read_file", "shell"}})
 }
