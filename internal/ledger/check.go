@@ -16,41 +16,57 @@ func (s *Store) Check(ctx context.Context) ([]string, error) {
 	if err != nil || len(faults) > 0 {
 		return faults, s.explain(err)
 	}
-	report := func(format string, args ...any) {
-		if len(faults) < mostFaults {
-			faults = append(faults, fmt.Sprintf(format, args...))
-		}
-	}
 	err = s.snapshot(ctx, func(r *session) error {
-		for _, d := range r.datasets("version_id IS NOT NULL") {
-			var rows, keyBytes int64
-			r.row("SELECT COUNT(*) FROM dataset_rows WHERE id BETWEEN $1 AND $2", pack(d.Number, 1), pack(d.Number, lastRow))(&rows)
-			r.row("SELECT COALESCE(SUM(LENGTH(pairs)), 0) FROM key_blocks WHERE dataset = $1", d.Number)(&keyBytes)
-			if rows != d.Rows || keyBytes != d.Rows*pairSize {
-				report("dataset %s should have %d rows, and has %d with %d keys", d.VersionID, d.Rows, rows, keyBytes/pairSize)
-			}
-		}
-		var all Books
-		for _, b := range r.batches("1 = 1") {
-			r.checkBatch(b, func(format string, args ...any) { report("batch "+b.ID+": "+format, args...) })
-			all.Used.Add(b.Books.Spent())
-			all.Live.Add(b.Books.Live)
-			all.Parked.Add(b.Books.Parked)
-		}
-		project := r.project().total()
-		if spent := project.Spent(); spent.Calls < all.Used.Calls || spent.Tokens() < all.Used.Tokens() || spent.Cost < all.Used.Cost {
-			report("the project's books show less than its batches spent")
-		}
-		if project.Live != all.Live || project.Parked != all.Parked {
-			report("the project's reservations differ from its batches'")
-		}
+		faults = r.check()
 		return nil
 	})
 	return faults, err
 }
 
+func (s *session) check() (faults []string) {
+	report := func(format string, args ...any) {
+		if len(faults) < mostFaults {
+			faults = append(faults, fmt.Sprintf(format, args...))
+		}
+	}
+	for _, d := range s.datasets("version_id IS NOT NULL") {
+		var rows, keyBytes int64
+		s.row("SELECT COUNT(*) FROM dataset_rows WHERE id BETWEEN $1 AND $2", pack(d.Number, 1), pack(d.Number, lastRow))(&rows)
+		s.row("SELECT COALESCE(SUM(LENGTH(pairs)), 0) FROM key_blocks WHERE dataset = $1", d.Number)(&keyBytes)
+		if rows != d.Rows || keyBytes != d.Rows*pairSize {
+			report("dataset %s should have %d rows, and has %d with %d keys", d.VersionID, d.Rows, rows, keyBytes/pairSize)
+		}
+	}
+	var all Books
+	for _, b := range s.batches("1 = 1") {
+		s.checkBatch(b, func(format string, args ...any) { report("batch %s: %s", b.ID, fmt.Sprintf(format, args...)) })
+		all.Used.Add(b.Books.Spent())
+		all.Live.Add(b.Books.Live)
+		all.Parked.Add(b.Books.Parked)
+	}
+	project := s.project().total()
+	if spent := project.Spent(); spent.Calls < all.Used.Calls || spent.Tokens() < all.Used.Tokens() || spent.Cost < all.Used.Cost {
+		report("the project's books show less than its batches spent")
+	}
+	if project.Live != all.Live || project.Parked != all.Parked {
+		report("the project's reservations differ from its batches'")
+	}
+	return faults
+}
+
 func (s *session) checkBatch(b *Batch, report func(format string, args ...any)) {
 	open := s.partitions(b)
+	for i := 1; i < len(open); i++ {
+		if open[i].First <= open[i-1].Last {
+			report("row %d is leased twice", open[i].First)
+		}
+	}
+	if len(s.datasets("number = $1", b.Dataset)) == 0 {
+		report("its dataset is missing")
+	}
+	if (b.State == job.Paused) != (b.Pause != nil) {
+		report("it is %s, which does not agree with its reason for a pause", b.State)
+	}
 	leased := func(row int64) bool {
 		return slices.ContainsFunc(open, func(l Lease) bool { return l.First <= row && row <= l.Last })
 	}
@@ -81,6 +97,9 @@ func (s *session) checkBatch(b *Batch, report func(format string, args ...any)) 
 	}
 	if b.State == job.Completed && counts.Unfinished() > 0 {
 		report("it is completed with %d items unfinished", counts.Unfinished())
+	}
+	if left := counts.Pending + counts.Running; b.State == job.Cancelled && left > 0 {
+		report("it is cancelled with %d items still to run", left)
 	}
 	var books Books
 	s.visitEntries(b, func(row int64, e *Entry) {

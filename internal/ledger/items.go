@@ -130,6 +130,8 @@ const (
 
 // itemPage returns the next items, and the number of the last row looked at.
 func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
+	// A negative number would reach into other datasets' ids.
+	f.After = max(f.After, 0)
 	rest := job.ItemPending
 	if b.RestCancelled {
 		rest = job.ItemCancelled
@@ -201,8 +203,10 @@ func (s *session) scanItem(scan scanner, rest job.ItemState) *Item {
 }
 
 func (s *session) item(b *Batch, row int64) *Item {
-	if page, _ := s.itemPage(b, Filter{After: row - 1, Through: row}); len(page) == 1 {
-		return page[0]
+	if 1 <= row && row <= b.Counts.Total {
+		if page, _ := s.itemPage(b, Filter{After: row - 1, Through: row}); len(page) == 1 {
+			return page[0]
+		}
 	}
 	s.fail(problem.New(problem.NotFound, "batch %s has no row %d; its rows are numbered from 1 to %d", b.ID, row, b.Counts.Total))
 	return &Item{State: job.ItemPending}
@@ -211,7 +215,7 @@ func (s *session) item(b *Batch, row int64) *Item {
 // Item returns the item of one row.
 func (s *Store) Item(ctx context.Context, b *Batch, row int64) (item *Item, err error) {
 	err = s.read(ctx, func(r *session) error {
-		item = r.item(b, min(max(row, -1), lastRow))
+		item = r.item(b, row)
 		return nil
 	})
 	return item, err

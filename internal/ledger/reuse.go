@@ -12,7 +12,11 @@ import (
 var upsertAnswers = upsert("answers", 1, "prefix", "item", "seq")
 
 // seqBits of a sorted pair's value hold an entry's number, and the rest its row's.
-const seqBits = 64 - rowBits
+// Entries count down from lastSeq, so that an answer comes before those that it replaced.
+const (
+	seqBits = 64 - rowBits
+	lastSeq = 1<<seqBits - 1
+)
 
 // IndexAnswers makes the answers of batches older than the given number, and
 // that used one of the models, ready to be found. It reports whether there are
@@ -52,8 +56,8 @@ func (s *Store) indexBatch(ctx context.Context, b *Batch) error {
 	defer sorter.Close()
 	err := s.read(ctx, func(r *session) error {
 		r.visitEntries(b, func(row int64, e *Entry) {
-			if len(e.ReuseKey) >= 8 {
-				r.fail(sorter.Add(extsort.Pair{Key: uint64(answerPrefix(e.ReuseKey)), Value: uint64(row)<<seqBits | uint64(e.Seq)}))
+			if len(e.ReuseKey) >= 8 && e.Outcome == Succeeded {
+				r.fail(sorter.Add(extsort.Pair{Key: uint64(answerPrefix(e.ReuseKey)), Value: uint64(row)<<seqBits | uint64(lastSeq-e.Seq)}))
 			}
 		})
 		return nil
@@ -69,7 +73,7 @@ func (s *Store) indexBatch(ctx context.Context, b *Batch) error {
 		}
 		if prefix := int64(pair.Key); prefix != previous {
 			previous = prefix
-			bulk.values = append(bulk.values, prefix, pack(b.Number, int64(pair.Value>>seqBits)), int64(pair.Value&(1<<seqBits-1)))
+			bulk.values = append(bulk.values, prefix, pack(b.Number, int64(pair.Value>>seqBits)), lastSeq-int64(pair.Value&lastSeq))
 			if err := bulk.added(200); err != nil {
 				return err
 			}

@@ -34,7 +34,9 @@ type embedded struct {
 	sqliteQuerier
 	readers, writers *sql.DB
 	writer           *sqliteWriter
-	locks            string
+	// writing admits one user of writer at a time. Shrinking and closing do not wait for the store's turn.
+	writing chan struct{}
+	locks   string
 	// inUse is held, shared, for as long as the store is open.
 	inUse *flock.Flock
 }
@@ -73,7 +75,7 @@ func prepareFolder(folder string) (absolute string, inUse *flock.Flock, err erro
 // openFile opens one database file. With no folder it is a backup, and has no locks.
 func openFile(ctx context.Context, path, folder string) (*Store, error) {
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
-	db := &embedded{locks: filepath.Join(folder, "locks")}
+	db := &embedded{locks: filepath.Join(folder, "locks"), writing: make(chan struct{}, 1)}
 	// sql.Open fails only for an unknown driver.
 	db.writers, _ = sql.Open("sqlite", address.String())
 	db.readers, _ = sql.Open("sqlite", address.String()+"?_pragma=busy_timeout(60000)&_pragma=query_only(1)")
@@ -131,7 +133,13 @@ func (db *embedded) execWhenFree(ctx context.Context, sql string) error {
 	})
 }
 
+func (db *embedded) holdWriter() (release func()) {
+	db.writing <- struct{}{}
+	return func() { <-db.writing }
+}
+
 func (db *embedded) write(ctx context.Context, work func(querier, time.Time) error) error {
+	defer db.holdWriter()()
 	if err := db.execWhenFree(ctx, "BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
@@ -208,6 +216,7 @@ func (db *embedded) shrink(ctx context.Context) error {
 			return err
 		}
 	}
+	defer db.holdWriter()()
 	return db.execWhenFree(ctx, "PRAGMA wal_checkpoint(TRUNCATE)")
 }
 
@@ -248,6 +257,7 @@ func (db *embedded) advice(err error) string {
 }
 
 func (db *embedded) close() error {
+	defer db.holdWriter()()
 	err := db.readers.Close()
 	if db.writer != nil {
 		err = errors.Join(err, db.writer.close())

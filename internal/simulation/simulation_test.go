@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/testenv"
 )
 
 // seedsVariable holds a number of seeds, as in 10000, or a range, as in 17-17.
@@ -92,7 +93,7 @@ type world struct {
 }
 
 func simulate(t *testing.T, seed uint64, counts *census) {
-	w := &world{t: t, seed: seed, counts: counts, dice: newDice(seed, 0), folder: memoryFolder(t), began: time.Now(), idle: make(chan struct{}, 1)}
+	w := &world{t: t, seed: seed, counts: counts, dice: newDice(seed, 0), folder: testenv.MemoryFolder(t), began: time.Now(), idle: make(chan struct{}, 1)}
 	w.job = drawScenario(w.dice)
 	w.provider = newProvider(w)
 	w.createBatch()
@@ -110,16 +111,6 @@ func simulate(t *testing.T, seed uint64, counts *census) {
 	w.seeThrough()
 	stopMachines()
 	w.judge()
-}
-
-// memoryFolder is where a sync costs nothing, if the system has such a place.
-func memoryFolder(t *testing.T) string {
-	folder, err := os.MkdirTemp("/dev/shm", "tranche-simulation-")
-	if err != nil {
-		return t.TempDir()
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(folder) })
-	return folder
 }
 
 // note counts an event, and adds it to the story that a failing seed prints.

@@ -128,12 +128,13 @@ func (w *world) command(c ledger.Command) {
 func (w *world) tend() bool {
 	b, err := w.store.Reload(w.t.Context(), w.batch)
 	w.must(err)
-	switch b.State {
-	case job.Completed:
+	if b.State == job.Completed && b.Counts.Cancelled == 0 {
 		return true
+	}
+	switch b.State {
 	case job.Ready:
 		w.command(ledger.Command{Action: job.Start})
-	case job.Cancelled:
+	case job.Cancelled, job.Completed:
 		w.command(ledger.Command{Action: job.Retry})
 		w.command(ledger.Command{Action: job.Resume})
 	case job.Paused:
