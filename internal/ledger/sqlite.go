@@ -173,8 +173,10 @@ func (db *embedded) tryLock(_ context.Context, name string) (func(), error) {
 
 func (db *embedded) format(ctx context.Context, q querier) (version int, err error) {
 	s := session{ctx: ctx, q: q}
-	s.row("PRAGMA user_version")(&version)
-	if version == 0 && s.row("SELECT 1 FROM sqlite_schema")(new(int)) {
+	// One statement, since another process may be creating the store just now.
+	var hasTables bool
+	s.row("SELECT user_version, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_user_version")(&version, &hasTables)
+	if version == 0 && hasTables {
 		return 0, errors.New("it is some other program's database")
 	}
 	return version, s.err
