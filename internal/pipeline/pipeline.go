@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tranche/tranche/internal/chat"
+	"github.com/tranche/tranche/internal/document"
 	"github.com/tranche/tranche/internal/expression"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
@@ -61,7 +62,7 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 		step := &Step{Step: source, Index: i}
 		if err := p.compileStep(step, names); err != nil {
 			if !p.Single {
-				err = fmt.Errorf("step %q: %w", step.Name, err)
+				err = p.blame(step, err)
 			}
 			return nil, problem.New(problem.InvalidJob, "%w", err)
 		}
@@ -77,6 +78,16 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 	hooks := len(steps) - len(plan.OnFailure)
 	p.Steps, p.Hooks = p.All[:hooks], p.All[hooks:]
 	return p, nil
+}
+
+// blame makes an error that of a step, with the path by which its line in a job file is found.
+func (p *Pipeline) blame(step *Step, err error) error {
+	path := document.Index("steps", step.Index)
+	if hook := step.Index - len(p.Plan.Steps); hook >= 0 {
+		path = document.Index("on_failure", hook)
+	}
+	fault, _ := errors.AsType[*document.Fault](document.Under(path, err))
+	return document.Faultf(fault.Path, "in step %q, %w", step.Name, fault.Err)
 }
 
 func declaredFields(steps []job.Step) (names []string) {
@@ -109,24 +120,24 @@ func (p *Pipeline) compileStep(step *Step, names []string) (err error) {
 	}
 	if step.When != "" {
 		if step.Condition, err = expression.Compile(step.When, names); err != nil {
-			return fmt.Errorf("when: %w", err)
+			return document.Under("when", err)
 		}
 	}
 	switch {
 	case p.Single:
 		step.Prompt, err = NewPrompt(step.Ask, names, false)
 		if err == nil && len(step.Prompt.Template.Uses())+len(step.Attachments) == 0 {
-			return noPlaceholder(names)
+			return document.Under("prompt_template", noPlaceholder(names))
 		}
 	case step.PromptTemplate != "":
 		step.Prompt, err = NewPrompt(p.Plan.Inherit(step.Ask), names, true)
 	case step.Check != "":
 		if step.Assertion, err = expression.Compile(step.Check, names); err != nil {
-			return fmt.Errorf("check: %w", err)
+			return document.Under("check", err)
 		}
 	case step.Commit != "":
 		if step.CommitMessage, err = prompt.Parse(step.Commit, names); err != nil {
-			return fmt.Errorf("commit: %w", err)
+			return document.Under("commit", err)
 		}
 	}
 	return err

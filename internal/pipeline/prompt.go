@@ -3,11 +3,11 @@ package pipeline
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"github.com/tranche/tranche/internal/attachment"
 	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/document"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/prompt"
 	"github.com/tranche/tranche/internal/record"
@@ -38,14 +38,14 @@ type Prompt struct {
 func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err error) {
 	p = &Prompt{Ask: ask, System: ask.SystemPrompt, SentSchema: ask.OutputSchema, MayGiveUp: mayGiveUp}
 	if p.Template, err = prompt.Parse(ask.PromptTemplate, names); err != nil {
-		return nil, fmt.Errorf("prompt: %w", err)
+		return nil, document.Under("prompt_template", err)
 	}
 	if p.Template.Quotes() {
 		p.System = strings.TrimLeft(p.System+"\n\n"+untrustedNotice, "\n")
 	}
 	if ask.OutputSchema != nil {
 		if p.Schema, err = schema.Compile(ask.OutputSchema); err != nil {
-			return nil, fmt.Errorf("output_schema: %w", err)
+			return nil, document.Under("output_schema", err)
 		}
 		if mayGiveUp {
 			p.SentSchema = schema.WithUnable(ask.OutputSchema)
@@ -54,7 +54,7 @@ func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err erro
 	for _, wanted := range ask.Attachments {
 		name, found := record.FindName(names, wanted)
 		if !found {
-			return nil, fmt.Errorf("attachments: there is no column %q; %s", wanted, text.Suggest(wanted, names))
+			return nil, document.Faultf("attachments", "there is no column %q; %s", wanted, text.Suggest(wanted, names))
 		}
 		p.Attach = append(p.Attach, name)
 	}
