@@ -55,8 +55,13 @@ func Check(request *model.Request, traits *model.Traits) error {
 
 func reservedPath(name string, value json.RawMessage) (path string) {
 	switch fold(name) {
-	case "model", "models", "messages", "input", "contents", "system", "systeminstruction", "tools", "toolconfig", "stream", "background":
+	case "model", "models", "messages", "input", "contents", "system", "systeminstruction", "tools", "stream", "background":
 		return name
+	case "toolconfig":
+		// It may choose among the request's tools, but not bring others.
+		if keys := gjson.GetBytes(value, "@keys").Raw; keys != `["functionCallingConfig"]` && keys != `["toolChoice"]` {
+			return name
+		}
 	case "generationconfig", "inferenceconfig", "additionalmodelrequestfields":
 		settings := gjson.ParseBytes(value)
 		if !settings.IsObject() {
