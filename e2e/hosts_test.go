@@ -135,3 +135,38 @@ func TestAProfileLimitsItsOwnConcurrency(t *testing.T) {
 	u.run(0, label("-m", "narrow", "-c", "10")...)
 	equal(u, "calls at once", u.provider.mostAtOnce(), 2)
 }
+
+func TestHostsShareTheProjectsBudget(t *testing.T) {
+	u := begin(t)
+	u.configure("project_budget: {model_calls: 100}\n")
+	u.table(200)
+	var runs []*process
+	for _, id := range []string{"a", "b", "c"} {
+		runs = append(runs, u.start(label("--batch-id", id, "--system", id, "-c", "32", "--json")...))
+	}
+	for _, run := range runs {
+		run.wait(3).json().has(fields{"pause_reason.code": "budget"})
+	}
+	u.sent(100)
+}
+
+func TestACallLargerThanTheTokenLimitIsStillSent(t *testing.T) {
+	u := begin(t)
+	u.configure(fmt.Sprintf("  narrow: {provider: openai, model: m, base_url: %q, limits: {tokens_per_minute: 50}}\n", u.provider.url))
+	u.table(1)
+	u.run(0, label("-m", "narrow")...)
+}
+
+func TestRunFollowsAWorkerAndExportsWhatItDid(t *testing.T) {
+	u := begin(t)
+	u.create(5, "")
+	release := u.provider.holdAfter(0)
+	u.run(0, "start", "b")
+	u.start("worker").untilHeld(5)
+	run := u.start("run", "-f", "job.yaml", "-o", "out.jsonl")
+	run.untilSays("another host")
+	release()
+	run.wait(0)
+	u.allLabelled(u.lines(u.read("out.jsonl")), 5)
+	u.sent(5)
+}

@@ -166,3 +166,16 @@ func TestItemsAreFilteredAndPaged(t *testing.T) {
 		seen[key.Str[0]] = true
 	}
 }
+
+func TestARetryThatNamesNoFailureSaysSo(t *testing.T) {
+	u := begin(t)
+	u.table(2)
+	u.provider.spoil(reply{text: "no"}, "t2")
+	u.run(1, label()...)
+	before := u.show()
+	u.run(2, "retry", "b", "--error-code", "invalid_jsno").says("invalid_json")
+	u.run(2, "retry", "b", "--item-key", "ffffffffffff").says("ffffffffffff")
+	u.run(2, "retry", "b", "--fallback-profile", "strnog").says("strong")
+	u.run(4, "retry", "b", "--item-key", u.items().Get("0.item_key").Str).says("succeeded")
+	equal(u, "the batch", u.show().Raw, before.Raw)
+}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -133,4 +134,36 @@ func TestParallelPromptsShareAFolderWithAWarningOrGetCopies(t *testing.T) {
 	}
 	equal(u, "the source", u.read("notes.txt"), "original")
 	u.absent(".runtime/copies/*")
+}
+
+func TestAKilledOrInterruptedListGoesOnInItsFolder(t *testing.T) {
+	u := begin(t)
+	u.write("prompts.txt", "same\nsame\nsame\nsame\n")
+	u.provider.holdAfter(1)
+	run := u.start("--batch-file", "prompts.txt")
+	run.untilHeld(1)
+	run.kill()
+	u.until("the call is dropped", func() bool { return u.provider.holding() == 0 })
+
+	release := u.provider.holdAfter(0)
+	run = u.start("--batch-file", "prompts.txt")
+	run.untilHeld(1)
+	run.signal(syscall.SIGINT)
+	u.untilState(u.json(0, "list").Get("0.batch_id").Str, "paused")
+	release()
+	run.wait(130)
+	_, summary := u.summary("run_outputs")
+	summary.has(fields{"runs.#.status": list{"succeeded", "succeeded", "skipped", "skipped"}})
+
+	u.run(0, "--batch-file", "prompts.txt")
+	equal(u, "answers", len(u.glob("run_outputs/*/run_00?/agent_outputs/answer.md")), 4)
+	u.sent(5)
+}
+
+func TestAStoppedListCanGoOnByTheAdvisedCommand(t *testing.T) {
+	u := begin(t)
+	u.provider.spoil(reply{finish: "content_filter"}, "it's two")
+	u.run(1, "--batch-query", "one", "--batch-query", "it's two", "--batch-query", "three").follow("--batch-continue-on-error", 1)
+	_, summary := u.summary("run_outputs")
+	summary.has(fields{"runs.#.status": list{"succeeded", "failed", "succeeded"}})
 }

@@ -154,3 +154,14 @@ func TestAKeptCopyHasTheItemsFilesAndNoSecrets(t *testing.T) {
 	equal(u, "what the second item saw", strings.Fields(u.read(u.only("copies/*/*/r2"))), []string{"job.yaml", "r2", "rows.csv"})
 	u.absent("r1", "r2")
 }
+
+func TestACommandThatLeavesAChildBehindStillEnds(t *testing.T) {
+	u := begin(t)
+	line := u.pipeline(1, "steps: [{name: serve, run: 'sleep 600 & echo started', save_as: said}]\n")
+	u.lines(u.run(0, line...).stdout.String()).has(fields{"0.output.said": "started"})
+}
+
+func TestItemsTakeTurnsInABoundFolderThatTheyCanWrite(t *testing.T) {
+	u := begin(t)
+	u.run(0, u.pipeline(5, "workspace: {dir: .}\nsteps: [{name: in, run: mkdir busy}, {name: out, run: 'sleep 0.05; rmdir busy'}]\n")...)
+}

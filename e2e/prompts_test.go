@@ -77,3 +77,17 @@ func TestARetryShowsTheModelItsError(t *testing.T) {
 	contains(u, attempts.Get("0.raw_reply").Str, "oops")
 	contains(u, attempts.Get("0.request").Raw, "t1")
 }
+
+func TestOddCharactersSurviveTheRoundTrip(t *testing.T) {
+	u := begin(t)
+	const odd = "nul\x00 \r\n \u2028 😀 \\u0041 \ufffe"
+	u.write("rows.jsonl", object(fields{"text": odd}).text+"\n"+`{"text": "half"}`)
+	u.provider.spoil(reply{body: `{"choices":[{"message":{"content":"\ud83d ` + "\xff" + `"},"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":1}}`}, "half")
+	u.run(0, "run", "rows.jsonl", "-p", "%{text}", "--batch-id", "b")
+	u.items().has(fields{"0.output": "echo: " + odd, "1.output": "\ufffd \ufffd"})
+	for _, name := range []string{"out.parquet", "out.xlsx"} {
+		u.run(0, "export", "b", name)
+		u.json(0, "import", name).has(fields{"sample.0.output": "echo: " + odd})
+	}
+	u.json(0, "attempts", "b", "--row", "2").has(fields{"#": 1})
+}

@@ -111,3 +111,25 @@ func TestAPilotLargerThanItsTableFinishesIt(t *testing.T) {
 	u.table(3)
 	u.json(0, label("--pilot", "60")...).has(fields{"state": "completed"})
 }
+
+func TestAPilotWithFailuresExits0AndItsAdviceRunsTheRest(t *testing.T) {
+	u := begin(t)
+	u.table(12)
+	u.provider.answer(func(r *request) reply {
+		if r.number == 1 {
+			return reply{finish: "content_filter"}
+		}
+		return echo(r)
+	})
+	pilot := u.run(0, label("--pilot", "4", "-o", "out.jsonl")...).says("Forecast", "Ceiling", "content_filtered")
+	pilot.follow("run", 1)
+	u.lines(u.read("out.jsonl")).has(fields{`#(state=="succeeded")#|#`: 11})
+	u.sent(12)
+}
+
+func TestFreshDoesNotPassOffAnOldBatchAsNew(t *testing.T) {
+	u := begin(t)
+	u.table(1)
+	u.run(0, label()...)
+	u.run(2, label("--fresh")...).says("--batch-id")
+}

@@ -135,3 +135,12 @@ func TestCompletionOffersBatchIDs(t *testing.T) {
 	u.run(0, "__complete", "show", "").prints("b\tready")
 	u.run(2, "completion", "csh")
 }
+
+func TestAFileOfTheWrongKindPointsToTheRightCommand(t *testing.T) {
+	u := begin(t)
+	u.table(2)
+	u.write("job.yaml", labelJob)
+	u.run(2, "run", "job.yaml").says("-f job.yaml")
+	u.run(2, "import", "job.yaml").says("-f job.yaml")
+	u.run(2, "dry-run", "rows.csv").says("--dry-run")
+}

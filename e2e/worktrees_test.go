@@ -104,3 +104,36 @@ func TestTheCommitIsPartOfABatchsIdentity(t *testing.T) {
 	u.write("job.yaml", strings.Replace(u.read("job.yaml"), "main", "mian", 1))
 	u.run(2, line...).says("mian")
 }
+
+func TestRewindResetsABranchAndDeleteKeepsIt(t *testing.T) {
+	u := begin(t)
+	u.repository("app", map[string]string{"log": ""})
+	line := u.pipeline(1, "repo: {dir: app}\nsteps:\n  - {name: edit, run: 'cat \"$HOME/word\" >> log'}\n  - {name: save, commit: '%{text}'}\n")
+	u.write("rows.csv", "text\n--amend $(touch made)\n")
+	u.write(u.home+"/word", "first")
+	u.run(0, line...)
+	u.write(u.home+"/word", "second")
+	u.run(0, "rewind", "b", "--to", "edit")
+	u.run(0, line...)
+	u.run(0, "delete", "b", "--yes")
+	branch := u.branches("app", "tranche/")[0]
+	equal(u, "commits", u.git("app", "log", "--format=%s", branch), "--amend $(touch made)\nBegin")
+	equal(u, "the file", u.git("app", "show", branch+":log"), "second")
+	equal(u, "tranche's own refs", u.git("app", "for-each-ref", "refs/tranche"), "")
+}
+
+func TestAnAttemptsFilesAreKeptThroughCancelAndRetry(t *testing.T) {
+	u := begin(t)
+	u.repository("app", map[string]string{"log": ""})
+	line := u.pipeline(1, `
+repo: {dir: app}
+steps:
+  - {name: one, run: 'printf 1 >> log'}
+  - {name: two, run: 'printf 2 >> log; test -e "$HOME/begun" || { touch "$HOME/begun"; sleep 600; }; cat log', save_as: log}
+`)
+	run := u.start(line...)
+	run.until("the second step has begun", func() bool { return len(u.glob(u.home+"/begun")) > 0 })
+	u.run(0, "cancel", "b")
+	run.wait(1)
+	u.lines(u.run(0, append(line, "--retry-failed")...).stdout.String()).has(fields{"0.output.log": "12"})
+}

@@ -1,0 +1,116 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// These tests change the world between a batch's creation and its execution.
+
+func TestAStoredBatchNeedsNoneOfItsFiles(t *testing.T) {
+	u := begin(t)
+	u.write("system.md", "Be brief.")
+	u.create(3, "system_prompt: '@system.md'\nallowed_tools: [recall]\n")
+	u.launch(u.shell("rm rows.csv job.yaml system.md")).wait(0)
+	u.provider.spoil(object(fields{"label": "x"}))
+	u.setenv("TRANCHE_STORE=" + u.path(".tranche"))
+	project := u.dir
+	u.dir = u.home
+	u.run(0, "start", "b", "--wait")
+	contains(u, u.provider.last().Raw, "Be brief.")
+	u.only(project + "/run_outputs/*/run_003")
+	u.absent("run_outputs")
+}
+
+func TestAProfileThatNamesAnotherModelDoesNotFinishTheBatch(t *testing.T) {
+	u := begin(t)
+	u.create(4, "")
+	u.run(3, "start", "b", "--wait", "--budget", "2calls")
+	own := u.home + "/.config/tranche/tranche.yaml"
+	u.write(own, strings.Replace(u.read(own), "model: small", "model: other", 1))
+	u.run(2, "resume", "b", "--wait", "--budget", "4calls").says("fake", "openai/small")
+	u.sent(2)
+}
+
+func TestAMoneyBudgetStopsWhenItsPriceIsGone(t *testing.T) {
+	u := begin(t)
+	u.create(4, "global_budget: {cost_usd: 1}\n")
+	own := u.home + "/.config/tranche/tranche.yaml"
+	u.write(own, strings.Replace(u.read(own), ", price: {input: 1, output: 5, cache_read: 0.1}", "", 1))
+	u.run(2, "start", "b", "--wait").says("price")
+	u.run(2, "run", "-f", "job.yaml", "-m", "strong", "--batch-id", "c", "--fallback-profile", "fake").says("price")
+	u.sent(0)
+}
+
+func TestAMissingWorkspaceFailsNoRow(t *testing.T) {
+	u := begin(t)
+	u.write("app/file", "")
+	u.create(3, "workspace: {dir: app}\nallowed_tools: [read_file]\n")
+	u.must(os.Rename(u.path("app"), u.path("moved")))
+	u.run(2, "start", "b", "--wait").says("app")
+	u.show().has(fields{"counts.failed": 0})
+	u.sent(0)
+}
+
+func TestAHostThatLacksTheKeyLeavesTheBatchToOneThatHasIt(t *testing.T) {
+	u := begin(t)
+	u.create(3, "")
+	u.run(0, "start", "b")
+	keyless := u.tranche("worker")
+	keyless.Env = append(keyless.Environ(), "FAKE_KEY=")
+	u.launch(keyless).untilSays("FAKE_KEY")
+	u.until("show says why", func() bool { return strings.Contains(u.show().Get("declined").Str, "FAKE_KEY") })
+	u.start("worker")
+	u.untilState("b", "completed")
+	u.allLabelled(u.items(), 3)
+}
+
+func TestAnEditedAttachmentIsAnotherDefinition(t *testing.T) {
+	u := begin(t)
+	u.picture("a.png", 8)
+	u.write("rows.csv", "file\na.png\n")
+	u.write("job.yaml", "batch_id: b\ndataset: rows.csv\nprompt_template: Describe this.\nattachments: [file]\n")
+	u.run(0, "create", "job.yaml")
+	u.picture("a.png", 9)
+	u.run(2, "run", "-f", "job.yaml").says("attached_files")
+	u.sent(0)
+}
+
+func TestResultsWrittenIntoAFolderDatasetAreNoPartOfIt(t *testing.T) {
+	u := begin(t)
+	u.write("notes/a.txt", "alpha")
+	for range 2 {
+		u.json(0, "run", "notes", "-p", "{text}", "-o", "notes/out.csv").has(fields{"counts.total": 1})
+	}
+	u.json(0, "list").has(fields{"#": 1})
+}
+
+func TestAnOutputFolderThatVanishesCostsNoWork(t *testing.T) {
+	u := begin(t)
+	u.table(3)
+	u.must(os.Mkdir(u.path("results"), 0o755))
+	release := u.provider.holdAfter(0)
+	run := u.start(label("-o", "results/out.csv")...)
+	run.untilHeld(1)
+	u.must(os.Remove(u.path("results")))
+	release()
+	run.wait(5).says("results/out.csv")
+	u.run(0, label("-o", "out.csv")...)
+	u.sent(3)
+}
+
+func TestRunFoldersThatAreDeletedMidwayFailNoRow(t *testing.T) {
+	u := begin(t)
+	u.provider.spoil(reply{finish: "content_filter"}, "two")
+	line := []string{"--batch-query", "one", "--batch-query", "two"}
+	u.run(1, line...)
+	u.must(os.RemoveAll(u.path("run_outputs")))
+	u.provider.answer(echo)
+	u.run(0, line...)
+	_, summary := u.summary("run_outputs")
+	summary.has(fields{"status": "succeeded"})
+	u.sent(3)
+}
