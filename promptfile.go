@@ -116,7 +116,8 @@ func responseSchema(written json.RawMessage) (json.RawMessage, error) {
 		if keywords == nil {
 			return nil, document.Faultf(field.Name, "must be a schema, such as {type: string}")
 		}
-		flag, _ := keywords.Get("required")
+		written, _ := keywords.Get("required")
+		flag := written.Text()
 		if flag == "true" || flag == "false" {
 			fields[i].Value = record.Value(without(keywords, []string{"required"}).JSON())
 		}

@@ -49,7 +49,7 @@ func decodeRecord[R any](data []byte) (r R, err error) {
 
 // zeroFields lists a struct's fields under their JSON names, with their zero
 // values. It returns nil for a type whose fields only its values can tell.
-func zeroFields(t reflect.Type) record.Record {
+func zeroFields(t reflect.Type, embeddedIn ...reflect.Type) record.Record {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -57,12 +57,15 @@ func zeroFields(t reflect.Type) record.Record {
 		return nil
 	}
 	fields := record.Record{}
+	if slices.Contains(embeddedIn, t) {
+		return fields
+	}
 	for field := range t.Fields() {
 		tag := field.Tag.Get("json")
 		name, _, _ := strings.Cut(tag, ",")
 		var promoted record.Record
-		if field.Anonymous && name == "" && field.Type != reflect.PointerTo(t) {
-			promoted = zeroFields(field.Type)
+		if field.Anonymous && name == "" {
+			promoted = zeroFields(field.Type, append(embeddedIn, t)...)
 		}
 		if promoted != nil {
 			fields = append(fields, without(promoted, namesOf(fields))...)

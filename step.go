@@ -58,9 +58,9 @@ func (b *Batch[R]) adapt(interrupt context.Context, of stage[R]) engine.Step {
 		s := &Step[R]{Batch: b, life: life, work: work}
 		err := b.guard(of.name, work.Item, func() error {
 			if err := s.begin(); err != nil {
-				return err
+				return b.verdict(err, &work.Item.Position)
 			}
-			return s.keepRecord(of.run(life, s))
+			return s.keepRecord(b.verdict(of.run(life, s), &work.Item.Position))
 		})
 		// This waits for any conversation that the step left behind in a goroutine.
 		cancel()
@@ -75,7 +75,7 @@ func (b *Batch[R]) adapt(interrupt context.Context, of stage[R]) engine.Step {
 		case stopping != nil:
 			return stopping
 		}
-		return b.verdict(err, &work.Item.Position)
+		return err
 	}
 }
 
@@ -95,47 +95,44 @@ func (s *Step[R]) begin() (err error) {
 }
 
 // keepRecord hands the engine the record of a step that ended well or rewinds.
-func (s *Step[R]) keepRecord(ended error) error {
-	if _, back := errors.AsType[*rewind](ended); ended != nil && !back {
-		return ended
+func (s *Step[R]) keepRecord(verdict error) error {
+	if _, failed := errors.AsType[*job.Fault](verdict); failed {
+		return verdict
 	}
 	data, err := encodeRecord(&s.Record)
 	if err != nil {
-		return err
+		return stepFailed(err.Error())
 	}
 	s.work.Replace(record.Parse(data))
-	return ended
+	return verdict
 }
 
-// guard turns a panic into an error. The goroutine does the same for
+// guard turns a panic into the step's fault. The goroutine does the same for
 // runtime.Goexit, which a test's t.Fatal calls.
 func (b *Batch[R]) guard(step string, item *ledger.Item, run func() error) error {
 	ended := make(chan error)
 	go func() {
-		err := errors.New("it ended its goroutine without returning")
+		var err error = stepFailed("it ended its goroutine without returning")
 		defer func() {
 			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v", cause)
+				err = stepFailed(fmt.Sprint("panic: ", cause))
 				b.log.Error("a step panicked", "task", idOf(item), "step", step, "panic", cause, "stack", string(debug.Stack()))
 			}
 			ended <- err
 		}()
-		failure := run()
-		if failure != nil {
-			// A nil pointer in an error, such as s.Err outside a hook, panics here and not in the engine.
-			_ = failure.Error()
-		}
-		err = failure
+		err = run()
 	}()
 	return <-ended
 }
+
+func stepFailed(message string) *job.Fault { return &job.Fault{Code: job.StepFailed, Message: message} }
 
 // verdict says in the engine's terms what a step's error means for its task.
 func (b *Batch[R]) verdict(err error, at *ledger.Position) error {
 	if err == nil {
 		return nil
 	}
-	fault := &job.Fault{Code: job.StepFailed, Message: err.Error()}
+	fault := stepFailed(err.Error())
 	back, rewinds := errors.AsType[*rewind](err)
 	if !rewinds {
 		if own, ok := errors.AsType[*Error](err); ok && own != nil && slices.Contains(job.FaultCodes(), own.Code) {

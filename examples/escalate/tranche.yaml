@@ -1,0 +1,3 @@
+profiles:
+  cheap: {provider: openai, model: gpt-5-nano}
+  strong: {provider: openai, model: gpt-5}

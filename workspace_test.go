@@ -1,0 +1,101 @@
+package tranche_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tranche/tranche"
+	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/model/modeltest"
+)
+
+func writeFile(s *step, name string) error {
+	return os.WriteFile(filepath.Join(s.Workspace.Dir, name), []byte(s.ID+"\n"), 0o644)
+}
+
+func TestGitInAWorktree(t *testing.T) {
+	t.Parallel()
+	repo := newRepo(t)
+	base := git(t, repo, "rev-parse", "main")
+	seen := map[string]string{}
+	c := configOf(t, pipelineOf(func(ctx context.Context, s *step) error {
+		same(t, "the workspace", s.Workspace, s.Batch.Workspaces()[0])
+		failed := errors.Join(writeFile(s, "kept.txt"), s.Git.CommitAll(ctx, "Keep"), writeFile(s, "dropped.txt"))
+		for name, read := range map[string]func(context.Context) (string, error){"status": s.Git.Status, "diff": s.Git.Diff, "revision": s.Git.Revision} {
+			var err error
+			seen[name], err = read(ctx)
+			failed = errors.Join(failed, err)
+		}
+		return errors.Join(failed, s.Git.ResetHard(ctx))
+	}, func(_ context.Context, s *step) error {
+		return errors.Join(writeFile(s, "failed.txt"), errors.New("gave up"))
+	}))
+	c.Repo = &tranche.Repo{Dir: repo, InitialRevision: "main", WorkingSubdir: "app", WorktreeEnvs: []map[string]string{{"PORT": "1"}}}
+	open(t, c, "x")
+
+	// The batch keeps its commit when main moves on, and takes the program's new worktrees.
+	git(t, repo, "commit", "--allow-empty", "--no-gpg-sign", "--message=Later")
+	c.Repo.WorktreeEnvs = []map[string]string{{"PORT": "2"}}
+	task := finish(t, open(t, c), "x")
+	failedWith(t, task, "step_failed", "gave up")
+	same(t, "the status", seen["status"], "A\tapp/dropped.txt\n")
+	same(t, "the files in the diff", strings.Count(seen["diff"], "+x\n"), 2)
+	same(t, "the branch", git(t, repo, "rev-list", task.Branch), seen["revision"]+"\n"+base)
+	patch, err := os.ReadFile(task.Files[0])
+	must(t, err)
+	if !strings.Contains(string(patch), "app/failed.txt") || strings.Contains(string(patch), "dropped.txt") {
+		t.Errorf("the failed task's patch is:\n%s", patch)
+	}
+	same(t, "the checkout", git(t, repo, "status", "--porcelain"), "")
+}
+
+func TestAnAgentResumesThoughItsToolsChangedTheDiffInItsPrompt(t *testing.T) {
+	t.Parallel()
+	calls := 0
+	type line struct{ Text string }
+	appendLine := tranche.NewTool("append", "", func(ctx context.Context, w tranche.Workspace, l line) (string, error) {
+		calls++
+		return w.Run(ctx, "sh", "-c", `echo "$0" >> app/base.txt`, l.Text)
+	})
+	var p tranche.Pipeline[card]
+	p.Agent("edit", tranche.Prompt{Template: "Go on from {git_diff}", Funcs: []tranche.Tool{appendLine}})
+	p.Step("commit", func(ctx context.Context, s *step) error { return s.Git.CommitAll(ctx, "Edit") })
+	fake := modeltest.Script(modeltest.Call("append", line{"more"}), modeltest.Text("Done"))
+	c := configOf(t, &p)
+	c.Repo, c.Model, c.Budget.Calls = &tranche.Repo{Dir: newRepo(t)}, fake, 1
+	stoppedBy(t, open(t, c, "x").Run(t.Context(), nil), "budget")
+
+	c.Budget.Calls = 0
+	task := finish(t, open(t, c), "x")
+	same(t, "the file", git(t, c.Repo.Dir, "show", task.Branch+":app/base.txt"), "base\nmore")
+	last := fake.Requests()[1].Messages
+	same(t, "the tool's calls, and the last request", []any{calls, len(last), last[0].Text}, []any{1, 3, `Go on from ""`})
+}
+
+func TestWritingToASharedFolderNeedsApproval(t *testing.T) {
+	t.Parallel()
+	var p tranche.Pipeline[card]
+	p.Agent("edit", tranche.Prompt{Template: "Write {id}", Tools: []string{"write_file"}})
+	c := configOf(t, &p)
+	c.Workspace = &tranche.Workspace{Dir: t.TempDir()}
+	for id, approved := range map[string][]string{"refused": nil, "approved": {"write_file"}} {
+		c.ApprovedTools = approved
+		c.Model = modeltest.Script(modeltest.Call("write_file", map[string]string{"path": id, "content": "x"}), modeltest.Text("Done"))
+		finish(t, open(t, c, id), id)
+		_, err := os.Stat(filepath.Join(c.Workspace.Dir, id))
+		same(t, "whether the file "+id+" exists", err == nil, approved != nil)
+	}
+}
+
+func TestAProgramGetsTheWorkspacesVariablesAndNoKey(t *testing.T) {
+	testenv.Program(t, "sh")
+	t.Setenv("OPENAI_API_KEY", "secret")
+	w := tranche.Workspace{Dir: t.TempDir(), Env: map[string]string{"PORT": "8001"}}
+	output, err := w.Run(t.Context(), "sh", "-c", `echo "$PORT/$OPENAI_API_KEY"; echo oops >&2; exit 3`)
+	same(t, "the output", output, "8001/\noops\n")
+	refused(t, err, "sh exited with status 3\n8001/\noops")
+}
