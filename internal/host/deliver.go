@@ -4,16 +4,12 @@ import (
 	"context"
 
 	"github.com/tranche/tranche/internal/delivery"
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 )
 
 // deliver submits a batch's parked calls and settles them, until ctx ends. The
 // caller holds the batch's lock, which makes it the only submitter.
 func (h *Host) deliver(ctx context.Context, b *ledger.Batch) error {
-	if b.Kind == job.Requests {
-		return nil
-	}
 	return delivery.Run(ctx, h.deliveryEnv(), b)
 }
 

@@ -93,6 +93,9 @@ func (h *Host) hold(ctx context.Context, b *ledger.Batch) (held bool, err error)
 // runRevisions starts a run for each revision at which the batch is running. A
 // new one need not wait for the slow calls of the last, unless they share a workspace.
 func (h *Host) runRevisions(ctx context.Context, b *ledger.Batch) (err error) {
+	// A run that fails may leave rows leased, which a later run would wait for in vain.
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	ended, draining := make(chan error), 0
 	for {
 		var reloadErr error
@@ -110,7 +113,13 @@ func (h *Host) runRevisions(ctx context.Context, b *ledger.Batch) (err error) {
 					err = run.Wait()
 				} else {
 					draining++
-					go func() { ended <- run.Wait() }()
+					go func() {
+						err := run.Wait()
+						if err != nil {
+							giveUp()
+						}
+						ended <- err
+					}()
 				}
 			}
 			continue
@@ -120,7 +129,7 @@ func (h *Host) runRevisions(ctx context.Context, b *ledger.Batch) (err error) {
 		}
 		select {
 		case runErr := <-ended:
-			if draining--; err == nil {
+			if draining--; err == nil || runErr != nil && errors.Is(err, context.Canceled) {
 				err = runErr
 			}
 		case <-time.After(poll):
