@@ -7,6 +7,7 @@ import (
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/text"
 )
 
 // dataFlags say how to read a table.
@@ -39,6 +40,9 @@ func (f *dataFlags) given() bool {
 func (f *dataFlags) over(base *job.Dataset, path string) (_ *job.Dataset, err error) {
 	if f.dataset.HeaderRow < 0 {
 		return nil, problem.New(problem.Usage, "--header-row counts rows from 1")
+	}
+	if job.IsJobFile(path) {
+		return nil, problem.New(problem.Usage, "%s is a job and not data; run it with: tranche run -f %[1]s", text.ShellWord(path))
 	}
 	d := *cmp.Or(base, &job.Dataset{})
 	if path != "" && path != "-" && job.IsDatasetFile(path) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/service"
+	"github.com/tranche/tranche/internal/text"
 )
 
 // jobFlags stand for a job file, or override one.
@@ -52,7 +54,7 @@ func (f *jobFlags) request(cfg *config.Config, data string) (request service.Req
 	}
 	request = service.Request{Job: &job.Job{}, SkipInvalid: f.data.skipInvalid, Stdin: os.Stdin, WorkDir: here}
 	if f.file != "" {
-		if request.Job, err = job.Load(f.file); err != nil {
+		if request.Job, err = loadJob(f.file); err != nil {
 			return request, err
 		}
 		if request.WorkDir = filepath.Dir(f.file); !filepath.IsAbs(request.WorkDir) {
@@ -83,6 +85,14 @@ func (f *jobFlags) request(cfg *config.Config, data string) (request service.Req
 	}
 	j.Settings = f.list.settings.Over(j.Settings)
 	return request, err
+}
+
+func loadJob(path string) (*job.Job, error) {
+	j, err := job.Load(path)
+	if tables := []string{".csv", ".tsv", ".jsonl", ".xlsx", ".parquet", ".gz"}; err != nil && exists(path) && slices.Contains(tables, strings.ToLower(filepath.Ext(path))) {
+		return nil, problem.New(problem.Usage, "%s is not a job file, which is YAML or JSON; to check a prompt against data, type: tranche run %[1]s -p PROMPT --dry-run", text.ShellWord(path))
+	}
+	return j, err
 }
 
 func exists(path string) bool {

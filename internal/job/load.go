@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"errors"
+	"os"
 	"path/filepath"
 	"reflect"
 
@@ -17,6 +18,15 @@ func Load(path string) (*Job, error) {
 		return nil, problem.Default(problem.InvalidJob, err)
 	}
 	return Parse(path, data, dir)
+}
+
+// IsJobFile says whether a file holds a job, which may be mistaken for its data.
+func IsJobFile(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > document.MaxBytes || !hasDocumentExtension(path) {
+		return false
+	}
+	j, err := Load(path)
+	return err == nil && (j.PromptTemplate != "" || len(j.Steps) > 0)
 }
 
 func readWithFolder(path string) (data []byte, dir string, err error) {

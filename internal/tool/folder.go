@@ -3,6 +3,7 @@ package tool
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,8 @@ type file struct {
 	view confine.View
 	// name is relative to root, with links resolved.
 	name string
+	// writer tells apart the items that share a folder.
+	writer string
 }
 
 // locate resolves a model's path in the workspace. The caller closes root.
@@ -32,7 +35,7 @@ func locate(env *Env, path string) (file, error) {
 	if filepath.IsAbs(named) {
 		named = below(confine.Real(named), top)
 	}
-	f := file{root, confine.NewView(env.Hidden, top), below(confine.Real(filepath.Join(top, named)), top)}
+	f := file{root, confine.NewView(env.Hidden, top), below(confine.Real(filepath.Join(top, named)), top), env.OutputDir}
 	switch {
 	case named != "" && !filepath.IsLocal(named) || !filepath.IsLocal(f.name):
 		err = refuse("%s is outside the folder that this tool may use; give a relative path inside it", path)
@@ -126,7 +129,10 @@ func (f file) replace(content string) error {
 	if err != nil {
 		return err
 	}
-	name := filepath.Join(filepath.Dir(f.name), ".tranche-"+rand.Text())
+	// A call that a crash cut short runs again, and then clears its own draft away.
+	sum := sha256.Sum256([]byte(cmp.Or(f.writer, rand.Text()) + "\x00" + f.name))
+	name := filepath.Join(filepath.Dir(f.name), fmt.Sprintf(".tranche-%x", sum[:10]))
+	_ = f.root.Remove(name) // There is seldom one.
 	temp, err := f.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err

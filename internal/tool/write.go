@@ -34,7 +34,7 @@ func saveOutput(_ context.Context, env *Env, c fileContent) (string, error) {
 	if err := os.MkdirAll(env.OutputDir, 0o777); err != nil {
 		return "", err
 	}
-	return inWorkspace(&Env{Dir: env.OutputDir}, c.Path, func(f file) (string, error) {
+	return inWorkspace(&Env{Dir: env.OutputDir, OutputDir: env.OutputDir}, c.Path, func(f file) (string, error) {
 		if first, _, _ := strings.Cut(filepath.ToSlash(f.name), "/"); strings.EqualFold(first, "answer.md") {
 			return "", refuse("answer.md will hold your final answer; choose another name")
 		}
