@@ -46,7 +46,7 @@ func isTexts(v gjson.Result) bool {
 var passedSettings = []setting{
 	{"top_p", between(0, 1), "a number from 0 to 1", nil, []Dialect{compatible, ollama, groq, deepseek, Responses, anthropic},
 		map[Dialect]string{gemini: "generationConfig.topP", bedrock: "inferenceConfig.topP"}},
-	{"stop", isTexts, "a string or an array of strings", []string{"[]"}, []Dialect{compatible, ollama, groq, deepseek},
+	{"stop", isTexts, "a string or an array of strings", nil, []Dialect{compatible, ollama, groq, deepseek},
 		map[Dialect]string{anthropic: "stop_sequences", gemini: "generationConfig.stopSequences", bedrock: "inferenceConfig.stopSequences"}},
 	{"seed", whole(math.MinInt64, math.MaxInt64), "an integer", nil, []Dialect{compatible, ollama, groq},
 		map[Dialect]string{gemini: "generationConfig.seed"}},
@@ -122,6 +122,8 @@ func (r *reader) setting(name string, value gjson.Result) {
 	switch s := passedSettings[at]; {
 	case !s.fits(value):
 		r.invalid(name, "must be %s", s.expected)
+	case value.Raw == "[]":
+		// Providers refuse an empty list of stops.
 	case r.verbatim || slices.Contains(s.takers, r.Dialect):
 		r.set(name, value.Raw)
 	case r.Dialect == offline:

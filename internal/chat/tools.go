@@ -35,6 +35,10 @@ func (r *reader) tools(body gjson.Result) {
 		}
 		r.Request.Tools = append(r.Request.Tools, tool)
 	}
+	if r.Dialect == anthropic && len(r.Request.Tools) > 0 {
+		// The adapter would pay to cache the whole conversation, for a next turn that a line does not have.
+		r.set("cache_control", "null")
+	}
 	r.toolChoice(body.Get("tool_choice"))
 	r.parallelCalls(body.Get("parallel_tool_calls"))
 }

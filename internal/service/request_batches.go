@@ -91,10 +91,14 @@ func (s *Service) importRequests(ctx context.Context, file *RequestFile) (*Datas
 
 func rowErrors(err error) []job.RowError {
 	if refusal, ok := errors.AsType[*dataset.Refusal](err); ok {
+		for i, e := range refusal.Errors {
+			// A client has no flags to give.
+			refusal.Errors[i].Message, _, _ = strings.Cut(e.Message, ", or name its encoding")
+		}
 		return refusal.Errors
 	}
-	return []job.RowError{{Message: "each line must be a JSON object with custom_id, method, url and body; " +
-		strings.Replace(err.Error(), "standard input", "this file", 1)}}
+	fault, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "standard input: "), ";")
+	return []job.RowError{{Message: "the file cannot be used: " + fault + "; each line must be a JSON object with custom_id, method, url and body"}}
 }
 
 // usableModels resolves the lines' models, leaving out those that this process could not call.
