@@ -34,7 +34,8 @@ type Batch[R any] struct {
 	stages []stage[R]
 	steps  []string
 	// fields is nil unless R's type tells which fields a record has.
-	fields record.Record
+	fields  record.Record
+	schemas schemas
 
 	store *ledger.Store
 	host  *host.Host

@@ -40,6 +40,7 @@ func TestOnPostgres(t *testing.T) {
 	server := testenv.Postgres(t)
 	t.Run("reading", func(t *testing.T) { readRetryAndRewind(t, server.NewDatabase(t)) })
 	t.Run("stopping", func(t *testing.T) { pauseAndCancel(t, server.NewDatabase(t)) })
+	t.Run("aborting", func(t *testing.T) { abortAndInterrupt(t, server.NewDatabase(t)) })
 	t.Run("adding", func(t *testing.T) { addWhileRunning(t, server.NewDatabase(t)) })
 }
 

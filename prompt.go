@@ -10,12 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/schema"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/tool"
 	"github.com/tranche/tranche/model"
@@ -47,32 +44,6 @@ type Prompt struct {
 	// Model names one of [Config.Models]. The default is [Config.Model].
 	Model  string
 	Params model.Params
-}
-
-// SchemaOf returns the JSON Schema of a Go type. A struct's fields are required
-// unless they are tagged omitempty or omitzero, and a jsonschema tag describes a
-// field to the model. SchemaOf panics if T is recursive or JSON cannot hold it.
-func SchemaOf[T any]() string {
-	derived, err := schemaOf(reflect.TypeFor[T]())
-	if err != nil {
-		panic(fmt.Errorf("tranche: %w", err))
-	}
-	return derived
-}
-
-func schemaOf(t reflect.Type) (string, error) {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	derived, err := jsonschema.ForType(t, nil)
-	if err != nil {
-		return "", fmt.Errorf("%v has no JSON Schema: %w", t, err)
-	}
-	data, err := json.Marshal(derived)
-	if string(data) == "true" {
-		return "{}", err
-	}
-	return string(data), err
 }
 
 // Tool is a Go function that a model may call. Make one with [NewTool].
@@ -116,13 +87,16 @@ func (b *Batch[R]) compile(p Prompt, fields []string) (*pipeline.Prompt, error) 
 		PromptTemplate: p.Template, AllowedTools: p.Tools, ApprovedTools: b.config.ApprovedTools,
 	}
 	_, err := b.targets.resolve(ask.Model)
-	if err = cmp.Or(err, job.ValidateParams(p.Params)); err == nil && p.Schema != "" {
-		ask.OutputSchema, err = schema.Expand(p.Schema)
-	}
-	if err != nil {
+	if err = cmp.Or(err, job.ValidateParams(p.Params)); err != nil {
 		return nil, err
 	}
-	return pipeline.NewPrompt(ask, slices.Concat(fields, []string{pipeline.LastError, pipeline.GitDiff}), true)
+	compiled, err := pipeline.NewPrompt(ask, slices.Concat(fields, []string{pipeline.LastError, pipeline.GitDiff}), true)
+	if err != nil || p.Schema == "" {
+		return compiled, err
+	}
+	answer, err := b.schemas.compile(p.Schema)
+	compiled.Schema, compiled.SentSchema = answer.judge, answer.sent
+	return compiled, err
 }
 
 // checkPrompt finds what would fail an agent step for every record.
@@ -149,18 +123,14 @@ func (b *Batch[R]) savedFields(p Prompt) (names []string, err error) {
 	case p.SaveAs != "":
 		names = []string{p.SaveAs}
 	case p.Schema != "":
-		expanded, err := schema.Expand(p.Schema)
-		if err == nil {
-			_, err = schema.Compile(expanded)
-		}
+		answer, err := b.schemas.compile(p.Schema)
 		if err != nil {
 			return nil, err
 		}
-		fields, _ := schema.Fields(expanded)
-		if fields == nil {
+		if answer.fields == nil {
 			return nil, errors.New("the schema has no fields to save; describe an object, or set SaveAs")
 		}
-		for _, field := range fields {
+		for _, field := range answer.fields {
 			names = append(names, field.Name)
 		}
 	}

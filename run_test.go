@@ -95,6 +95,8 @@ func TestHooksAllRunAndARetryThenStartsOver(t *testing.T) {
 
 	mended = true
 	must(t, b.Retry(t.Context(), "x"))
+	task = taskOf(t, b, "x")
+	same(t, "the pending task", []any{task.Record, len(task.CompletedSteps), task.Err == nil}, []any{card{ID: "x"}, 0, true})
 	same(t, "the record after a retry", finish(t, b, "x").Record, card{ID: "x", Trail: "a"})
 	same(t, "the task that was not named", taskOf(t, b, "y").Status, tranche.Failed)
 	refused(t, b.Retry(t.Context(), "x"), "only failed and cancelled items can be retried")
@@ -102,9 +104,14 @@ func TestHooksAllRunAndARetryThenStartsOver(t *testing.T) {
 
 func TestAbortLetsTheStepFinishAndEndingTheContextDoesNot(t *testing.T) {
 	t.Parallel()
+	abortAndInterrupt(t, t.TempDir())
+}
+
+func abortAndInterrupt(t *testing.T, store string) {
 	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	runs := 0
-	b := open(t, configOf(t, pipelineOf(
+	c := configOf(t, pipelineOf(
 		func(ctx context.Context, s *step) error {
 			refused(t, s.Batch.Run(ctx, nil), "is running already")
 			refused(t, s.Batch.Retry(ctx, s.ID), "is running")
@@ -120,7 +127,9 @@ func TestAbortLetsTheStepFinishAndEndingTheContextDoesNot(t *testing.T) {
 			s.Record.Trail += fmt.Sprint(runs)
 			return nil
 		},
-	)), "x")
+	))
+	c.StorePath = store
+	b := open(t, c, "x")
 	stoppedBy(t, b.Run(ctx, nil), "interrupted")
 	if err := b.Run(ctx, nil); !errors.Is(err, context.Canceled) {
 		t.Fatalf("Run returned %v", err)

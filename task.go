@@ -63,8 +63,8 @@ func (b *Batch[R]) task(item *ledger.Item) (t Task[R], err error) {
 		t.Branch = workspace.Branch(b.places, item.Number)
 	}
 	data := item.Output
-	if data == nil {
-		data = item.Data
+	if data == nil || item.StartsOver() {
+		data, t.CompletedSteps = item.Data, []string{}
 	}
 	if t.Record, err = decodeRecord[R](data); err != nil {
 		return t, fmt.Errorf("task %q: %w", t.ID, err)

@@ -79,7 +79,7 @@ func (t *Task) runToEnd(ctx context.Context) error {
 // begin gives a retried item its fresh start, and opens its folders.
 func (t *Task) begin(ctx context.Context) error {
 	item, position := t.Item, &t.Item.Position
-	if item.Retried && position.Hooks > 0 && position.Failing == nil {
+	if item.StartsOver() {
 		item.Output, *position = nil, ledger.Position{Since: item.Entries}
 	}
 	if t.run.batch.Kind == job.Library && item.Output == nil {
@@ -171,7 +171,11 @@ func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
 	case skipped:
 		end.State = ledger.Skipped
 	case fault != nil:
-		end.State, end.Message, position.LastError = ledger.Failed, fault.Message, fault.Message
+		end.State, end.Message = ledger.Failed, fault.Message
+		// A hook that fails does not hide from the next why the item did.
+		if position.Failing == nil {
+			position.LastError = fault.Message
+		}
 	}
 	t.Item.Output = t.added.JSON()
 	end.Result = transcript.Encode(ledger.Version{Output: t.Item.Output, Snapshot: position.Snapshot, LastError: position.LastError})

@@ -35,3 +35,8 @@ func (s *Store) Launch(ctx context.Context, of *Batch, plan *job.Plan, settings 
 		return nil
 	})
 }
+
+// StartsOver says whether a retried item is about to begin again from its row, as it does once failure hooks have run.
+func (i *Item) StartsOver() bool {
+	return i.Retried && i.Position.Hooks > 0 && i.Position.Failing == nil
+}
