@@ -10,7 +10,7 @@ import (
 // host returns a host that reports its items to whatever observes this process.
 func (a *app) host() *host.Host {
 	h := host.New(a.svc.Store, a.cfg, a.svc.Resolve, a.noSandbox)
-	h.Finished = observe.Finished(nil, a.tracer())
+	h.Finished = observe.Finished(a.metrics, a.tracer())
 	return h
 }
 

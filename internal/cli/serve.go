@@ -15,8 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tranche/tranche/internal/observe"
 	"github.com/tranche/tranche/internal/openaibatch"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/provider"
 	"github.com/tranche/tranche/internal/terminal"
 	"github.com/tranche/tranche/internal/web"
 )
@@ -48,6 +50,9 @@ that variable a token is made, and a sign-in link is printed.`,
 	flags.StringVar(&s.address, "addr", "127.0.0.1:8372", "listen on `HOST:PORT`; port 0 takes any that is free")
 	flags.StringSliceVar(&s.options.Hosts, "allow-host", nil, "also answer to this host `NAME` (repeatable)")
 	flags.Int64Var(&s.uploadMiB, "max-upload", 1024, "refuse an upload of more than `N` MiB")
+	flags.BoolVar(&s.options.Allow.Paths, "allow-paths", false, "let jobs sent over HTTP name files and folders on this machine")
+	flags.BoolVar(&s.options.Allow.Commands, "allow-commands", false, "let jobs sent over HTTP name commands, and tools that run programs")
+	flags.BoolVar(&s.options.Allow.Approvals, "allow-approvals", false, "let jobs sent over HTTP approve tools")
 	a.registerNoSandbox(flags)
 	return command
 }
@@ -64,16 +69,19 @@ func (s *serving) serve(ctx context.Context) error {
 	if err := s.open(ctx); err != nil {
 		return err
 	}
+	if s.options.WorkDir, err = os.Getwd(); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	log := s.logger()
 	server := &http.Server{
-		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: s.handler(ctx, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelError),
 	}
 	if err := s.announce(listener.Addr().(*net.TCPAddr)); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	ended := make(chan error, 1)
 	go func() {
 		ended <- server.Serve(listener)
@@ -108,11 +116,18 @@ func (s *serving) listen(ctx context.Context) (net.Listener, error) {
 	return listener, nil
 }
 
-func (s *serving) handler() *web.Server {
+func (s *serving) handler(ctx context.Context, log *slog.Logger) *web.Server {
 	given := strings.TrimSpace(os.Getenv("TRANCHE_TOKEN"))
 	s.options.Token, s.tokenIsGiven = cmp.Or(given, rand.Text()), given != ""
-	s.options.Mounts = map[string]http.Handler{"/v1/": openaibatch.Handler(s.svc, s.uploadMiB<<20)}
-	return web.New(s.svc, s.options)
+	s.metrics = observe.NewMetrics(s.svc.Store)
+	s.options.Log, s.options.Answered, s.options.MostUploadBytes = log, s.metrics.Answered, s.uploadMiB<<20
+	s.options.Mounts = map[string]http.Handler{"/v1/": openaibatch.Handler(s.svc, s.options.MostUploadBytes), "GET /metrics": s.metrics}
+	for _, m := range s.knownModels(provider.Keys(s.cfg)) {
+		if m.Profile || m.KeyFound {
+			s.options.Models = append(s.options.Models, web.Model{Name: m.Name, Price: m.Price})
+		}
+	}
+	return web.New(ctx, s.svc, s.options)
 }
 
 // announce says where the server is. A token that was given is never printed.

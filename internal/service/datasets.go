@@ -27,6 +27,9 @@ type Source struct {
 	Label string
 }
 
+// Version is a dataset version as lists show it.
+type Version = ledger.Dataset
+
 // Dataset is a version with its first rows.
 type Dataset struct {
 	*ledger.Dataset
@@ -112,9 +115,9 @@ func (s *Service) Dataset(ctx context.Context, versionID string) (*Dataset, erro
 }
 
 // Datasets lists the versions, newest first.
-func (s *Service) Datasets(ctx context.Context) ([]*ledger.Dataset, error) {
+func (s *Service) Datasets(ctx context.Context) ([]*Version, error) {
 	all, err := s.Store.Datasets(ctx)
-	return append([]*ledger.Dataset{}, all...), err
+	return append([]*Version{}, all...), err
 }
 
 // ReadPrompts reads lists of prompts, one file after another.

@@ -3,8 +3,10 @@ package service
 import (
 	"context"
 
+	"github.com/tranche/tranche/internal/artifact"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/schema"
 	"github.com/tranche/tranche/internal/transcript"
 )
 
@@ -93,6 +95,8 @@ type ItemRef struct {
 type ItemRecord struct {
 	*job.Item
 	History []*transcript.Attempt `json:"history"`
+	// ArtifactNames are the artifacts' paths within the item's folder.
+	ArtifactNames []string `json:"artifact_names"`
 }
 
 // Item returns one item and its attempts, oldest first.
@@ -113,5 +117,26 @@ func (s *Service) Item(ctx context.Context, id string, ref ItemRef) (*ItemRecord
 		return nil, err
 	}
 	attempts, err := transcript.Attempts(p, b, item, entries)
-	return &ItemRecord{Item: item.View(b), History: attempts}, err
+	found := &ItemRecord{Item: item.View(b), History: attempts, ArtifactNames: []string{}}
+	for _, path := range found.Artifacts {
+		found.ArtifactNames = append(found.ArtifactNames, artifact.Folder(b.RunFolder).Run(item.Number).Name(path))
+	}
+	return found, err
+}
+
+// Scorable names the fields of a batch's answers, and the columns that they could be scored against.
+func (s *Service) Scorable(ctx context.Context, id string) (fields, columns []string, err error) {
+	b, p, err := s.load(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	declared, _ := schema.Fields(p.OutputSchema())
+	for _, field := range declared {
+		fields = append(fields, field.Name)
+	}
+	d, err := s.Store.DatasetOf(ctx, b)
+	if err != nil {
+		return nil, nil, err
+	}
+	return fields, d.ColumnNames(), nil
 }

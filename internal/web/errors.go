@@ -26,17 +26,17 @@ var statuses = map[problem.Code]int{
 	problem.StaleRevision: http.StatusConflict, problem.IllegalTransition: http.StatusConflict,
 }
 
-// Failure is the body of every error of the API.
-type Failure struct {
+// failure is the body of every error of the API.
+type failure struct {
 	Error struct {
 		Code    problem.Code `json:"code"`
 		Message string       `json:"message"`
 	} `json:"error"`
 }
 
-func failureOf(err error) (f Failure, status int) {
+func failureOf(err error) (f failure, status int) {
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		err = problem.New(tooLarge, "the request is over its limit of %s", size(over.Limit))
+		err = problem.New(tooLarge, "the request is over this server's limit of %s", size(over.Limit))
 	}
 	f.Error.Code, f.Error.Message = cmp.Or(problem.CodeOf(err), internal), err.Error()
 	return f, cmp.Or(statuses[f.Error.Code], http.StatusInternalServerError)
@@ -52,9 +52,31 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 			code = "invalid_api_key"
 		}
 		writeJSON(w, status, map[string]any{"error": map[string]any{"message": f.Error.Message, "type": "invalid_request_error", "param": nil, "code": code}})
-	default:
+	case !strings.Contains(r.Header.Get("Accept"), "text/html") && (strings.HasPrefix(path, "/api/") || path == "/metrics"), !s.answersTo(r.Host):
 		writeJSON(w, status, f)
+	case f.Error.Code == unauthorized:
+		s.render(w, r, signInView(r.URL.RequestURI(), ""))
+	default:
+		s.render(w, r, errorView(err))
 	}
+}
+
+func errorView(err error) *view {
+	f, status := failureOf(err)
+	title := map[int]string{
+		http.StatusNotFound: "Not found", http.StatusForbidden: "Not allowed", http.StatusInternalServerError: "Something went wrong",
+	}[status]
+	return &view{template: "error", Title: cmp.Or(title, "That did not work"), status: status, Fault: f.Error.Message}
+}
+
+// blame puts on a form's own page an error that its user can mend there.
+func (v *view) blame(err error) (*view, error) {
+	f, status := failureOf(err)
+	if status >= http.StatusInternalServerError {
+		return nil, err
+	}
+	v.status, v.Fault = status, f.Error.Message
+	return v, nil
 }
 
 func size(bytes int64) string {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -46,4 +47,42 @@ func (s *Server) authorized(r *http.Request) bool {
 	stamp, _, _ := strings.Cut(cookie.Value, ".")
 	expires, err := strconv.ParseInt(stamp, 10, 64)
 	return err == nil && time.Now().Unix() < expires && hmac.Equal([]byte(cookie.Value), []byte(s.session(expires)))
+}
+
+func sessionCookie(r *http.Request, value string, lifetime time.Duration) *http.Cookie {
+	return &http.Cookie{
+		Name: cookieName(r), Value: value, Path: "/", MaxAge: int(lifetime.Seconds()), HttpOnly: true,
+		// Lax lets a shared link open signed in. Writes from other sites are refused by the guard.
+		SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+	}
+}
+
+// localPath keeps a sign-in from leading to another site.
+func localPath(next string) string {
+	target, err := url.Parse(next)
+	if err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(target.Path, "//") || target.Host != "" || strings.Contains(target.Path, `\`) {
+		return "/"
+	}
+	return next
+}
+
+func signInView(next, fault string) *view {
+	return &view{template: "signin", Title: "Sign in", status: http.StatusUnauthorized, Fault: fault, Data: localPath(next)}
+}
+
+func (s *Server) signIn(r *http.Request) (*view, error) {
+	next := localPath(r.Form.Get("next"))
+	switch {
+	case !r.Form.Has("token"):
+		v := signInView(next, "")
+		v.status = http.StatusOK
+		return v, nil
+	case !s.isToken(strings.TrimSpace(r.Form.Get("token"))):
+		return signInView(next, "That is not this server's token. A token that the server made lasts only until it stops."), nil
+	}
+	return &view{redirect: next, cookie: sessionCookie(r, s.session(time.Now().Add(sessionLength).Unix()), sessionLength)}, nil
+}
+
+func signOut(r *http.Request) (*view, error) {
+	return &view{redirect: "/signin", cookie: sessionCookie(r, "", -time.Second)}, nil
 }

@@ -1,0 +1,177 @@
+package web
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"slices"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/service"
+)
+
+const (
+	// matrixLabels is how many labels get a line of their own in the confusion matrix.
+	matrixLabels   = 12
+	otherLabels    = "(all others)"
+	mostConfusions = 10
+)
+
+// labelChoice is the part of a form that names an answer's field and a gold column.
+type labelChoice struct {
+	Field, Gold     string
+	Fields, Columns []string
+}
+
+func (s *Server) labelChoice(r *http.Request, id string) (labelChoice, error) {
+	fields, columns, err := s.svc.Scorable(r.Context(), id)
+	choice := labelChoice{Field: r.Form.Get("field"), Gold: r.Form.Get("gold"), Fields: fields, Columns: columns[:min(len(columns), mostColumns)]}
+	if !r.Form.Has("field") && len(fields) > 0 {
+		choice.Field = fields[0]
+	}
+	return choice, err
+}
+
+type scoreSheet struct {
+	batchHead
+	Choice     labelChoice
+	Score      *service.Score
+	Matrix     matrix
+	Confusions []service.Confusion
+}
+
+func (s *Server) scorePage(r *http.Request) (*view, error) {
+	head, err := s.head(r, "score")
+	if err != nil {
+		return nil, err
+	}
+	sheet := &scoreSheet{batchHead: head}
+	if sheet.Choice, err = s.labelChoice(r, head.ID); err != nil || sheet.Choice.Gold == "" {
+		return head.view(sheet), err
+	}
+	if sheet.Score, err = s.svc.Score(r.Context(), head.ID, sheet.Choice.Field, sheet.Choice.Gold, listLength); err != nil {
+		return head.view(sheet).blame(err)
+	}
+	sheet.Matrix, sheet.Confusions = matrixOf(sheet.Score), sheet.Score.Confusions[:min(len(sheet.Score.Confusions), mostConfusions)]
+	return head.view(sheet), nil
+}
+
+// matrix has a row for each right answer and a column for each answer given.
+type matrix struct {
+	Columns []string
+	Rows    []matrixRow
+}
+
+type matrixRow struct {
+	Label string
+	Cells []matrixCell
+}
+
+type matrixCell struct {
+	Count int64
+	Right bool
+	// Heat is the cell's share of its row, from 0 for none to 4.
+	Heat int
+}
+
+func matrixOf(score *service.Score) (m matrix) {
+	for _, label := range score.Labels[:min(len(score.Labels), matrixLabels)] {
+		m.Columns = append(m.Columns, label.Label)
+	}
+	named := len(m.Columns)
+	if len(score.Labels) > named {
+		m.Columns = append(m.Columns, otherLabels)
+	}
+	labels := len(m.Columns)
+	if score.Failed > 0 {
+		m.Columns = append(m.Columns, service.FailedLabel)
+	}
+	place := func(label string) int {
+		if at := slices.Index(m.Columns, label); at >= 0 {
+			return at
+		}
+		return named
+	}
+	for _, label := range m.Columns[:labels] {
+		m.Rows = append(m.Rows, matrixRow{label, make([]matrixCell, len(m.Columns))})
+	}
+	support := make([]int64, labels)
+	for _, label := range score.Labels {
+		at := min(place(label.Label), labels-1)
+		support[at] += label.Support
+		m.Rows[at].Cells[at].Count += label.Correct
+		// Among the others, right answers and wrong ones share a cell.
+		m.Rows[at].Cells[at].Right = at < named
+	}
+	for _, confusion := range score.Confusions {
+		m.Rows[min(place(confusion.Gold), labels-1)].Cells[place(confusion.Predicted)].Count += confusion.Count
+	}
+	for i, row := range m.Rows {
+		for j, cell := range row.Cells {
+			if i < named || j != named {
+				row.Cells[j].Heat = int(math.Ceil(4 * portion(cell.Count, support[i])))
+			}
+		}
+	}
+	m.Rows = slices.DeleteFunc(m.Rows, func(row matrixRow) bool {
+		return !slices.ContainsFunc(row.Cells, func(cell matrixCell) bool { return cell.Count > 0 })
+	})
+	return m
+}
+
+type comparisonSheet struct {
+	// Candidates are the batches to choose from, and Chosen the ids of those that are.
+	Candidates []*job.Batch
+	Chosen     map[string]bool
+	Choice     labelChoice
+	Comparison *service.Comparison
+	// Numbers are those by which the table and the chart know each batch.
+	Numbers map[string]int
+	Plot    *scatter
+}
+
+func (s *Server) comparePage(r *http.Request) (*view, error) {
+	ids := r.Form["batch"]
+	sheet := &comparisonSheet{Chosen: map[string]bool{}, Numbers: map[string]int{}}
+	v := &view{template: "compare", Title: "Compare", Section: "compare", Data: sheet}
+	for i, id := range ids {
+		sheet.Chosen[id], sheet.Numbers[id] = true, i+1
+	}
+	if err := s.offerCandidates(r, sheet, ids); err != nil {
+		return nil, err
+	}
+	if len(ids) < 2 {
+		return v, nil
+	}
+	var err error
+	if sheet.Comparison, err = s.svc.Compare(r.Context(), ids, sheet.Choice.Field, sheet.Choice.Gold); err != nil {
+		return v.blame(err)
+	}
+	sheet.Plot = scatterOf(sheet.Comparison)
+	return v, nil
+}
+
+// offerCandidates lists the newest batches or, once one is chosen, those over its data.
+func (s *Server) offerCandidates(r *http.Request, sheet *comparisonSheet, ids []string) error {
+	all, err := s.svc.List(r.Context())
+	if err != nil {
+		return err
+	}
+	if len(ids) > 0 {
+		first, err := s.svc.Batch(r.Context(), ids[0])
+		if err != nil {
+			return err
+		}
+		if sheet.Choice, err = s.labelChoice(r, first.ID); err != nil {
+			return err
+		}
+		version := func(b *job.Batch) string { return *cmp.Or(b.DatasetVersionID, &b.ID) }
+		all = slices.DeleteFunc(all, func(b *job.Batch) bool { return version(b) != version(first) && !sheet.Chosen[b.ID] })
+	}
+	for i, b := range all {
+		if i < listLength || sheet.Chosen[b.ID] {
+			sheet.Candidates = append(sheet.Candidates, b)
+		}
+	}
+	return nil
+}
