@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/export"
-	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 )
@@ -65,9 +64,7 @@ func (w *world) judgeOutcome(item *ledger.Item, row int64) {
 		w.judgeOutput(item)
 	case job.ItemFailed:
 		w.counts.add("outcome: "+item.Fault.Code, 1)
-		if item.Fault.Code == job.ProviderError && w.lastRowsInOutage(row) {
-			w.counts.add("known limit: an outage failed one of the last rows", 1)
-		} else if !w.isOwnFault(item) {
+		if !w.isOwnFault(item) {
 			w.broke(sharedFaults, "row %d failed with %s (%s) after: %s", row, item.Fault.Code, item.Fault.Message, w.history(row))
 		}
 	default:
@@ -132,23 +129,9 @@ func (w *world) isOwnFault(item *ledger.Item) bool {
 	}
 }
 
-// lastRowsInOutage says whether the row met a long outage that did not call itself
-// one, when so few rows were left that a host cannot tell it from faults of their own.
-func (w *world) lastRowsInOutage(row int64) bool {
-	calls := w.provider.byRow[row]
-	if len(calls) <= gate.MostResends {
-		return false
-	}
-	last, tried := calls[len(calls)-1], map[int64]bool{}
-	for _, c := range w.provider.calls[calls[len(calls)-2].serial:last.serial] {
-		tried[c.row] = true
-	}
-	return (last.fate == failing || last.fate == dropping) && len(tried) <= gate.FewRows
-}
-
 // judgeAttempts holds that only an answer or a fault of the row's own uses an attempt.
 func (w *world) judgeAttempts(item *ledger.Item) {
-	if w.job.shape != plain || !w.job.settings.ItemBudget.IsZero() || item.Number == w.job.invalid || item.Number == w.job.broken || w.lastRowsInOutage(item.Number) {
+	if w.job.shape != plain || !w.job.settings.ItemBudget.IsZero() || item.Number == w.job.invalid || item.Number == w.job.broken {
 		return
 	}
 	own := w.met(item.Number, answered, unreported, garbled, misfit, truncated, refused, filtered, tooLarge, rejected, hang) + w.met(item.Number, dropped, hiccup)/7

@@ -55,7 +55,7 @@ func (s scenario) String() string {
 		s.shape, len(s.texts), s.hooks, settings, s.project, s.limits, s.machines, s.invalid, s.broken)
 }
 
-func drawScenario(d dice) scenario {
+func drawScenario(seed uint64, d dice) scenario {
 	s := scenario{
 		shape: pick(d, plain, plain, plain, pipeline),
 		hooks: d.chance(50), machines: pick(d, 1, 1, 1, 2), mischief: pick(d, 0.0, 3, 6, 20), dear: d.chance(50),
@@ -65,10 +65,11 @@ func drawScenario(d dice) scenario {
 			TimeoutSeconds: new(1.0), MaxOutputTokens: new(outputCap), ContinueOnError: new(d.chance(95)),
 		},
 	}
-	// These two write files and start programs, which is slow.
+	// These two write files and start programs, which is slow. The rarer goes by the seed, so that a short run has it too.
 	if d.chance(4) {
 		s.shape = agent
-	} else if _, err := exec.LookPath("sh"); d.chance(0.5) && err == nil {
+	}
+	if _, err := exec.LookPath("sh"); seed%200 == 20 && err == nil {
 		s.shape = shell
 	}
 	for range 50 + d.IntN(6) {

@@ -94,7 +94,7 @@ type world struct {
 
 func simulate(t *testing.T, seed uint64, counts *census) {
 	w := &world{t: t, seed: seed, counts: counts, dice: newDice(seed, 0), folder: testenv.MemoryFolder(t), began: time.Now(), idle: make(chan struct{}, 1)}
-	w.job = drawScenario(w.dice)
+	w.job = drawScenario(seed, w.dice)
 	w.provider = newProvider(w)
 	w.createBatch()
 	defer w.store.Close()
