@@ -27,6 +27,9 @@ func (a *app) showCommand() *cobra.Command {
 			}
 			return a.print(b, func() {
 				describeBatch(a.out, b)
+				if err := a.describeSubmissions(ctx, a.out, b); err != nil {
+					a.warn(err.Error())
+				}
 				describeHistory(a.out, b.History)
 				if b.State == job.Running && !b.Hosted {
 					a.explainNoHost(b)

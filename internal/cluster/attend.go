@@ -30,8 +30,7 @@ type Duties struct {
 type attendance struct {
 	*Worker
 	Duties
-	of   *ledger.Batch
-	plan *job.Plan
+	of *ledger.Batch
 	// alone is set for a batch with a workspace, which one process runs.
 	alone   bool
 	folders folderLock
@@ -54,7 +53,7 @@ func (w *Worker) Attend(ctx context.Context, b *ledger.Batch, duties Duties) err
 	if err != nil {
 		return err
 	}
-	a := &attendance{Worker: w, Duties: duties, of: b, plan: p.Plan, alone: p.Access() != tool.NoWorkspace, share: w.slots.Share(), ended: make(chan error)}
+	a := &attendance{Worker: w, Duties: duties, of: b, alone: p.Access() != tool.NoWorkspace, share: w.slots.Share(), ended: make(chan error)}
 	a.folders.folder = w.store.WorkFolder(b)
 	defer a.share.Close()
 	defer a.folders.unlock()
@@ -69,6 +68,8 @@ func (a *attendance) work(ctx context.Context) (err error) {
 	for done := false; ; {
 		if term := a.currentTerm(); term.Err() == nil {
 			done, err = a.step(ctx, term)
+		} else {
+			a.Observer.Waiting("the store does not answer")
 		}
 		if err = lasting(err); err != nil || done {
 			return err

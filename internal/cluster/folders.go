@@ -93,7 +93,7 @@ func (a *attendance) conclude(ctx context.Context) error {
 	}
 	if !b.IsAtHome() {
 		b.RunFolder = ""
-	} else if err := engine.GatherRunFolder(calm, a.store, b); err != nil {
+	} else if err := engine.GatherRunFolder(ctx, a.store, b); err != nil && ctx.Err() == nil {
 		return err
 	}
 	return engine.Conclude(calm, a.Env, b)

@@ -41,7 +41,7 @@ type feed struct {
 // startShift prepares the batch, and takes its jobs until the run stops. It then reports to a.ended.
 func (a *attendance) startShift(ctx, term context.Context, b *ledger.Batch) (s *shift, err error) {
 	s = &shift{attendance: a, batch: b, feeds: map[ledger.Lease]feed{}}
-	local, tidy, err := engine.OnThisMachine(b, a.plan)
+	local, tidy, err := engine.OnThisMachine(b)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,10 @@ func (a *attendance) startShift(ctx, term context.Context, b *ledger.Batch) (s *
 		s.offered = min(s.offered, a.presence.Slots)
 	}
 	s.atOnce = feeders(b, s.offered)
-	if s.queue, err = newQueue(a.store, b, s.atOnce, s.work); err != nil {
+	if err = s.run.CheckMachine(); err == nil {
+		s.queue, err = newQueue(a.store, b, s.atOnce, s.work)
+	}
+	if err != nil {
 		s.stop()
 		defer tidy()
 		return nil, errors.Join(err, s.run.Wait())
@@ -170,9 +173,6 @@ func (s *shift) adjust(standing ledger.Standing) {
 	last := len(s.feeds) == 0 && standing.Queued == 0 && (standing.Pilot != nil || !hasUnopenedRows(standing.Batch))
 	s.run.SetLastRows(last)
 	s.share.Set(now.own, !last)
-	if standing.Counts.Succeeded > s.batch.Counts.Succeeded {
-		s.run.SetAnsweredElsewhere()
-	}
 }
 
 func hasUnopenedRows(b *ledger.Batch) bool {

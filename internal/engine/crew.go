@@ -19,8 +19,7 @@ type crew struct {
 	// spare is how many more may be added while others wait to resend, and lent how many have been.
 	spare, lent atomic.Int64
 	// share is nil outside a cluster.
-	share             *Share
-	answeredElsewhere atomic.Bool
+	share *Share
 }
 
 type assignment struct {

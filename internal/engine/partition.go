@@ -70,9 +70,6 @@ func (r *Run) leave(p *partition) {
 // SetLastRows tells the run whether all the rows that are left have been started.
 func (r *Run) SetLastRows(last bool) { r.lastRows.Store(last) }
 
-// SetAnsweredElsewhere tells the run that the batch's calls are succeeding, if only on other hosts.
-func (r *Run) SetAnsweredElsewhere() { r.crew.answeredElsewhere.Store(true) }
-
 // Slots is how many items the run would work on at once if it had the batch to itself.
 func (r *Run) Slots() int { return r.crew.size }
 

@@ -3,29 +3,12 @@ package engine
 import (
 	"bytes"
 	"context"
-	"os"
 
 	"github.com/tranche/tranche/internal/artifact"
 	"github.com/tranche/tranche/internal/attachment"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/problem"
 )
-
-// OnThisMachine returns a batch to give to Start in a cluster. Away from its
-// home, its run folder is a temporary one, which tidy removes.
-func OnThisMachine(b *ledger.Batch, plan *job.Plan) (local *ledger.Batch, tidy func(), err error) {
-	switch {
-	case b.IsAtHome():
-	case plan.AttachmentRoot != "" && !b.Attached:
-		return nil, nil, problem.New(problem.InvalidJob, "the attachments of batch %s are only on %s; store them by typing its create or run command there again", b.ID, b.Home)
-	case b.RunFolder != "":
-		local = new(*b)
-		local.RunFolder, err = os.MkdirTemp("", "tranche-runs-")
-		return local, func() { _ = os.RemoveAll(local.RunFolder) }, problem.Default(problem.Output, err)
-	}
-	return b, func() {}, nil
-}
 
 // attachments is where the run finds the files that rows attach.
 func (r *Run) attachments() attachment.Folder {

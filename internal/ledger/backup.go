@@ -25,6 +25,9 @@ func (s *Store) Backup(ctx context.Context, path string, additions ...func(conte
 	if err != nil {
 		return problem.Default(problem.Output, err)
 	}
+	if holdsOtherData(path) {
+		return problem.New(problem.Usage, "%s exists and is not a backup, so it is left alone; name another file", path)
+	}
 	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".unfinished")
 	removeDatabase(draft)
 	defer removeDatabase(draft)
@@ -41,6 +44,10 @@ func (s *Store) Backup(ctx context.Context, path string, additions ...func(conte
 	if err = backup.explain(file.execWhenFree(ctx, "PRAGMA journal_mode = DELETE")); err == nil {
 		err = backup.replaceWith(ctx, s, func(_, copied *project) *project { return copied })
 	}
+	if err == nil {
+		// Additions are many small transactions, and the file is synced once, when it is whole.
+		err = backup.explain(file.execWhenFree(ctx, "PRAGMA synchronous = OFF"))
+	}
 	for _, add := range additions {
 		if err == nil {
 			err = add(ctx, backup)
@@ -49,7 +56,7 @@ func (s *Store) Backup(ctx context.Context, path string, additions ...func(conte
 	if err = errors.Join(err, backup.Close()); err != nil {
 		return err
 	}
-	return problem.Default(problem.Output, os.Rename(draft, path))
+	return problem.Default(problem.Output, publish(draft, path))
 }
 
 func removeDatabase(path string) {

@@ -20,6 +20,33 @@ func copyDatabase(from, to string) error {
 	return nil
 }
 
+// holdsOtherData says whether there is a file at path that is neither empty nor SQLite's.
+func holdsOtherData(path string) bool {
+	const magic = "SQLite format 3\x00"
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return err == nil && !info.IsDir()
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, int64(len(magic)))) // What cannot be read does not match.
+	return len(head) > 0 && string(head) != magic
+}
+
+// publish makes a draft durable, and gives it its name.
+func publish(draft, path string) error {
+	file, err := os.OpenFile(draft, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}
+
 func copyFile(from, to string) error {
 	source, err := os.Open(from)
 	if err != nil {

@@ -72,12 +72,14 @@ func (db *postgres) commit(ctx context.Context, q *postgresTx, now time.Time, in
 		}
 	}
 	// A transaction that changed nothing costs the server no write.
-	if q.changed && db.hasTables {
+	if q.changed {
 		*inDoubt = true
 		q.later.Queue("INSERT INTO commits VALUES ($1, $2) ON CONFLICT (writer) DO UPDATE SET number = $2", db.writer, db.commits)
 	}
 	q.later.Queue("COMMIT")
-	return q.flush(ctx)
+	err := q.flush(ctx)
+	db.hasTables = db.hasTables || err == nil
+	return err
 }
 
 func (db *postgres) unblock(ctx context.Context) {

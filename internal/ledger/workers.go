@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -18,10 +19,11 @@ const clockMillis = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT
 
 var isAlive = fmt.Sprintf("seen_at > %s - %d", clockMillis, LeaseTime.Milliseconds())
 
-// Machine names the one that this process runs on.
+// Machine names the one that this process runs on. TRANCHE_MACHINE is for
+// containers, whose host names change while their disks stay.
 func Machine() string {
 	name, _ := os.Hostname() // Machines with no name count as one.
-	return name
+	return cmp.Or(os.Getenv("TRANCHE_MACHINE"), name)
 }
 
 // Presence is what a worker says of itself.
