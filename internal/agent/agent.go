@@ -183,9 +183,6 @@ func (c *conversation) call(ctx context.Context) error {
 		request.Schema = nil
 	}
 	call := &gate.Call{Request: request, Input: forecast.Measure(request, c.route.Target.Traits, c.attached), Closing: c.Closing}
-	if spent := c.fitItemBudget(call); spent != nil {
-		return c.fail(spent)
-	}
 	entry, response, err := c.send(ctx, call)
 	if errors.Is(err, gate.ErrOutOfTime) {
 		if err = c.timedOut(); c.timeLeft() <= 0 {
@@ -213,15 +210,30 @@ func (c *conversation) call(ctx context.Context) error {
 	return c.Apply(entry)
 }
 
+// parks says whether the next call goes to the provider's batch. It may first wait for another item's trial.
+func (c *conversation) parks() (_ bool, err error) {
+	if !c.route.Parks() || c.endTrial != nil {
+		return false, nil
+	}
+	c.endTrial, err = c.route.AwaitTrial(c.Journal)
+	return c.endTrial == nil, err
+}
+
 // send makes a live call, or else parks it and returns ledger.ErrParked.
-func (c *conversation) send(ctx context.Context, call *gate.Call) (_ *ledger.Entry, _ *model.Response, err error) {
-	if c.route.Parks() && c.endTrial == nil {
-		if c.endTrial, err = c.route.AwaitTrial(c.Journal); err != nil {
-			return nil, nil, err
-		}
-		if c.endTrial == nil {
-			return nil, nil, c.route.Park(c.Journal, call, c.reuseKey())
-		}
+func (c *conversation) send(ctx context.Context, call *gate.Call) (*ledger.Entry, *model.Response, error) {
+	parks, err := c.parks()
+	if err != nil {
+		return nil, nil, err
+	}
+	rates := c.route.Target.Rates
+	if parks {
+		rates = rates.Batch()
+	}
+	if spent := c.fitItemBudget(call, rates); spent != nil {
+		return nil, nil, spent
+	}
+	if parks {
+		return nil, nil, c.route.Park(c.Journal, call, c.reuseKey())
 	}
 	return c.route.Call(ctx, c.Journal, call)
 }

@@ -14,13 +14,13 @@ const leastOutput = 16
 
 // fitItemBudget gives a call the output cap and the time that the item has
 // left, or says that it has too little.
-func (c *conversation) fitItemBudget(call *gate.Call) *job.Fault {
+func (c *conversation) fitItemBudget(call *gate.Call, rates *price.Rates) *job.Fault {
 	budget, spent := c.Settings.ItemBudget, c.Journal.Item.Allowance
 	room := int64(math.MaxInt64)
 	if budget.Tokens != nil {
 		room = *budget.Tokens - spent.Tokens() - call.Input.Estimate
 	}
-	if rates := c.route.Target.Rates; budget.CostUSD != nil && rates != nil {
+	if budget.CostUSD != nil && rates != nil {
 		room = min(room, affordable(rates, call.Input.Estimate, int64(c.Settings.OutputCap()), *budget.CostUSD-price.USD(spent.Cost)))
 	}
 	wanted := int64(c.Settings.OutputCap())

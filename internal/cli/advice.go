@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/service"
@@ -28,10 +29,10 @@ func (e *execution) advise(ctx context.Context, b *job.Batch, failures []service
 	case retriesItself:
 		tell("To try that prompt again and go on", e.resumeLine(nil))
 		tell("To go on whatever fails", e.resumeLine(nil, "--batch-continue-on-error"))
-	case pausedBy(b, job.PausedBudget) && !b.Settings.GlobalBudget.IsZero() && e.cfg.ProjectBudget.IsZero():
-		tell("To go on with a higher budget", e.resumeLine([]string{"budget"}, higherBudget(b)...))
+	case pausedBy(b, job.PausedBudget) && strings.HasPrefix(b.PauseReason.Message, "the project's"):
+		tell("Raise project_budget in the configuration, which counts every batch in the store, and then", e.resumeLine(nil))
 	case pausedBy(b, job.PausedBudget):
-		tell("Raise the budget that is named above, and then", e.resumeLine(nil))
+		tell("To go on with a higher budget", e.resumeLine([]string{"budget"}, higherBudget(b)...))
 	case pausedBy(b, job.PausedPilot):
 		tell("To run the rest", e.resumeLine(nil))
 	case slices.Contains([]string{job.PausedAuth, job.PausedQuota, job.PausedBadRequest, job.PausedUnreachable}, b.PauseReason.Code):

@@ -154,7 +154,7 @@ func (c *courier) miss(ctx context.Context, l *lane, sub *ledger.Submission, fau
 // finish clears away a submission that has ended.
 func (c *courier) finish(ctx context.Context, sub *ledger.Submission) error {
 	l, err := c.lane(ctx, sub.Profile)
-	if err == nil && !sub.Missed {
+	if err == nil {
 		timed, cancel := context.WithTimeout(ctx, requestTime)
 		defer cancel()
 		err = l.Tidy(timed, sub.ID)

@@ -24,9 +24,8 @@ import (
 )
 
 const (
-	// passEvery is how often the ledger is looked at. The provider is asked less often.
-	passEvery = 50 * time.Millisecond
-	// idlePassEvery takes its place while a batch is live.
+	// The ledger is looked at often while the provider has nothing to do, and seldom while it works or the batch is live.
+	passEvery     = 50 * time.Millisecond
 	idlePassEvery = 500 * time.Millisecond
 	// grace is how long a step that is under way may go on once its host is to stop.
 	grace = 30 * time.Second
@@ -91,12 +90,8 @@ func Run(ctx context.Context, env Env, b *ledger.Batch) error {
 		if c.Visiting && (c.batch.State != job.Cancelled || len(c.open) == 0) {
 			return nil
 		}
-		rest := passEvery
-		if len(c.open) == 0 && !c.batch.Settings.UsesBatchAPI() {
-			rest = idlePassEvery
-		}
 		select {
-		case <-time.After(rest):
+		case <-time.After(c.rest()):
 		case <-ctx.Done():
 			return nil
 		}
@@ -122,22 +117,36 @@ func (c *courier) pass(ctx context.Context) error {
 	if err := c.look(ctx); err != nil || c.Visiting && c.batch.State != job.Cancelled {
 		return err
 	}
-	if err := c.keepDeadline(ctx); err != nil {
-		return err
-	}
-	for _, sub := range slices.Clone(c.open) {
-		if err := c.attend(ctx, sub); err != nil {
+	if len(c.open) > 0 {
+		for _, sub := range slices.Clone(c.open) {
+			if err := c.attend(ctx, sub); err != nil {
+				return err
+			}
+		}
+		if err := c.look(ctx); err != nil {
 			return err
 		}
+		c.report()
 	}
-	c.report()
-	if !c.running() || !c.batch.Settings.UsesBatchAPI() {
+	if !c.running() {
 		return nil
 	}
-	if err := c.look(ctx); err != nil {
+	if err := c.keepDeadline(ctx); err != nil || !c.batch.Settings.UsesBatchAPI() {
 		return err
 	}
 	return c.submitGathered(ctx)
+}
+
+// rest is how long to wait for the next pass.
+func (c *courier) rest() time.Duration {
+	if c.batch.Settings.UsesBatchAPI() && len(c.open) == 0 {
+		return passEvery
+	}
+	rest := idlePassEvery
+	for _, w := range c.watches {
+		rest = min(rest, time.Until(w.next))
+	}
+	return max(rest, passEvery)
 }
 
 func (c *courier) look(ctx context.Context) error {
@@ -162,7 +171,9 @@ func (c *courier) loadPipeline(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *courier) running() bool { return c.batch.State == job.Running && c.stop.Err() == nil }
+func (c *courier) running() bool {
+	return c.batch.State == job.Running && c.stop.Err() == nil && !c.Visiting
+}
 
 // recalls says whether a submission is to be ended early.
 func (c *courier) recalls(sub *ledger.Submission) bool {

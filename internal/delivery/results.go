@@ -79,7 +79,11 @@ func (c *courier) collect(ctx context.Context, l *lane, sub *ledger.Submission, 
 		l.barren = trouble{}
 		return nil
 	}
-	return l.wait(&l.barren, cmp.Or(r.setback, &model.Error{Message: "a submission ended with no call run"}), longestOutage)
+	err := l.wait(&l.barren, cmp.Or(r.setback, &model.Error{Message: "a submission ended with no call run"}), longestOutage)
+	if outage, pauses := errors.AsType[*gate.Halt](err); pauses && r.setback != nil && c.batch.Counts.Succeeded > 0 {
+		outage.Message += gate.Doubt(r.setback, c.batch.Counts.Unfinished() == sub.Requests)
+	}
+	return err
 }
 
 func (r *collection) read(ctx context.Context) error {
@@ -211,8 +215,7 @@ func (r *collection) countStrike(call *ledger.Settling, fault *model.Error) *job
 			strikes++
 		}
 	}
-	suspect := strikes > 0 || r.sub.Requests <= gate.FewRows && r.batch.Counts.Succeeded > 0
-	if r.status.Answered == 0 && fault.Usage == nil && (!suspect || gate.IsDown(fault)) {
+	if r.status.Answered == 0 && fault.Usage == nil && (strikes == 0 || gate.IsDown(fault)) {
 		return nil
 	}
 	if r.headway, call.Result = true, []byte(strike); strikes < gate.MostResends {

@@ -76,7 +76,6 @@ func Start(ctx context.Context, env Env, b *ledger.Batch) (*Run, error) {
 		Stop: r.stopped, Settings: b.Settings, ProjectBudget: env.Config.ProjectBudget, Observer: env.Observer,
 		LastRows: r.lastRows.Load, BackingOff: r.crew.lend,
 		Pilot: b.Pilot != nil, Proven: b.Counts.Succeeded > b.Counts.Reused || b.Counts.Failed >= batchapi.MostTrials,
-		Answered: func() bool { return b.Counts.Succeeded > b.Counts.Reused || r.crew.answeredElsewhere.Load() },
 	}
 	if err := r.prepare(ctx); err != nil {
 		return nil, errors.Join(err, r.Wait())
@@ -100,6 +99,8 @@ func (r *Run) watch() {
 			r.Abort()
 		case err == nil && now.Revision != r.batch.Revision:
 			r.stop()
+		case err == nil && r.Store.Folder() == "":
+			r.gated.SucceededInCluster.Store(now.Counts.Succeeded - now.Counts.Reused)
 		}
 	}
 }

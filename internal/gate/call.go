@@ -227,7 +227,11 @@ func (r *Route) handle(j *ledger.Journal, fault *model.Error, sent time.Time, hi
 	case verdict.failRow:
 		return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times)", fault, history.tries)}
 	case verdict.outage:
-		return &Halt{job.Fault{Code: job.PausedUnreachable, Message: fmt.Sprintf("%s at %s is not answering: %s", r.Name, r.Target.Traits.Address, fault)}}
+		message := fmt.Sprintf("%s at %s is not answering: %s", r.Name, r.Target.Traits.Address, fault)
+		if r.batch.Proven || r.health.hasSucceeded() {
+			message += Doubt(fault, r.batch.LastRows())
+		}
+		return &Halt{job.Fault{Code: job.PausedUnreachable, Message: message}}
 	}
 	if err := flush(j); err != nil {
 		return err

@@ -5,6 +5,7 @@ package gate
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tranche/tranche/internal/batchapi"
 	"github.com/tranche/tranche/internal/config"
@@ -66,8 +67,8 @@ type Batch struct {
 	Observer      Observer
 	// LastRows says whether every row that is left has been started.
 	LastRows func() bool
-	// Answered, if set, says whether rows have been answered in an earlier run or on another host.
-	Answered func() bool
+	// SucceededInCluster follows the count of rows that have succeeded, where other hosts may be running the batch.
+	SucceededInCluster atomic.Int64
 	// BackingOff is told that a row waits to be resent, so that another can be tried meanwhile.
 	BackingOff func()
 	// Pilot says that only a sample runs. Proven says that rows have been tried

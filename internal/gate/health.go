@@ -12,8 +12,6 @@ import (
 const (
 	// MostResends is how often a call is sent again before its row fails.
 	MostResends = 6
-	// FewRows that fail at the very end of a run are taken to be at fault themselves.
-	FewRows = 3
 
 	firstBackoff = 250 * time.Millisecond
 	mostBackoff  = 15 * time.Second
@@ -28,22 +26,25 @@ const (
 type health struct {
 	mu        sync.Mutex
 	connected bool
-	successes int
+	successes int64
 	// newestSuccess is when the most recently sent of the successful calls was sent.
 	newestSuccess time.Time
 	// failingSince is zero unless the last call to end has failed.
 	failingSince time.Time
-	// failing counts the calls that are being resent, and unproven those among
-	// them that have not been seen to fail while others succeed.
-	failing, unproven int
+	// unproven counts the calls being resent that have not been seen to fail while others succeed.
+	unproven int
+	// elsewhere is how many of the batch's rows had succeeded, on any host, when a call last failed.
+	elsewhere int64
 }
 
 // resends is the history of one call's faults.
 type resends struct {
 	tries, counted int
 	proven         bool
-	failedAt       time.Time
-	successes      int
+	firstSent      time.Time
+	// successes and elsewhere are the route's at the last fault, and overtaken says that they had grown since the one before.
+	successes, elsewhere int64
+	overtaken            bool
 }
 
 // verdict is what to do about a fault that resending may cure.
@@ -75,22 +76,29 @@ func (h *health) failed(r *resends, fault *model.Error, sent time.Time, b *Batch
 	defer h.mu.Unlock()
 	now := time.Now()
 	h.connected = h.connected || fault.Fault != model.Unreachable
+	// A host that cannot connect has a fault of its own, whatever the others achieve.
+	if done := b.SucceededInCluster.Load(); done > h.elsewhere && !IsDown(fault) {
+		h.elsewhere, h.failingSince = done, time.Time{}
+	}
 	if h.failingSince.IsZero() {
 		h.failingSince = sent
 	}
+	overtaken := h.successes > r.successes || h.elsewhere > r.elsewhere
 	if r.tries++; r.tries == 1 {
-		h.failing++
 		h.unproven++
-	} else if !r.proven && h.newestSuccess.After(r.failedAt) {
+		r.firstSent = sent
+	} else if !r.proven && overtaken && (h.newestSuccess.After(r.firstSent) || r.overtaken && h.elsewhere > 0) {
+		// A call that was sent later has succeeded since. When other hosts' calls were
+		// sent is not known, so they must have succeeded during two waits in a row.
 		r.proven = true
 		h.unproven--
 	}
-	works := h.successes > 0 || b.Answered != nil && b.Answered()
-	alone := b.LastRows() && !IsDown(fault) && works && (h.failing <= FewRows || h.unproven == 0)
-	if r.tries == 1 || h.successes > r.successes || alone || fault.Usage != nil {
+	// With no other row left to try, only rows that are known to fail by themselves are given up on.
+	alone := b.LastRows() && !IsDown(fault) && h.unproven == 0
+	if r.tries == 1 || overtaken || alone || fault.Usage != nil {
 		r.counted++
 	}
-	r.failedAt, r.successes = now, h.successes
+	r.successes, r.elsewhere, r.overtaken = h.successes, h.elsewhere, overtaken && r.tries > 1
 
 	patience := longestOutage
 	if !h.connected {
@@ -107,6 +115,20 @@ func IsDown(fault *model.Error) bool {
 	return fault.Fault == model.Unreachable || fault.Status == http.StatusServiceUnavailable || fault.Status == statusOverloaded
 }
 
+// Doubt is what to add to the news of an outage that, in a batch whose other rows were answered, only the last rows have met.
+func Doubt(fault *model.Error, lastRows bool) string {
+	if !lastRows || IsDown(fault) {
+		return ""
+	}
+	return "; other rows were answered, so the fault may lie with those that are left, and tranche cancel gives up on them"
+}
+
+func (h *health) hasSucceeded() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.successes > 0
+}
+
 // forget ends a call's resends, however they turned out.
 func (h *health) forget(r *resends) {
 	if r.tries == 0 {
@@ -114,7 +136,6 @@ func (h *health) forget(r *resends) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.failing--
 	if !r.proven {
 		h.unproven--
 	}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"math"
 	"time"
 
 	"github.com/tranche/tranche/internal/job"
@@ -10,6 +11,7 @@ const (
 	firstWindow = 8
 	// Shorter waits in a server's queue do no harm.
 	harmlessLatency = 500 * time.Millisecond
+	slowCall        = 10 * time.Second
 	// A ceiling is forgotten after this many rounds, since rows and servers change.
 	ceilingRounds = 30
 )
@@ -20,6 +22,8 @@ type window struct {
 	size, ceiling int
 	// round numbers the spells over which latency is judged, and rounds counts those under the ceiling.
 	round, rounds int
+	// firstRound is the one with which the present search began.
+	firstRound    int
 	present, best load
 }
 
@@ -35,11 +39,19 @@ func (l load) meanLatency() time.Duration { return l.latency / time.Duration(l.c
 // throughput follows from Little's law.
 func (l load) throughput() float64 { return l.inFlight / l.latency.Seconds() }
 
+// beats asks for more gain the more calls it took, since a few calls of uneven length measure throughput roughly.
+func (l load) beats(other load) bool {
+	return l.throughput() > other.throughput()*max(1.25, math.Sqrt(l.meanInFlight()/other.meanInFlight()))
+}
+
 func newWindow() window { return window{size: firstWindow, ceiling: job.MaxAdaptiveConcurrency} }
 
 // succeeded takes a call that was sent in the given round with this many in flight.
 func (w *window) succeeded(round, inFlight int, latency time.Duration) {
-	w.size = min(w.size+1, w.ceiling)
+	// A round of slow calls takes so long to judge that the queue could outgrow the timeout meanwhile.
+	if queued := latency > slowCall && w.best.calls > 0 && latency > 2*w.best.meanLatency(); !queued && round >= w.firstRound {
+		w.size = min(w.size+1, w.ceiling)
+	}
 	if round != w.round {
 		return
 	}
@@ -60,8 +72,8 @@ func (w *window) judge(last load) {
 	}
 	switch {
 	case w.rounds > ceilingRounds:
-		*w = window{size: max(w.size/4, firstWindow), ceiling: job.MaxAdaptiveConcurrency, round: w.round}
-	case w.best.calls == 0 || last.throughput() > 1.25*w.best.throughput():
+		*w = window{size: w.size / 4, ceiling: job.MaxAdaptiveConcurrency, round: w.round, firstRound: w.round + 1}
+	case w.best.calls == 0 || last.beats(w.best):
 		w.best, w.ceiling, w.rounds = last, job.MaxAdaptiveConcurrency, 0
 	case !limited && last.meanInFlight() > 2*w.best.meanInFlight() && last.meanLatency() > harmlessLatency:
 		w.ceiling = min(max(int(2*w.best.meanInFlight()), firstWindow), job.MaxAdaptiveConcurrency)

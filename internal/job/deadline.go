@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -110,7 +111,7 @@ func parseDeadline(given string, now time.Time) (time.Time, error) {
 func parseSpan(given string) (span time.Duration, ok bool) {
 	if parts := leadingDays.FindStringSubmatch(given); parts != nil {
 		days, _ := strconv.ParseFloat(parts[1], 64) // The pattern has matched a number.
-		span, given = Seconds(days*24*3600), parts[2]+"0s"
+		span, given = Seconds(days*24*3600), cmp.Or(parts[2], "0s")
 	}
 	rest, err := time.ParseDuration(given)
 	return span + min(rest, 2*farthestDeadline), err == nil
