@@ -51,8 +51,6 @@ func (d document) holds(paths ...string) {
 	}
 }
 
-func (d document) at(path string) document { return document{d.t, d.Get(path)} }
-
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {

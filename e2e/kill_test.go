@@ -71,7 +71,7 @@ func (u *user) outcome() (parts []string) {
 			}
 		}
 	}
-	for _, branch := range u.branches("app", "fix") {
+	for _, branch := range u.branches("fix") {
 		parts = append(parts, u.git("app", "log", "--format=%s %T", branch))
 	}
 	return parts

@@ -28,9 +28,10 @@ func (u *user) repository(folder string, files map[string]string) {
 	u.git(folder, "commit", "-q", "-m", "Begin")
 }
 
-func (u *user) branches(folder, prefix string) []string {
+// branches lists those of the repository app that start with a prefix.
+func (u *user) branches(prefix string) []string {
 	u.Helper()
-	return strings.Fields(u.git(folder, "branch", "--list", "--format=%(refname:short)", prefix+"*"))
+	return strings.Fields(u.git("app", "branch", "--list", "--format=%(refname:short)", prefix+"*"))
 }
 
 func TestEachItemIsEditedTestedReviewedAndCommittedOnItsOwnBranch(t *testing.T) {
@@ -56,7 +57,7 @@ steps:
 	items := u.lines(run.stdout.String())
 	items.has(fields{"#.state": list{"succeeded", "succeeded", "failed"}})
 	contains(u, u.read(items.Get(`2.artifacts.#(%"*.patch")`).Str), "src/t3", "+new")
-	equal(u, "row 2's commit", u.git("app", "log", "--format=%an: %s", "--name-only", "main.."+u.branches("app", "fix")[1]), "Ada: Update t2\n\nsrc/t2")
+	equal(u, "row 2's commit", u.git("app", "log", "--format=%an: %s", "--name-only", "main.."+u.branches("fix")[1]), "Ada: Update t2\n\nsrc/t2")
 
 	run.follow("merge", 0)
 	equal(u, "merged files", u.git("app", "diff", "--name-only", "main", "b-merged"), "src/t1\nsrc/t2")
@@ -64,9 +65,9 @@ steps:
 	equal(u, "unsaved work", u.read("app/src/t1"), "my unsaved work\n")
 	equal(u, "worktrees", strings.Count(u.git("app", "worktree", "list"), "\n"), 0)
 
-	first := u.branches("app", "fix")
+	first := u.branches("fix")
 	u.run(1, append(line, "--batch-id", "again")...)
-	equal(u, "branches of two batches", len(u.branches("app", "fix")), 2*len(first))
+	equal(u, "branches of two batches", len(u.branches("fix")), 2*len(first))
 }
 
 func TestMergeLeavesOutConflictsAndCanBeTypedAgain(t *testing.T) {
@@ -116,7 +117,7 @@ func TestRewindResetsABranchAndDeleteKeepsIt(t *testing.T) {
 	u.run(0, "rewind", "b", "--to", "edit")
 	u.run(0, line...)
 	u.run(0, "delete", "b", "--yes")
-	branch := u.branches("app", "tranche/")[0]
+	branch := u.branches("tranche/")[0]
 	equal(u, "commits", u.git("app", "log", "--format=%s", branch), "--amend $(touch made)\nBegin")
 	equal(u, "the file", u.git("app", "show", branch+":log"), "second")
 	equal(u, "tranche's own refs", u.git("app", "for-each-ref", "refs/tranche"), "")
