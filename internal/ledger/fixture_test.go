@@ -221,6 +221,7 @@ func (f *fixture) lease(b *Batch, size int64) *shift {
 	lease, _, err := f.OpenPartition(f.ctx, b, size, "")
 	if f.must(err); lease == nil {
 		f.Fatalf("batch %s has no rows to lease", b.ID)
+		return nil
 	}
 	return &shift{f, b, *lease}
 }
