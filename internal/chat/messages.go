@@ -187,7 +187,8 @@ func (r *reader) assistantTurn(at string, message gjson.Result, called map[strin
 		r.only(at, call, "id", "type", "function", "index")
 		r.only(at+"function.", function, "name", "arguments")
 		id, name, arguments := r.word(at+"id", call.Get("id")), r.word(at+"function.name", function.Get("name")), function.Get("arguments")
-		if arguments.Type != gjson.String || !r.verbatim && !(gjson.Valid(arguments.Str) && gjson.Parse(arguments.Str).IsObject()) {
+		isObject := gjson.Valid(arguments.Str) && gjson.Parse(arguments.Str).IsObject()
+		if arguments.Type != gjson.String || !r.verbatim && !isObject {
 			r.invalid(at+"function.arguments", "must be a string that holds a JSON object")
 		}
 		called[id], turn.ToolCalls = name, append(turn.ToolCalls, model.ToolCall{ID: id, Name: name, Arguments: arguments.Str})

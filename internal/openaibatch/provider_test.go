@@ -86,7 +86,7 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case word == "huge":
 		refuse(400, `"message":"Too long","code":"context_length_exceeded"`)
 	default:
-		io.WriteString(w, replyTo(r.URL.Path, word))
+		fmt.Fprint(w, replyTo(r.URL.Path, word))
 	}
 }
 

@@ -65,7 +65,7 @@ func (a *api) upload(r *http.Request) (any, error) {
 func (f *form) nextFile() (*multipart.Part, error) {
 	for {
 		part, err := f.parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a form that was cut short.
+		if err == io.EOF { // A wrapped EOF is a form that was cut short.
 			return nil, nil
 		}
 		if err != nil {

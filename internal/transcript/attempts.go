@@ -77,10 +77,10 @@ func (a *Attempt) add(e *ledger.Entry, event Event) {
 	a.Events = append(a.Events, event)
 	a.spent.Add(e.Usage)
 	a.Usage, a.Seconds = a.spent.Usage(), a.spent.Time.Seconds()
-	switch {
-	case e.Kind == ledger.CallEntry:
+	switch e.Kind {
+	case ledger.CallEntry:
 		a.Model, a.RawReply = e.Model, event.RawReply
-	case e.Kind == ledger.StepEntry:
+	case ledger.StepEntry:
 		a.Record = event.Output
 	}
 	switch e.Outcome {
