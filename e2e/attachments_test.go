@@ -69,3 +69,11 @@ func TestTheSystemPromptAndCachedPromptsLeadEveryRequest(t *testing.T) {
 	contains(u, sent[0].Get("messages.0").Raw, "Sort {text}.", "The handbook.")
 	equal(u, "the second row's opening", sent[1].Get("messages.0").Raw, sent[0].Get("messages.0").Raw)
 }
+
+func TestAnOversizedAttachmentIsRefusedBeforeAnyCall(t *testing.T) {
+	u := begin(t)
+	u.picture("scans/a.png", 8)
+	u.must(os.Truncate(u.path("scans/a.png"), 2<<30))
+	u.capped(`tranche run scans -p 'Read this.' --attach path`).wait(2).says("a.png", "at most")
+	u.sent(0)
+}

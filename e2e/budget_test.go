@@ -71,13 +71,12 @@ func TestACrashCostsAtMostAQuarterOfABudget(t *testing.T) {
 	release := u.provider.holdAfter(0)
 	line := label("--budget", "40calls", "-c", "64")
 	run := u.start(line...)
-	run.untilHeld(8)
+	run.untilHeld(10)
 	run.untilSays("quarter")
 	run.kill()
-	lost := len(u.provider.requests())
-	atMost(u, "calls in flight", lost, 10)
+	u.sent(10)
 	release()
-	u.json(3, line...).has(fields{"unconfirmed_usage.model_calls": lost, "usage.model_calls": 40 - lost})
+	u.json(3, line...).has(fields{"unconfirmed_usage.model_calls": 10, "usage.model_calls": 30})
 	u.sent(40)
 }
 

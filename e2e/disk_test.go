@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,14 @@ func wordy(r *request) reply {
 	return object(fields{"label": r.prompt, "reason": strings.Repeat("because ", 1000)})
 }
 
+// withDisk starts a command for which the folder disk is a small file system of its own.
+func (u *user) withDisk(bytes int, command *exec.Cmd) *process {
+	u.Helper()
+	u.must(os.Mkdir(u.path("disk"), 0o755))
+	mount := []string{"--dev-bind", "/", "/", "--die-with-parent", "--size", fmt.Sprint(bytes), "--tmpfs", u.path("disk")}
+	return u.launch(u.program(testenv.Program(u, "bwrap"), slices.Concat(mount, command.Args)...))
+}
+
 func TestAFullDiskExits5AndLosesNothing(t *testing.T) {
 	t.Parallel()
 	// The disk fills as the store is made, early in the run, and late in it.
@@ -29,15 +38,12 @@ func TestAFullDiskExits5AndLosesNothing(t *testing.T) {
 			u := begin(t)
 			u.table(400)
 			u.provider.answer(wordy)
-			u.must(os.Mkdir(u.path("disk"), 0o755))
-			// The disk lasts as long as this one script.
 			script := u.shell(fmt.Sprintf(`head -c %dK /dev/zero > disk/filler
 				tranche "$@" > full.json; echo $? > status
 				rm disk/filler
 				tranche "$@" -o out.jsonl && tranche check --store disk/store >&2`, 32*1024-freeKB),
 				label("--schema", "label, reason", "-c", "4", "--store", "disk/store", "--json")...)
-			disk := []string{"--dev-bind", "/", "/", "--die-with-parent", "--size", fmt.Sprint(32 << 20), "--tmpfs", u.path("disk")}
-			ended := u.launch(u.program(testenv.Program(u, "bwrap"), slices.Concat(disk, script.Args)...)).wait(0).json()
+			ended := u.withDisk(32<<20, script).wait(0).json()
 
 			equal(u, "the status on a full disk", u.read("status"), "5\n")
 			full := u.document(u.read("full.json"))
@@ -71,10 +77,8 @@ func TestAnExportThatDoesNotFitLeavesTheOldFile(t *testing.T) {
 func TestAFullDiskUnderAWorkspaceFailsNoRow(t *testing.T) {
 	u := begin(t)
 	u.write("app/big", strings.Repeat("x", 2<<20))
-	u.must(os.Mkdir(u.path("disk"), 0o755))
 	line := u.pipeline(3, "workspace: {dir: app, init_mode: copy, copy_root: disk}\nsteps: [{name: look, run: test -s big}]\n")
-	disk := []string{"--dev-bind", "/", "/", "--die-with-parent", "--size", fmt.Sprint(1 << 20), "--tmpfs", u.path("disk")}
-	u.launch(u.program(testenv.Program(u, "bwrap"), slices.Concat(disk, u.tranche(line...).Args)...)).wait(5).says("space")
+	u.withDisk(1<<20, u.tranche(line...)).wait(5).says("space")
 	u.show().has(fields{"counts.failed": 0})
 	u.run(0, line...)
 }

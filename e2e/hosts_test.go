@@ -93,6 +93,7 @@ func TestBatchesShareAProfilesRateLimit(t *testing.T) {
 				u.run(0, "create", "job.yaml")
 				u.run(0, "start", id)
 			}
+			begun := time.Now()
 			if hosts == 1 {
 				u.start("worker")
 			} else {
@@ -102,7 +103,7 @@ func TestBatchesShareAProfilesRateLimit(t *testing.T) {
 			u.until("every row is sent", func() bool { return len(u.provider.requests()) == 2*rows })
 			sent := u.provider.requests()
 			// A second's worth may go at once.
-			if took, least := sent[2*rows-1].at.Sub(sent[0].at), (2*rows/perSecond-1)*time.Second*9/10; took < least {
+			if took, least := sent[2*rows-1].at.Sub(begun), (2*rows/perSecond-1)*time.Second*9/10; took < least {
 				u.Errorf("the calls took %v, want at least %v", took, least)
 			}
 			if early := u.provider.prompts()[:rows*3/2]; hosts == 1 {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -164,4 +165,13 @@ func TestACommandThatLeavesAChildBehindStillEnds(t *testing.T) {
 func TestItemsTakeTurnsInABoundFolderThatTheyCanWrite(t *testing.T) {
 	u := begin(t)
 	u.run(0, u.pipeline(5, "workspace: {dir: .}\nsteps: [{name: in, run: mkdir busy}, {name: out, run: 'sleep 0.05; rmdir busy'}]\n")...)
+}
+
+func TestAPipelineWithNoPromptNeedsNoModel(t *testing.T) {
+	u := begin(t)
+	u.must(os.RemoveAll(u.home))
+	line := u.pipeline(2, "steps: [{name: first, check: 'text == \"t1\"'}]\n")
+	u.run(0, "create", "job.yaml")
+	u.run(4, "rewind", "b", "--to", "first")
+	u.lines(u.run(1, line...).stdout.String()).has(fields{"0.state": "succeeded", "1.error.code": "step_failed"})
 }

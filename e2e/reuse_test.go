@@ -133,3 +133,12 @@ func TestFreshDoesNotPassOffAnOldBatchAsNew(t *testing.T) {
 	u.run(0, label()...)
 	u.run(2, label("--fresh")...).says("--batch-id")
 }
+
+func TestTheForecastIsMeasuredAsTheRunGoesOn(t *testing.T) {
+	u := begin(t)
+	u.table(100)
+	u.provider.spoil(reply{text: `{"label":"x"}`, input: 90, output: 910})
+	u.provider.holdAfter(30)
+	u.start(label("-c", "1")...).untilHeld(1)
+	u.show().has(fields{"forecast.basis": "measured", "forecast.tokens.expected": 100_000})
+}

@@ -74,6 +74,13 @@ func TestATerminalGetsAForecastProgressAndTheFirstResults(t *testing.T) {
 	lacks(u, shown, "item_key")
 }
 
+func TestAPilotShowsItsAnswersOnATerminal(t *testing.T) {
+	u := begin(t)
+	u.table(30)
+	u.provider.spoil(object(fields{"label": "an answer"}))
+	equal(u, "answers shown", strings.Count(u.onTerminal(label("--pilot", "3", "-o", "out.csv")...).shown(0), "an answer"), 3)
+}
+
 func TestCtrlCOnATerminalPauses(t *testing.T) {
 	u := begin(t)
 	u.table(9)

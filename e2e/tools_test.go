@@ -175,3 +175,15 @@ func TestPreflightShowsWhatAJobMayDo(t *testing.T) {
 	u.run(0, line...).prints("read_file", "shell", "sandbox")
 	u.json(0, line...).has(fields{"permissions.tools.#.tool": list{"read_file", "shell"}})
 }
+
+func TestWithoutBubblewrapAShellThatCannotBeConfinedIsRefused(t *testing.T) {
+	u := begin(t)
+	u.table(1)
+	u.write(".env", "hunter2")
+	u.setenv("PATH=" + u.home)
+	u.provider.answer(agent(shellCall("read line < .env; echo $line")))
+	run := u.start("run", "rows.csv", "-p", "{text}", "--workspace", ".", "--tool", "shell", "--approve", "shell")
+	run.end() // With Landlock the call is refused, and without it the job.
+	contains(u, run.stdout.String()+run.stderr.String(), "bubblewrap")
+	lacks(u, run.stdout.String(), "hunter2")
+}
