@@ -28,7 +28,7 @@ func TestARowsOwnFaultFailsThatRowAlone(t *testing.T) {
 			u := begin(t)
 			u.table(3)
 			u.provider.spoil(c.reply, "t2")
-			ended := u.run(1, label("--json")...).says("1 " + code).json()
+			ended := u.run(1, label("-c", "1", "--json")...).says("1 " + code).json()
 			ended.has(fields{"state": "completed", "counts.succeeded": 2, "counts.failed": 1})
 			u.booksAgree(ended)
 			u.items().has(fields{"1.error.code": code, "1.output": nil, "1.attempts": c.attempts})

@@ -180,6 +180,7 @@ func TestWithoutBubblewrapAShellThatCannotBeConfinedIsRefused(t *testing.T) {
 	u := begin(t)
 	u.table(1)
 	u.write(".env", "hunter2")
+	u.must(os.Symlink(testenv.Program(u, "sh"), u.home+"/sh"))
 	u.setenv("PATH=" + u.home)
 	u.provider.answer(agent(shellCall("read line < .env; echo $line")))
 	run := u.start("run", "rows.csv", "-p", "{text}", "--workspace", ".", "--tool", "shell", "--approve", "shell")
