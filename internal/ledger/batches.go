@@ -68,8 +68,12 @@ type Status struct {
 	Attached bool `json:"attached,omitempty"`
 }
 
-func (s *session) batches(where string, args ...any) (found []*Batch) {
-	for scan := range s.rows("SELECT number, batch_id, uid, fingerprint, dataset, state, status FROM batches WHERE "+where+" ORDER BY number DESC", args...) {
+func (s *session) batches(where string, args ...any) []*Batch {
+	return s.selectBatches(where+" ORDER BY number DESC", args...)
+}
+
+func (s *session) selectBatches(where string, args ...any) (found []*Batch) {
+	for scan := range s.rows("SELECT number, batch_id, uid, fingerprint, dataset, state, status FROM batches WHERE "+where, args...) {
 		b, status := &Batch{}, []byte(nil)
 		scan(&b.Number, &b.ID, &b.UID, &b.Fingerprint, &b.Dataset, (*string)(&b.State), &status)
 		s.decode(status, &b.Status)
@@ -80,14 +84,14 @@ func (s *session) batches(where string, args ...any) (found []*Batch) {
 
 // batch returns the batch with this number, or nil if it was deleted.
 func (s *session) batch(number int64) *Batch {
-	if found := s.batches("number = $1", number); len(found) > 0 && s.err == nil {
+	if found := s.selectBatches("number = $1"+often, number); len(found) > 0 && s.err == nil {
 		return found[0]
 	}
 	return nil
 }
 
 func (s *session) saveBatch(b *Batch) {
-	s.exec("UPDATE batches SET state = $2, status = $3 WHERE number = $1", b.Number, string(b.State), s.encode(&b.Status))
+	s.later("UPDATE batches SET state = $2, status = $3 WHERE number = $1", b.Number, string(b.State), s.encode(&b.Status))
 }
 
 // isPlainID keeps text that Postgres would refuse out of queries.

@@ -35,6 +35,7 @@ type postgres struct {
 	writer    string
 	commits   int64
 	hasTables bool
+	habits    habits
 }
 
 func openPostgres(ctx context.Context, location string) (*Store, error) {
@@ -63,7 +64,7 @@ func openPostgres(ctx context.Context, location string) (*Store, error) {
 		settings.MaxConns = poolSize
 	}
 	settings.MaxConns, settings.MaxConnIdleTime = max(settings.MaxConns, 2), time.Minute
-	db, name := &postgres{writer: NewUID()}, publicURL(conn)
+	db, name := &postgres{writer: NewUID(), habits: habits{}}, publicURL(conn)
 	conn.DialFunc = db.tracking(conn.DialFunc)
 	if db.pool, err = pgxpool.NewWithConfig(ctx, settings); err != nil {
 		return nil, (&Store{db: db, name: name}).explain(err)

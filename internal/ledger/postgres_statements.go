@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -57,19 +58,22 @@ func (c *postgresCursor) Next() bool {
 
 func (c *postgresCursor) Err() error { return markLost(c.Rows.Err()) }
 
-func (c *postgresCursor) Names() (names []string) {
-	for _, field := range c.FieldDescriptions() {
+func (c *postgresCursor) Names() []string { return namesOf(c.FieldDescriptions()) }
+
+func namesOf(fields []pgconn.FieldDescription) (names []string) {
+	for _, field := range fields {
 		names = append(names, field.Name)
 	}
 	return names
 }
 
-// postgresTx sends upserts along with the next statement, since all other
-// writers wait for as long as a transaction's round trips take.
+// postgresTx sends upserts along with the next statement.
 type postgresTx struct {
 	tx      pgx.Tx
 	later   pgx.Batch
 	changed bool
+	// habits is nil unless the transaction has the turn to write.
+	habits habits
 }
 
 func (q *postgresTx) flush(ctx context.Context) error {
@@ -102,6 +106,11 @@ func (q *postgresTx) exec(ctx context.Context, sql string, args ...any) (changed
 
 func (q *postgresTx) query(ctx context.Context, sql string, args ...any) (cursor, error) {
 	q.changed = q.changed || !strings.HasPrefix(sql, "SELECT")
+	if q.habits != nil && !q.changed && strings.HasSuffix(sql, often) {
+		if answer := q.habits.recall(sql, args); answer != nil {
+			return answer, nil
+		}
+	}
 	if err := q.flush(ctx); err != nil {
 		return nil, err
 	}

@@ -41,11 +41,14 @@ func (db *postgres) tryWrite(ctx context.Context, inDoubt *bool, work func(queri
 		return markLost(err)
 	}
 	var now time.Time
-	if err = tx.QueryRow(starting, takeTurn).Scan(&now); errors.Is(err, context.DeadlineExceeded) {
+	q := &postgresTx{tx: tx, habits: db.habits}
+	q.later.Queue(takeTurn).QueryRow(func(row pgx.Row) error { return row.Scan(&now) })
+	q.habits.readAhead(&q.later, conn.Conn().TypeMap())
+	if err = q.flush(starting); errors.Is(err, context.DeadlineExceeded) {
 		db.unblock(ctx)
 	}
 	if err == nil {
-		err = db.commit(ctx, &postgresTx{tx: tx}, now, inDoubt, work)
+		err = db.commit(ctx, q, now, inDoubt, work)
 	}
 	switch {
 	case err == nil:
