@@ -25,7 +25,7 @@ func TestAStepsFaultFailsOnlyItsTaskAndDropsItsChanges(t *testing.T) {
 		`rewind to "b", whi`: func(*step) error { return tranche.RewindTo("b", "") },
 		`rewind to "c", whi`: func(*step) error { return tranche.RewindTo("c", "") },
 		`rewind to "?", whi`: func(*step) error { return tranche.RewindTo("?", "") },
-		"over the limit":     func(s *step) error { s.Record.Note = strings.Repeat("x", 16<<20); return nil },
+		"over the limit":     func(s *step) error { return mark(strings.Repeat("x", 16<<20))(t.Context(), s) },
 		"needs a folder":     func(s *step) error { return s.Git.CommitAll(context.Background(), "x") },
 	}
 	var logged bytes.Buffer
