@@ -54,7 +54,7 @@ type project struct {
 
 func (s *session) project() *project {
 	p, data := &project{}, []byte(nil)
-	if !s.row("SELECT uid, books FROM project")(&p.uid, &data) {
+	if !s.row("SELECT uid, books FROM project"+often)(&p.uid, &data) {
 		s.fail(errDamaged)
 	}
 	s.decode(data, p)
@@ -67,7 +67,7 @@ func (s *session) saveProject(p *project) {
 			delete(p.Lanes, id)
 		}
 	}
-	s.exec("UPDATE project SET books = $1", s.encode(p))
+	s.later("UPDATE project SET books = $1", s.encode(p))
 }
 
 // total includes what was inherited.
