@@ -54,11 +54,9 @@ func (t *Tracer) finished(b *ledger.Batch, item *ledger.Item) {
 	}
 	// A store that is failing is reported by the work itself, and the item still gets its span.
 	entries, _ := t.store.Entries(ctx, b, item.Number, 0)
-	for i, e := range slices.Backward(entries) {
-		if e.State == ledger.Retried {
-			entries = entries[i+1:]
-			break
-		}
+	if item.Redone {
+		// What came before a retry or a rewind was sent when the item first ended.
+		entries = slices.DeleteFunc(entries, func(e *ledger.Entry) bool { return e.Started.Before(b.UpdatedAt) })
 	}
 	began := time.Now()
 	for _, e := range entries {

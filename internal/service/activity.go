@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	mostIntervals = 30
+	fewestIntervals, mostIntervals = 6, 30
 	// mostFailuresRead bounds the work of finding the causes.
 	mostFailuresRead = 500
 )
@@ -81,7 +81,7 @@ func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.Glimpsed) [
 		return []Moment{}
 	}
 	known := append(append([]Moment{{}}, milestones(history, sample, end)...), end)
-	intervals := min(max(len(sample)/4, 1), mostIntervals)
+	intervals := min(max(len(sample)/4, fewestIntervals), mostIntervals)
 	moments := make([]Moment, intervals+1)
 	for i := 1; i < intervals; i++ {
 		seconds := end.Seconds * float64(i) / float64(intervals)
@@ -97,30 +97,26 @@ func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.Glimpsed) [
 // milestones adds up the sample in order of time, scaled to the batch's true totals.
 func milestones(history []job.Event, sample []*ledger.Glimpsed, end Moment) (moments []Moment) {
 	sample = slices.SortedFunc(slices.Values(sample), func(a, b *ledger.Glimpsed) int { return a.Ended.Compare(b.Ended) })
-	// Neighbours end together, so each run of a sample marks a single moment.
-	run := 1
-	if float64(len(sample)) < end.Finished {
-		run = ledger.GlimpseRun
-	}
 	var whole, sum ledger.Tally
 	for _, item := range sample {
 		whole.Add(item.Usage)
 	}
 	part := func(of float64, some, all int64) float64 { return of * float64(some) / float64(cmp.Or(all, 1)) }
-	for first := 0; first < len(sample); first += run {
-		neighbours := sample[first:min(first+run, len(sample))]
-		// A run stands for the rows from its own first to the next run's, so it marks where they begin.
+	mark := func(ended time.Time, done int) {
 		moments = append(moments, Moment{
-			min(runningTime(history, neighbours[len(neighbours)/2].Ended), end.Seconds), part(end.Finished, int64(first), int64(len(sample))),
+			min(runningTime(history, ended), end.Seconds), part(end.Finished, int64(done), int64(len(sample))),
 			part(end.Tokens, sum.Tokens(), whole.Tokens()), part(end.CostUSD, sum.Cost, whole.Cost),
 		})
-		for _, item := range neighbours {
-			sum.Add(item.Usage)
-		}
 	}
-	if run == 1 {
-		end.Seconds = moments[len(moments)-1].Seconds
-		moments = append(moments, end)
+	isWhole := float64(len(sample)) >= end.Finished
+	for i, item := range sample {
+		// A run of neighbours ends together and stands for the rows up to the next run, so it marks where those begin.
+		if !isWhole && i%ledger.GlimpseRun == 0 {
+			mark(sample[min(i+ledger.GlimpseRun/2, len(sample)-1)].Ended, i)
+		}
+		if sum.Add(item.Usage); isWhole {
+			mark(item.Ended, i+1)
+		}
 	}
 	return moments
 }

@@ -41,6 +41,9 @@ func (s *Service) view(ctx context.Context, b *ledger.Batch) (*job.Batch, error)
 	if err == nil {
 		view.Forecast, _, err = s.measure(ctx, b, p)
 	}
+	if err == nil {
+		s.awaitProvider(view.Forecast, p, b.Settings, float64(b.Counts.Total), float64(b.Counts.Succeeded), 1)
+	}
 	return view, err
 }
 

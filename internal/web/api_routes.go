@@ -49,6 +49,7 @@ func (s *Server) endpoints() []endpoint {
 		{method: get, path: batch + "/definition", id: "getDefinition", summary: "Get what a batch was created from", reply: job.Plan{}, handle: byID(s.svc.Definition)},
 		{method: get, path: batch + "/events", id: "watchBatch", summary: "Receive the batch whenever it changes, at most once a second", reply: media{eventStream}, handle: s.watchBatch},
 		{method: get, path: batch + "/activity", id: "getActivity", summary: "Get progress over time, the spread of answers and the causes of failures", reply: service.Activity{}, handle: byID(s.svc.Activity)},
+		{method: get, path: batch + "/submissions", id: "listSubmissions", summary: "List what a provider's batch service holds of a batch", reply: []service.Submission{}, handle: byID(s.svc.Submissions)},
 		{method: get, path: batch + "/report", id: "getReport", summary: "Get failures, latency and usage, from all of a batch's calls", reply: service.Report{}, handle: byID(s.svc.Report)},
 		{method: get, path: batch + "/export", id: "exportBatch", summary: "Download every row, in input order", reply: exportTypes(), handle: s.exportBatch,
 			query: []parameter{{"format", "string", "jsonl, which is the default, csv, xlsx, parquet, or parquet-ready as a zip of its two files."}}},

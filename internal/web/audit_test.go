@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -65,13 +64,13 @@ func fill(s *site, rows int) []shown {
 		{"job-refused", "/new?dataset=" + version + "&model=small&prompt={txet}", submit, "That did not work"},
 		{"jobfile", "/new?mode=file&dataset=" + version, "", "Job file"},
 		{"preflight", "/new?from=routing", `model.value = "large"; budget.value = 5;` + submit, "Forecast"},
-		{"completed", "/batches/routing", `download.open = true`, "Throughput"},
+		{"completed", "/batches/routing", "", "Throughput"},
 		{"running", "/batches/live", `cancel.open = true`, "Forecast for the whole batch"},
 		{"ready", "/batches/later", "", "Ready to start"},
 		{"pilot", "/batches/pilot-medium", "", "The pilot has ended"},
 		{"paused-budget", "/batches/short", "", "Raise the budget"},
 		{"paused-key", "/batches/locked", "", "the key has been revoked"},
-		{"overview-hostile", "/batches/hostile", "", hostile},
+		{"overview-hostile", "/batches/hostile", `download.open = true`, hostile},
 		{"items", "/batches/routing/items?after=" + fmt.Sprint(rows-12), "", "Retry the selected"},
 		{"items-none", "/batches/routing/items?state=failed&search=" + url.QueryEscape(hostile), "", "No items match"},
 		{"item-failed", "/batches/hostile/items/2", "", hostile},
@@ -115,7 +114,10 @@ const sideways = `[...document.querySelectorAll("html, body *")].filter((e) => e
 	!e.matches(".table") && e.scrollWidth > e.clientWidth + 1 && (e.matches("html") || getComputedStyle(e).overflowX !== "visible"))).map((e) => e.outerHTML.slice(0, 120)).join("\n")`
 
 func (a *auditor) audit(s *site, page shown) {
-	a.Helper()
+	a.Run(page.name, func(t *testing.T) { (&auditor{&tab{t, a.ctx}, a.axe, a.pictures}).inspect(s, page) })
+}
+
+func (a *auditor) inspect(s *site, page shown) {
 	a.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(s.URL+page.path))
 	a.eval("(() => {" + page.script + "})()")
 	a.sees(page.text)
@@ -139,6 +141,9 @@ func (a *auditor) theme(name string) {
 }
 
 func (a *auditor) picture(name string) {
+	if a.pictures == "" {
+		return
+	}
 	for _, theme := range []string{"light", "dark"} {
 		a.theme(theme)
 		a.save(name + "-" + theme)
@@ -153,6 +158,15 @@ func (a *auditor) save(name string) {
 	}
 }
 
+// wantFaultsFound spoils a page, to show that the checks can fail.
+func (a *auditor) wantFaultsFound(s *site) {
+	a.do(chromedp.EmulateViewport(320, 640), chromedp.Navigate(s.URL+"/signin"))
+	a.eval(`(token.labels[0].remove(), document.querySelector("h1").style.cssText = "color: var(--rule); width: 400px")`)
+	a.check(chromedp.Run(a.ctx, chromedp.Evaluate[bool](a.axe+";true")))
+	want(a, "violations", a.eval(`axe.run().then((result) => result.violations.map((v) => v.id))`), "color-contrast,label")
+	wantText(a, a.eval(sideways), "<h1")
+}
+
 func (a *auditor) signIn(s *site) { a.do(chromedp.Navigate(s.URL + "/signin?token=" + testToken)) }
 
 func TestEveryPageIsAccessibleAndKeepsTextAsText(t *testing.T) {
@@ -163,14 +177,12 @@ func TestEveryPageIsAccessibleAndKeepsTextAsText(t *testing.T) {
 		s.delay, rows = 120*time.Millisecond, 3000
 	}
 	a.audit(s, shown{"signin", "/signin?token=wrong", "", "not this server's token"})
+	a.wantFaultsFound(s)
 	a.signIn(s)
 	a.audit(s, shown{"welcome", "/", "", "Run a prompt over every row"})
 	a.audit(s, shown{"compare-empty", "/compare", "", "nothing to compare"})
-	only := os.Getenv("TRANCHE_TEST_PAGES")
 	for _, page := range fill(s, rows) {
-		if only == "" || strings.Contains(","+only+",", ","+page.name+",") {
-			a.audit(s, page)
-		}
+		a.audit(s, page)
 	}
 }
 

@@ -98,7 +98,7 @@ func throughputChart(done []float64, seconds float64) chart {
 	// Each rate is over the steps on both sides, which evens out calls that end together.
 	rates := make([]float64, len(done))
 	for i := range rates {
-		from, to := max(i-2, 0), min(i+2, last)
+		from, to := max(i-1-last/20, 0), min(i+1+last/20, last)
 		rates[i] = per * (done[to] - done[from]) / (seconds * float64(to-from) / float64(last))
 	}
 	c := lineChart("Throughput", rates, seconds, 0, text.Rough)
@@ -141,7 +141,7 @@ func scatterOf(c *service.Comparison) *scatter {
 	span := max(math.Ceil(5*(1-lowest))/5, 0.2)
 	y := func(share float64) float64 { return tenths(100 * (1 - share) / span) }
 	for quarter := range 5 {
-		plot.Upward = append(plot.Upward, tick{25 * float64(quarter), percent(1 - span*float64(quarter)/4)})
+		plot.Upward = append(plot.Upward, tick{25 * float64(quarter), fmt.Sprintf("%.0f%%", math.Abs(100-25*span*float64(quarter)))})
 	}
 	x := plot.costAxis(slices.Min(costs), slices.Max(costs))
 	for i, d := range plot.Dots {

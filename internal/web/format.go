@@ -26,7 +26,7 @@ const mostShown = 20_000
 func templateFunctions() template.FuncMap {
 	return template.FuncMap{
 		"number": text.Number[int64], "count": text.Count[int64], "rough": text.Rough, "duration": text.Duration, "size": size,
-		"cost": cost, "dollars": dollars, "percent": percent, "portion": portion, "line": text.Line, "whole": whole, "pretty": pretty,
+		"cost": cost, "dollars": dollars, "percent": percent, "portion": portion, "line": text.Line, "whole": whole, "reworded": reworded, "pretty": pretty,
 		"fields": record.Parse, "join": strings.Join, "link": link, "pairs": pairs, "finished": finished, "question": question, "longest": longest,
 		"int64": func(n int) int64 { return int64(n) },
 		"add":   func(a, b int64) int64 { return a + b },
@@ -97,9 +97,9 @@ func dollars(amount float64) string {
 // percent never rounds to all or nothing what is neither.
 func percent(share float64) string {
 	if share > 0 && share < 1 {
-		share = min(max(share, 0.001), 0.999)
+		return fmt.Sprintf("%.1f%%", 100*min(max(share, 0.001), 0.999))
 	}
-	return strings.TrimSuffix(strconv.FormatFloat(100*share, 'f', 1, 64), ".0") + "%"
+	return fmt.Sprintf("%.0f%%", 100*share)
 }
 
 func portion(part, all int64) float64 { return float64(part) / float64(max(all, 1)) }

@@ -138,11 +138,8 @@ func (c components) reference(t reflect.Type) object {
 
 func (c components) structure(t reflect.Type, schema object) object {
 	properties, required := object{}, []string{}
-	for _, field := range reflect.VisibleFields(t) {
+	for _, field := range jsonFields(t) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" || name == "-" {
-			continue
-		}
 		property := c.schema(field.Type)
 		if !strings.Contains(options, "omit") {
 			if required = append(required, name); field.Type.Kind() == reflect.Pointer {
@@ -153,4 +150,19 @@ func (c components) structure(t reflect.Type, schema object) object {
 	}
 	schema["type"], schema["properties"], schema["required"] = "object", properties, required
 	return schema
+}
+
+// jsonFields goes by tags, since Go hides a field that has the name of the struct it is embedded through.
+func jsonFields(t reflect.Type) (fields []reflect.StructField) {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	for field := range t.Fields() {
+		if tag := field.Tag.Get("json"); tag == "" && field.Anonymous {
+			fields = append(fields, jsonFields(field.Type)...)
+		} else if tag != "" && tag != "-" {
+			fields = append(fields, field)
+		}
+	}
+	return fields
 }

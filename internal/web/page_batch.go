@@ -71,11 +71,12 @@ func (s *Server) batchesPage(r *http.Request) (*view, error) {
 
 type overview struct {
 	batchHead
-	Advice   *advice
-	Form     url.Values
-	Activity *service.Activity
-	Charts   []chart
-	Answers  itemTable
+	Advice      *advice
+	Form        url.Values
+	Activity    *service.Activity
+	Charts      []chart
+	Answers     itemTable
+	Submissions []service.Submission
 	// Seconds is the running time so far, and SecondsLeft is 0 unless that gives a pace to go by.
 	Seconds, SecondsLeft float64
 }
@@ -94,6 +95,9 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 		if o.Charts, o.Seconds = chartsOf(head.Batch, timeline), end.Seconds; head.State == job.Running {
 			o.SecondsLeft = end.Seconds / end.Finished * float64(head.Counts.Unfinished())
 		}
+	}
+	if o.Submissions, err = s.svc.Submissions(r.Context(), head.ID); err != nil {
+		return nil, err
 	}
 	answers, _, err := s.svc.Page(r.Context(), head.ID, service.Query{State: job.ItemSucceeded, Limit: firstAnswers})
 	if err != nil {

@@ -33,6 +33,7 @@ func (s *Server) jobPage(r *http.Request) (*view, error) {
 		if err != nil {
 			return nil, err
 		}
+		j.Deadline = asGiven(j.Deadline)
 		if form, err = formOf(j); err != nil {
 			return nil, err
 		}

@@ -46,6 +46,8 @@ type site struct {
 	permits chan struct{}
 	// delay is how long the other models take.
 	delay time.Duration
+	// rest stops the host, and leaves the server up.
+	rest func()
 }
 
 // newSite starts a site on the store at a location, or on a new folder if that is "".
@@ -66,11 +68,16 @@ func newSite(t testing.TB, location string, options Options) *site {
 	s.server = New(ctx, s.svc, options)
 	s.Server = httptest.NewServer(s.server)
 	var hosting sync.WaitGroup
-	hosting.Go(func() { host.New(s.svc.Store, cfg, s.resolve, true).Serve(ctx, slog.New(slog.DiscardHandler)) })
+	working, stopWorking := context.WithCancel(ctx)
+	hosting.Go(func() { host.New(s.svc.Store, cfg, s.resolve, true).Serve(working, slog.New(slog.DiscardHandler)) })
+	s.rest = func() {
+		stopWorking()
+		hosting.Wait()
+	}
 	t.Cleanup(func() {
 		stop()
 		close(s.permits)
-		hosting.Wait()
+		s.rest()
 		s.Close()
 		if err := s.svc.Close(); err != nil {
 			t.Error(err)

@@ -85,8 +85,17 @@ func settingsForm(s job.Settings) url.Values {
 	setGiven(form, "max_retries", s.MaxRetries)
 	setGiven(form, "fallback_profile", s.FallbackProfile)
 	setGiven(form, "delivery", s.Delivery)
-	setGiven(form, "deadline", s.Deadline)
+	setGiven(form, "deadline", asGiven(s.Deadline))
 	return form
+}
+
+// asGiven drops the time that a deadline was fixed to. Its batch keeps that time, and a copy gets its own.
+func asGiven(deadline *string) *string {
+	if deadline == nil {
+		return nil
+	}
+	words, _, _ := strings.Cut(*deadline, " (")
+	return &words
 }
 
 func setGiven[T any](form url.Values, name string, value *T) {
