@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/ledger"
@@ -37,7 +38,7 @@ func (c *conversation) reuseKey() []byte {
 	if !found {
 		return nil
 	}
-	return keys.Key(c.Question.Text, c.digests)
+	return keys.Key(c.Question.Text, slices.Concat(c.Journal.Item.RepeatKey(), c.digests))
 }
 
 // reuse takes an earlier batch's answer, if this is a first try and there is one.

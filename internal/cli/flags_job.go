@@ -102,6 +102,9 @@ func exists(path string) bool {
 
 func (f *jobFlags) overrideDefinition(j *job.Job, here string) (err error) {
 	j.BatchID, j.Model = cmp.Or(f.batchID, j.BatchID), cmp.Or(f.model, j.Model)
+	if f.prompt+f.schema != "" || f.attach != nil {
+		j.ForgetFile()
+	}
 	if f.prompt != "" {
 		if j.PromptTemplate, err = job.ReadPrompt(f.prompt, here); err != nil {
 			return problem.New(problem.InvalidJob, "--prompt: %w", err)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/tranche/tranche/internal/problem"
@@ -35,7 +36,7 @@ func (e *controlEscaper) Write(data []byte) (int, error) {
 	rest := append(e.partial, data...)
 	for len(rest) > 0 && utf8.FullRune(rest) {
 		r, size := utf8.DecodeRune(rest)
-		if r < ' ' && r != '\n' && r != '\r' && r != '\t' || r >= 0x7f && r <= 0x9f {
+		if r < ' ' && r != '\n' && r != '\r' && r != '\t' || r >= 0x7f && r <= 0x9f || unicode.Is(unicode.Bidi_Control, r) {
 			fmt.Fprintf(&escaped, `\u%04x`, r)
 		} else {
 			escaped.Write(rest[:size])

@@ -56,7 +56,7 @@ it, the same line resumes it, a budget holds, and every row has a record.`,
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.versionCommand(), a.completionCommand())
 	return root
 }
 

@@ -14,7 +14,6 @@ import (
 
 // Stores hold keys and version ids, so these encodings must never change.
 const (
-	rowTag      = "tranche/row/1\n"
 	invalidTag  = "tranche/invalid-row/1\n"
 	identityTag = "tranche/identity/1\n"
 	repeatTag   = "tranche/repeat/1\n"
@@ -24,7 +23,7 @@ const (
 // hashRow adds a row to the version, and returns the key it has unless an
 // earlier row has the same.
 func (b *builder) hashRow(id, data []byte, invalid bool) [32]byte {
-	tag := rowTag
+	tag := job.RowTag
 	if invalid {
 		tag = invalidTag
 	}

@@ -5,6 +5,7 @@ package job
 import (
 	"encoding/json"
 
+	"github.com/tranche/tranche/internal/document"
 	"github.com/tranche/tranche/model"
 )
 
@@ -16,6 +17,9 @@ type Job struct {
 	Dataset          *Dataset `json:"dataset,omitempty"`
 	Definition
 	Settings
+
+	// source is the file that the job was read from, if any.
+	source *document.Document
 }
 
 // Definition is all that shapes a batch's answers. It never changes.

@@ -52,8 +52,20 @@ func Parse(name string, data []byte, dir string) (*Job, error) {
 	if err := j.read(doc, dir); err != nil {
 		return nil, problem.New(problem.InvalidJob, "%w", doc.Locate(err))
 	}
+	j.source = doc
 	return &j, nil
 }
+
+// Locate puts the job's file and line before a fault of one of its fields.
+func (j *Job) Locate(err error) error {
+	if j.source == nil {
+		return err
+	}
+	return j.source.Locate(err)
+}
+
+// ForgetFile stops Locate from blaming the file, once flags have replaced its fields.
+func (j *Job) ForgetFile() { j.source = nil }
 
 // FieldAliases gives the other names that files may use for fields.
 func FieldAliases() map[reflect.Type]map[string]string {

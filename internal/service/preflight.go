@@ -89,7 +89,7 @@ func (s *Service) Preflight(ctx context.Context, request Request) (*Preflight, e
 	}
 	p.DatasetVersionID, p.Rows, p.Errors, p.Warnings = p.Dataset.VersionID, p.Dataset.Rows, append([]job.RowError{}, p.Dataset.Errors...), p.Dataset.Warnings
 	if p.pipeline, err = pipeline.Compile(plan, p.Dataset.ColumnNames()); err != nil {
-		return nil, err
+		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
 		s.checkAttachments, s.findBatch, s.checkSettings, s.reviewPermissions, s.samplePrompts, s.countReuse, s.forecastJob,
@@ -121,7 +121,7 @@ func (s *Service) checkSettings(_ context.Context, p *Preflight) error {
 	// A copy, since the batch is launched with what is implied here.
 	p.request.Job = new(*p.request.Job)
 	s.implyDelivery(p.pipeline.Plan, &p.request.Job.Settings, base)
-	p.Settings = p.request.Job.Settings.Over(base)
+	p.Settings = p.request.Job.Over(base)
 	if err := s.validateSettings(p.pipeline, p.Settings); err != nil {
 		return err
 	}

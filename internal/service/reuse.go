@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tranche/tranche/internal/attachment"
 	"github.com/tranche/tranche/internal/job"
@@ -51,7 +52,7 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	}
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
 		if err == nil && row.Invalid == "" {
-			err = s.followRow(ctx, p, keys, before, record.Parse(row.Data))
+			err = s.followRow(ctx, p, keys, before, record.Parse(row.Data), row.RepeatKey())
 		}
 		if err != nil {
 			return err
@@ -60,7 +61,7 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	return nil
 }
 
-func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record) error {
+func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeat []byte) error {
 	var added record.Record
 	lookup := func(name string) (record.Value, bool) { return p.pipeline.Value(name, row, added) }
 	reused := false
@@ -78,7 +79,7 @@ func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipe
 		if !reusable || fault != nil {
 			return nil
 		}
-		var digests []byte
+		digests := slices.Clone(repeat)
 		for _, path := range question.Files {
 			info, _ := attachment.Folder{Root: p.pipeline.Plan.AttachmentRoot}.Inspect(path, p.targets[step.Prompt.Model].Traits)
 			digests = append(digests, info.Digest[:]...)

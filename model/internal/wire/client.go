@@ -123,7 +123,11 @@ func (c *Client) Send(ctx context.Context, request *http.Request) (Reply, error)
 		if ctx.Err() != nil {
 			return Reply{}, Interrupted(ctx.Err(), true)
 		}
-		return Reply{}, reply.Broken(err.Error())
+		fault := reply.Broken(err.Error())
+		if errors.Is(err, errTooLong) {
+			fault.Fault = model.TooLarge // Asking again would be billed again.
+		}
+		return Reply{}, fault
 	}
 	// The status alone classes a refusal whose body is lost.
 	reply.Body = reply.secrets.scrubLong(body)

@@ -162,7 +162,7 @@ func SaysSomething(message *model.Message) bool {
 // ResultText returns a tool's result for an API that has no mark for errors.
 func ResultText(result model.ToolResult) string {
 	if result.IsError {
-		return "Error: " + result.Text
+		return "Error: " + strings.TrimPrefix(result.Text, "Error: ")
 	}
 	return result.Text
 }
