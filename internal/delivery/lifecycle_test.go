@@ -186,7 +186,8 @@ func TestDeadlineGivenAgainStaysWhereItWas(t *testing.T) {
 }
 
 // The amounts are worked out from list prices, apart from the catalog, for a row
-// with 10,000 input tokens, of which 6,000 are read from the cache, and 500 output tokens.
+// with 10,000 input tokens, of which 6,000 are read from the cache, and 500
+// output tokens, of which 400 are reasoning.
 func TestBillFollowsPublishedRates(t *testing.T) {
 	usage := model.Usage{InputTokens: 10_000, CacheReadTokens: 6000, OutputTokens: 500}
 	for name, c := range map[string]struct {
@@ -201,7 +202,7 @@ func TestBillFollowsPublishedRates(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			usage.CacheWriteTokens = c.written
 			w := newWorld(t, name, plainRows(3), func(r batchtest.Request) batchtest.Answer {
-				return batchtest.Answer{Text: echo(r.Prompt).Text, Usage: usage}
+				return batchtest.Answer{Text: echo(r.Prompt).Text, Usage: usage, Reasoning: 400}
 			})
 			for variable, value := range w.server.Env() {
 				t.Setenv(variable, value)

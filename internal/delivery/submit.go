@@ -14,8 +14,10 @@ import (
 
 const (
 	// Calls are submitted once none has been added for a lull, or the first has waited this long.
-	lull             = 500 * time.Millisecond
+	usualLull        = 5 * time.Second
 	longestGathering = time.Minute
+	// budgetLull is the lull under a budget, where it most likely means that there is no room for more.
+	budgetLull = 500 * time.Millisecond
 	// staleAfter is the age at which an intent is no longer acted on: its host was frozen, and may have lost the batch.
 	staleAfter = 10 * time.Second
 )
@@ -28,7 +30,7 @@ type gathering struct {
 
 // isComplete says whether more calls are no longer worth waiting for. Providers
 // limit the number of submissions, so the more are open, the longer it waits.
-func (g *gathering) isComplete(b *ledger.Batch, open []*ledger.Submission) bool {
+func (g *gathering) isComplete(b *ledger.Batch, open []*ledger.Submission, lull time.Duration) bool {
 	now, calls := time.Now(), b.Unsubmitted(open)
 	if g.calls == 0 {
 		g.began = now
@@ -43,7 +45,11 @@ func (g *gathering) isComplete(b *ledger.Batch, open []*ledger.Submission) bool 
 
 // submitGathered makes one submission for each profile that has calls and room for them.
 func (c *courier) submitGathered(ctx context.Context) error {
-	if !c.gathered.isComplete(c.batch, c.open) || c.allBlocked() {
+	lull := usualLull
+	if !c.batch.Settings.GlobalBudget.IsZero() || !c.Config.ProjectBudget.IsZero() {
+		lull = budgetLull
+	}
+	if !c.gathered.isComplete(c.batch, c.open, lull) || c.allBlocked() {
 		return nil
 	}
 	profiles, err := c.Store.UnsubmittedProfiles(ctx, c.batch)

@@ -31,6 +31,8 @@ type Answer struct {
 	// Usage defaults to a token for each 4 bytes of the request, and of the text, and one more.
 	// Gemini has no cache writes.
 	Usage model.Usage
+	// Reasoning is how many of the output tokens were thought. Gemini counts them apart.
+	Reasoning int64
 	// Status, if set, refuses the request with this HTTP status and Text as the message.
 	Status int
 }

@@ -126,7 +126,8 @@ func content(a Answer) object {
 	return object{
 		"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": a.ending("STOP", "STOP", "MAX_TOKENS")}},
 		"usageMetadata": object{
-			"promptTokenCount": a.Usage.InputTokens, "candidatesTokenCount": a.Usage.OutputTokens, "cachedContentTokenCount": a.Usage.CacheReadTokens,
+			"promptTokenCount": a.Usage.InputTokens, "cachedContentTokenCount": a.Usage.CacheReadTokens,
+			"candidatesTokenCount": a.Usage.OutputTokens - a.Reasoning, "thoughtsTokenCount": a.Reasoning,
 		},
 	}
 }

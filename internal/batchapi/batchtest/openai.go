@@ -136,7 +136,8 @@ func openAIUsage(a Answer, input, output string) object {
 	u := a.Usage
 	return object{
 		input: u.InputTokens, output: u.OutputTokens, "total_tokens": u.InputTokens + u.OutputTokens,
-		input + "_details": object{"cached_tokens": u.CacheReadTokens, "cache_write_tokens": u.CacheWriteTokens},
+		input + "_details":  object{"cached_tokens": u.CacheReadTokens, "cache_write_tokens": u.CacheWriteTokens},
+		output + "_details": object{"reasoning_tokens": a.Reasoning},
 	}
 }
 
