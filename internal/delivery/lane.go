@@ -14,9 +14,6 @@ import (
 const (
 	firstBackoff = 100 * time.Millisecond
 	mostBackoff  = 5 * time.Minute
-	// As with live calls, a batch pauses when nothing has succeeded for this long, or no connection was ever made for that.
-	longestOutage = 10 * time.Minute
-	longestSearch = 10 * time.Second
 	// leastTries keeps one slow failure from counting as an outage.
 	leastTries = 3
 )
@@ -73,7 +70,7 @@ func (l *lane) endure(t *trouble, err error, patience time.Duration) error {
 		return halt
 	}
 	if !l.connected {
-		patience = longestSearch
+		patience = gate.LongestSearch
 	}
 	return l.wait(t, fault, patience)
 }

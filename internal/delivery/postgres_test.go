@@ -11,10 +11,11 @@ import (
 
 func TestDeliveryOnPostgres(t *testing.T) {
 	t.Parallel()
+	database := testenv.Postgres(t).NewDatabase(t)
 	w := newWorld(t, "openai", plainRows(20, "sloppy", "long", "flaky"), script())
 	ok(t, w.Close())
 	var err error
-	w.Service, err = service.Open(t.Context(), testenv.Postgres(t).NewDatabase(t), w.Config, w.Resolve)
+	w.Service, err = service.Open(t.Context(), database, w.Config, w.Resolve)
 	ok(t, err)
 
 	w.hold(true)

@@ -79,7 +79,7 @@ func (c *courier) collect(ctx context.Context, l *lane, sub *ledger.Submission, 
 		l.barren = trouble{}
 		return nil
 	}
-	err := l.wait(&l.barren, cmp.Or(r.setback, &model.Error{Message: "a submission ended with no call run"}), longestOutage)
+	err := l.wait(&l.barren, cmp.Or(r.setback, &model.Error{Message: "a submission ended with no call run"}), gate.LongestOutage)
 	if outage, pauses := errors.AsType[*gate.Halt](err); pauses && r.setback != nil && c.batch.Counts.Succeeded > 0 {
 		outage.Message += gate.Doubt(r.setback, c.batch.Counts.Unfinished() == sub.Requests)
 	}

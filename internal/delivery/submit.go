@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/batchapi"
+	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
@@ -143,7 +144,7 @@ func (c *courier) submit(ctx context.Context, l *lane, room int64) error {
 	case fault != nil && fault.Fault == model.TooLarge && sub.Requests > 1:
 		return l.didNotFit(sub, true, fault)
 	}
-	return l.endure(&l.refused, sendErr, longestOutage)
+	return l.endure(&l.refused, sendErr, gate.LongestOutage)
 }
 
 // didNotFit arranges for a submission's calls to go later, or fewer at a time.

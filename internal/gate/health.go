@@ -15,9 +15,10 @@ const (
 
 	firstBackoff = 250 * time.Millisecond
 	mostBackoff  = 15 * time.Second
-	// A batch pauses when nothing has succeeded for this long, or no connection was ever made for that.
-	longestOutage = 10 * time.Minute
-	longestSearch = 10 * time.Second
+	// LongestOutage is how long nothing may succeed before a batch pauses.
+	LongestOutage = 10 * time.Minute
+	// LongestSearch takes its place if no connection was ever made.
+	LongestSearch = 10 * time.Second
 	// Anthropic's status for being overloaded.
 	statusOverloaded = 529
 )
@@ -100,9 +101,9 @@ func (h *health) failed(r *resends, fault *model.Error, sent time.Time, b *Batch
 	}
 	r.successes, r.elsewhere, r.overtaken = h.successes, h.elsewhere, overtaken && r.tries > 1
 
-	patience := longestOutage
+	patience := LongestOutage
 	if !h.connected {
-		patience = longestSearch
+		patience = LongestSearch
 	}
 	left := patience - now.Sub(h.failingSince)
 	backoff := min(firstBackoff<<min(r.tries-1, 10), mostBackoff)
