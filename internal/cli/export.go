@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/service"
 	"github.com/tranche/tranche/internal/terminal"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -22,6 +23,9 @@ func (a *app) exportCommand() *cobra.Command {
 		Example: "  tranche export tickets labelled.xlsx\n  tranche export tickets - --format csv",
 		Args:    needs(batchArgument, "a file to write, such as results.csv, or - for standard output"),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
+			if args[1] == "-" && a.json {
+				return a.exportAsArray(ctx, args[0], format)
+			}
 			if args[1] == "-" {
 				return a.exportToStdout(ctx, args[0], format)
 			}
@@ -48,4 +52,16 @@ func (a *app) exportToStdout(ctx context.Context, id, format string) error {
 	}
 	a.printed = true
 	return problem.Default(problem.Output, out.Flush())
+}
+
+// exportAsArray keeps the promise of --json, that standard output is one value.
+func (a *app) exportAsArray(ctx context.Context, id, format string) error {
+	if format != "" && !strings.EqualFold(format, "jsonl") {
+		return problem.New(problem.Usage, "--json and --format %s both say what standard output holds; give one of them", format)
+	}
+	items, err := a.svc.Items(ctx, id, service.Query{})
+	if err != nil {
+		return err
+	}
+	return printArray(a, items)
 }
