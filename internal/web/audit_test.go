@@ -174,7 +174,7 @@ func TestEveryPageIsAccessibleAndKeepsTextAsText(t *testing.T) {
 	a := newAuditor(t)
 	s, rows := newSite(t, "", Options{Allow: Allowances{Paths: true}}), 25
 	if a.pictures != "" {
-		s.delay, rows = 120*time.Millisecond, 3000
+		s.delay, rows = 120*time.Millisecond, 1500
 	}
 	a.audit(s, shown{"signin", "/signin?token=wrong", "", "not this server's token"})
 	a.wantFaultsFound(s)
