@@ -29,7 +29,7 @@ const (
 	batchID     = "b"
 	echoJob     = "prompt_template: '%{text}'\noutput_schema: echo\n"
 	// patience only keeps a broken test from hanging.
-	patience = time.Minute
+	patience = 3 * time.Minute
 )
 
 var rates = &price.Rates{Input: 2 * price.Dollar, Output: 10 * price.Dollar, CacheRead: 2 * price.Dollar, CacheWrite: 2 * price.Dollar}

@@ -150,7 +150,7 @@ func (r *collection) judge(result batchapi.Result) func(*ledger.Settling) {
 		r.bytes += len(result.Err.Raw)
 		return r.refused(result.Err)
 	case !r.recalls(r.sub):
-		r.Observer.Warn(fmt.Sprintf("calls of the provider's batch %s were %s there before they were run; they cost nothing, and are submitted again", r.sub.ID, result.NotRun))
+		r.Observer.Warn(fmt.Sprintf("the provider reports calls of its batch %s as %s; they cost nothing, and are submitted again", r.sub.ID, result.NotRun))
 	}
 	return ending(ledger.Rejected, string(result.NotRun)+" in the provider's batch before it was run")
 }

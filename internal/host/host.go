@@ -78,7 +78,7 @@ func (h *Host) hold(ctx context.Context, b *ledger.Batch) (held bool, err error)
 	err = h.delivering(ctx, b, func(ctx context.Context) error { return h.runRevisions(ctx, b) })
 	stopRecovering()
 	background.Wait()
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, ctx.Err())) {
 		err = nil
 	}
 	if err != nil {
