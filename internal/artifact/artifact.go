@@ -129,14 +129,7 @@ func (r *Run) saveAnswer(output json.RawMessage) error {
 	if output[0] != '"' {
 		answer = fmt.Appendf(nil, "```json\n%s```\n", encode(output, "  "))
 	}
-	path := filepath.Join(r.Outputs(), "answer.md")
-	// The model may have saved a file of its own under this name.
-	if saved, err := os.ReadFile(path); err == nil && !bytes.Equal(saved, answer) {
-		if err := os.Rename(path, filepath.Join(r.Outputs(), "answer.earlier.md")); err != nil {
-			return explain(err)
-		}
-	}
-	return writeFile(path, answer)
+	return writeFile(filepath.Join(r.Outputs(), "answer.md"), answer)
 }
 
 // Files lists the folder's files.

@@ -62,7 +62,7 @@ func (e *execution) run(ctx context.Context, before *job.Batch) error {
 		e.say.Line("Batch %s was completed at %s, so nothing was sent. To run it anew, add --fresh.", terminal.Strong.Of(b.ID), when(e.say, b.UpdatedAt))
 	} else {
 		e.say.Line("")
-		e.say.Line("Batch %s is %s after %s.", terminal.Strong.Of(b.ID), toneOf(b.State), text.Duration(time.Since(started).Seconds()))
+		e.say.Line("Batch %s is %s, after %s.", terminal.Strong.Of(b.ID), toneOf(b.State), text.Duration(time.Since(started).Seconds()))
 	}
 	if err := e.conclude(calm, b); err != nil {
 		return err

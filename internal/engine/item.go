@@ -47,7 +47,7 @@ func (t *Task) runToEnd(ctx context.Context) error {
 	p, position := t.run.pipeline, &t.Item.Position
 	if t.Item.Invalid != "" {
 		t.journal.EndAttempt(job.InvalidRow, t.Item.Invalid)
-		t.Item.State, t.Item.Fault = job.ItemFailed, &job.Fault{Code: job.InvalidRow, Message: fmt.Sprintf("line %d: %s", t.Item.Line, t.Item.Invalid)}
+		t.Item.State, t.Item.Fault = job.ItemFailed, &job.Fault{Code: job.InvalidRow, Message: t.Item.Invalid}
 		return t.journal.Commit()
 	}
 	if err := t.begin(ctx); err != nil {

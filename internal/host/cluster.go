@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"sync"
 
 	"github.com/tranche/tranche/internal/cluster"
 	"github.com/tranche/tranche/internal/job"
@@ -72,29 +71,8 @@ func (h *Host) serveInCluster(ctx context.Context, log *slog.Logger) {
 	h.serveEach(ctx, log, func(b *ledger.Batch, log *slog.Logger) { h.attend(ctx, worker, b, log) })
 }
 
-func (h *Host) serveEach(ctx context.Context, log *slog.Logger, serve func(*ledger.Batch, *slog.Logger)) {
-	var working sync.WaitGroup
-	defer working.Wait()
-	var busy sync.Map
-	for ; ctx.Err() == nil; pause(ctx, 2*poll) {
-		// The heartbeat reports a store that fails.
-		batches, _ := h.batchesToServe(ctx)
-		for _, b := range batches {
-			if _, taken := busy.LoadOrStore(b.UID, true); !taken && b.Kind != job.Library {
-				working.Go(func() {
-					defer busy.Delete(b.UID)
-					serve(b, log.With("batch_id", b.ID))
-				})
-			}
-		}
-	}
-}
-
 func (h *Host) attend(ctx context.Context, worker *cluster.Worker, b *ledger.Batch, log *slog.Logger) {
-	own := *h
-	own.Observer = &logObserver{log: log}
-	own.Started = func() { log.Info("running the batch") }
-	switch err := worker.Attend(ctx, b, own.duties()); {
+	switch err := worker.Attend(ctx, b, h.logging(log).duties()); {
 	case err == nil:
 		log.Info("let go of the batch")
 	case problem.CodeOf(err) == problem.NotFound:

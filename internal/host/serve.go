@@ -22,6 +22,11 @@ func (h *Host) Serve(ctx context.Context, log *slog.Logger) {
 		h.serveInCluster(ctx, log)
 		return
 	}
+	h.serveEach(ctx, log, func(b *ledger.Batch, log *slog.Logger) { h.serveBatch(ctx, b, log) })
+}
+
+// serveEach calls serve for each batch that needs a host, once at a time for any one.
+func (h *Host) serveEach(ctx context.Context, log *slog.Logger, serve func(*ledger.Batch, *slog.Logger)) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	var busy sync.Map
@@ -37,7 +42,7 @@ func (h *Host) Serve(ctx context.Context, log *slog.Logger) {
 			}
 			working.Go(func() {
 				defer busy.Delete(b.UID)
-				h.serveBatch(ctx, b, log.With("batch_id", b.ID))
+				serve(b, log.With("batch_id", b.ID))
 			})
 		}
 	}
@@ -53,11 +58,15 @@ func (h *Host) batchesToServe(ctx context.Context) ([]*ledger.Batch, error) {
 	return append(running, unsettled...), err
 }
 
+// logging returns a host that tells one batch's log what happens.
+func (h Host) logging(log *slog.Logger) *Host {
+	h.Observer = &logObserver{log: log}
+	h.Started = func() { log.Info("running the batch") }
+	return &h
+}
+
 func (h *Host) serveBatch(ctx context.Context, b *ledger.Batch, log *slog.Logger) {
-	own := *h
-	own.Observer = &logObserver{log: log}
-	own.Started = func() { log.Info("running the batch") }
-	held, err := own.hold(ctx, b)
+	held, err := h.logging(log).hold(ctx, b)
 	switch {
 	case problem.CodeOf(err) == problem.NotFound:
 		log.Info("the batch has been deleted")

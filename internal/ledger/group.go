@@ -134,7 +134,7 @@ func (g *group) count(b *Batch, j *Journal, item *Item) {
 
 // observe adds a finished item to the sample, at the price that the items to come will have.
 func (b *Batch) observe(item *Item, size int, batched bool) {
-	if !item.Redone {
+	if !item.Redone && item.Invalid == "" {
 		b.Sample.Add(forecast.Observation{
 			Size: float64(size), Tokens: float64(item.Usage.Tokens()), Calls: float64(item.Usage.Calls),
 			Cost:    float64(item.Usage.Cost) * priceShare(b.Settings.UsesBatchAPI()) / priceShare(batched),

@@ -20,13 +20,17 @@ func (s *Service) measure(ctx context.Context, b *ledger.Batch, p *pipeline.Pipe
 		return nil, working, err
 	}
 	sample, left := &b.Sample, float64(b.Counts.Unfinished()+b.Counts.Cancelled)
+	// Invalid rows cost nothing, and are in no sample.
+	unseen := float64(b.Counts.Total-d.InvalidRows) - sample.Count
+	invalidLeft := min(max(left-unseen, 0), float64(d.InvalidRows))
+	left -= invalidLeft
 	size := -sample.Size[0]
 	for _, column := range d.Columns {
 		if slices.Contains(p.Used, column.Name) {
 			size += float64(column.Bytes)
 		}
 	}
-	if unseen := float64(b.Counts.Total) - sample.Count; unseen < left || size <= 0 {
+	if unseen < left || size <= 0 {
 		// Retried items have been sized once already.
 		size = sample.Size[0] / sample.Count * left
 	}
@@ -34,7 +38,7 @@ func (s *Service) measure(ctx context.Context, b *ledger.Batch, p *pipeline.Pipe
 		rest := sample.Rest(sums, left, size)
 		return job.Range{Low: (spent + rest.Low) / unit, Expected: (spent + rest.Expected) / unit, High: (spent + rest.High) / unit}
 	}
-	used, failures, failed := b.Books.Used, sample.RestFailures(left), float64(b.Counts.Failed)
+	used, failures, failed := b.Books.Used, sample.RestFailures(left), float64(b.Counts.Failed)+invalidLeft
 	f = &job.Forecast{
 		Basis: "measured", Tokens: whole(sample.Tokens, float64(used.Tokens()), 1), ModelCalls: whole(sample.Calls, float64(used.Calls), 1),
 		Failures: &job.Range{Low: failed + failures.Low, Expected: failed + failures.Expected, High: failed + failures.High},

@@ -33,7 +33,7 @@ func openBound(ctx context.Context, o Options) (*Pool, error) {
 		repo.hidden = slices.DeleteFunc(repo.hidden, func(path string) bool { return path == "" })
 		b.repo, b.isTop = &repo, confine.Real(top) == g.dir
 	}
-	return &Pool{source: b, dirs: []string{b.SourceRoot}}, ctx.Err()
+	return &Pool{source: b}, ctx.Err()
 }
 
 func (b *boundFolder) acquire(ctx context.Context, _ int64, _ string) (*Space, error) {

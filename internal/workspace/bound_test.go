@@ -11,8 +11,9 @@ import (
 func bind(t *testing.T, dir string, hidden ...string) *Space {
 	t.Helper()
 	pool := open(t, Options{Workspace: &job.Workspace{SourceRoot: dir, InitMode: job.Bind}, Hidden: hidden})
-	same(t, "dirs", pool.Dirs(), []string{dir})
-	return acquire(t, pool, 0, "")
+	space := acquire(t, pool, 0, "")
+	same(t, "its folder", space.Dir, dir)
+	return space
 }
 
 func TestAPlainBoundFolderHasNoHistory(t *testing.T) {

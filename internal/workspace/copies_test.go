@@ -21,7 +21,7 @@ func TestCopiesLeaveOutWhatIsHidden(t *testing.T) {
 	pool := open(t, o)
 	space := acquire(t, pool, 0, "")
 	same(t, "files", sh(t, space.Dir, "find . | sort"), ".\n./sub\n./sub/note")
-	same(t, "space", []any{space.Private, space.Env["A"], space.Branch, pool.Slots()}, []any{true, "1", "", 0})
+	same(t, "space", []any{space.Private, space.Env["A"], space.Branch}, []any{true, "1", ""})
 	same(t, "places", Places(o), []string{o.Workspace.CopyRoot})
 	refused(t, space.Commit(t.Context(), "No"), "usage", "repo")
 }

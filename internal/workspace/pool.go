@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/tranche/tranche/internal/problem"
 )
@@ -14,8 +13,6 @@ import (
 // Pool hands out the spaces of one batch. It is safe for concurrent use.
 type Pool struct {
 	source source
-	dirs   []string
-	slots  int
 }
 
 type source interface {
@@ -43,12 +40,6 @@ func Open(ctx context.Context, o Options) (*Pool, error) {
 	pool, err := open(ctx, o)
 	return pool, problem.Default(problem.Store, err)
 }
-
-// Slots is the number of worktrees, or 0 where any number of items can run at once.
-func (p *Pool) Slots() int { return p.slots }
-
-// Dirs lists the bound folder or the worktrees' working folders.
-func (p *Pool) Dirs() []string { return slices.Clone(p.dirs) }
 
 // Acquire waits for a free worktree, if there are worktrees, and returns the
 // row's space as it was at the snapshot, or at a clean start if that is "".

@@ -52,16 +52,14 @@ func openWorktrees(ctx context.Context, o Options) (*Pool, error) {
 	if w.objects, err = openObjects(o.snapshotDir()); err != nil {
 		return nil, errors.Join(err, w.close())
 	}
-	pool := &Pool{source: w, slots: len(envs)}
 	for slot, env := range envs {
 		tree, err := w.add(ctx, slot, env)
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("cannot make a worktree of %s: %w", repo.Dir, err), w.close())
 		}
-		pool.dirs = append(pool.dirs, filepath.Join(tree.files.root, repo.WorkingSubdir))
 		w.free <- tree
 	}
-	return pool, nil
+	return &Pool{source: w}, nil
 }
 
 // treeStem starts the names of the batch's worktrees, and so of their registrations.

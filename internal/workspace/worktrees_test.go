@@ -22,7 +22,7 @@ func TestItemsCommitOnTheirOwnBranchesAndLeaveTheCheckoutAlone(t *testing.T) {
 	const message = "--amend $(touch hacked) `x`\n\n# kept"
 	for row, file := range []string{"first", "second"} {
 		space := acquire(t, pool, int64(row), "")
-		same(t, "space", []any{space.Dir, space.Env["WORKER"], space.Private}, []any{pool.Dirs()[0], "0", true})
+		same(t, "space", []any{space.Dir, space.Env["WORKER"], space.Private}, []any{WorktreeDir(o, 0), "0", true})
 		same(t, "the branch", sh(t, space.Dir, "git branch --show-current"), space.Branch)
 		same(t, "leftovers", sh(t, space.Dir, "git status --porcelain --ignored; git ls-files -v; ls"), "H main.txt\nmain.txt")
 		ok(t, space.Commit(t.Context(), "Nothing"))
@@ -67,7 +67,7 @@ func TestOpenClearsACrashButNotTheUsersWorktrees(t *testing.T) {
 		o.privateRefs()+o.Repo.InitialRevision+".lock worktrees/tree-01234567-0/locked; rm worktrees/tree-01234567-1/HEAD")
 	o.Repo.WorktreeEnvs = nil
 	pool := open(t, o)
-	same(t, "slots", pool.Slots(), 1)
+	same(t, "slots", cap(pool.source.(*worktrees).free), 1)
 	must(acquire(t, pool, 0, id).Snapshot(t.Context()))
 	ok(t, pool.Close())
 	same(t, "what is left", sh(t, o.Repo.Dir, "ls .git/worktrees; find .git -name '*.lock'"), "unmounted")
