@@ -18,6 +18,8 @@ const (
 
 // Activity is how a batch has gone so far. It takes as long to find for any size of batch.
 type Activity struct {
+	// Seconds is how long the batch has been running. Pauses do not count.
+	Seconds float64 `json:"running_seconds"`
 	// Sampled counts the finished items that Timeline and Spreads are drawn from.
 	Sampled int64 `json:"sampled_items"`
 	// Timeline has moments at equal intervals, from the start to the latest.
@@ -51,6 +53,7 @@ func (s *Service) Activity(ctx context.Context, id string) (*Activity, error) {
 		return nil, err
 	}
 	a := &Activity{Sampled: int64(len(sample)), Timeline: timeline(b, history, sample), Spreads: spreads(p.OutputSchema(), sample)}
+	a.Seconds = runningTime(history, time.Now())
 	a.Causes, err = s.failures(ctx, b, mostFailuresRead)
 	for _, cause := range a.Causes {
 		a.FailuresRead += cause.Count

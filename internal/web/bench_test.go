@@ -32,9 +32,10 @@ func BenchmarkPages(b *testing.B) {
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			// The sizes take turns, so that whatever else the machine does falls on both alike.
-			times := map[int][]float64{}
+			times, turns := map[int][]float64{}, slices.Clone(sizes)
 			for b.Loop() {
-				for _, rows := range sizes {
+				slices.Reverse(turns)
+				for _, rows := range turns {
 					began := time.Now()
 					if r := sites[rows].send("GET", strings.ReplaceAll(page.path, "%d", fmt.Sprint(rows/2)), ""); r.status != http.StatusOK {
 						b.Fatal(r.status, r.body)

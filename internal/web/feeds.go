@@ -62,12 +62,12 @@ func (f *feeds) watch(key string, load loader) (events <-chan []byte, leave func
 }
 
 func (f *feeds) poll(ctx context.Context, watched *feed, load loader) {
-	for {
+	for ticks := time.Tick(feedPeriod); ; {
 		if event := eventOf(load(ctx)); ctx.Err() == nil {
 			f.publish(watched, event)
 		}
 		select {
-		case <-time.After(feedPeriod):
+		case <-ticks:
 		case <-ctx.Done():
 			return
 		}

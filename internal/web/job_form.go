@@ -92,11 +92,19 @@ func formOf(j *job.Job) (url.Values, error) {
 		form.Add("field_choices", field.Choices)
 		return true
 	})
-	if again, err := jobOf(form); err == nil && reflect.DeepEqual(again, j) {
+	if again, err := jobOf(form); err == nil && saysTheSame(again, j) {
 		return form, nil
 	}
 	source, err := fileOf(j)
 	return url.Values{"mode": {"file"}, "dataset": {j.DatasetVersionID}, "source": {source}}, err
+}
+
+// saysTheSame leaves out where in a file each job was read from.
+func saysTheSame(a, b *job.Job) bool {
+	said := func(j *job.Job) []any {
+		return []any{j.BatchID, j.Title, j.DatasetVersionID, j.Dataset, j.Definition, j.Settings}
+	}
+	return reflect.DeepEqual(said(a), said(b))
 }
 
 func fieldOf(property gjson.Result) outputField {

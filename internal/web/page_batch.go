@@ -77,8 +77,8 @@ type overview struct {
 	Charts      []chart
 	Answers     itemTable
 	Submissions []service.Submission
-	// Seconds is the running time so far, and SecondsLeft is 0 unless that gives a pace to go by.
-	Seconds, SecondsLeft float64
+	// SecondsLeft is 0 unless there is a pace to go by.
+	SecondsLeft float64
 }
 
 func (s *Server) overviewPage(r *http.Request) (*view, error) {
@@ -92,7 +92,7 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 	}
 	if timeline := o.Activity.Timeline; len(timeline) > 0 {
 		end := timeline[len(timeline)-1]
-		if o.Charts, o.Seconds = chartsOf(head.Batch, timeline), end.Seconds; head.State == job.Running {
+		if o.Charts = chartsOf(head.Batch, timeline); head.State == job.Running {
 			o.SecondsLeft = end.Seconds / end.Finished * float64(head.Counts.Unfinished())
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"reflect"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -62,7 +61,7 @@ func TestACopiedJobReadsBackTheSame(t *testing.T) {
 		if mode == "file" {
 			again, err = job.Parse("job", []byte(form.Get("source")), "")
 		}
-		if err != nil || !reflect.DeepEqual(again, j) {
+		if err != nil || !saysTheSame(again, j) {
 			t.Errorf("%s came back as %+v, %v", source, again, err)
 		}
 	}
