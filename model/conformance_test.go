@@ -234,7 +234,6 @@ func TestBrokenRepliesMayHaveBeenBilled(t *testing.T) {
 		for name, out := range map[string]reply{
 			"dropped": {instead: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }},
 			"cut off": {header: map[string]string{"Content-Length": "500"}, body: `{"id":`},
-			"too big": {header: map[string]string{"Content-Length": "40000000"}},
 			"html":    {body: "<html>Sign in</html>"},
 			"empty":   {body: "{}"},
 			"deep":    {body: strings.Repeat(`{"a":`, 20_000) + "1" + strings.Repeat("}", 20_000)},
@@ -242,6 +241,10 @@ func TestBrokenRepliesMayHaveBeenBilled(t *testing.T) {
 			if fault := r.refused(out); fault.Fault != model.Transient || !fault.MaybeBilled {
 				r.Errorf("%s gave %+v", name, fault)
 			}
+		}
+		// Sending this one again would only be billed again.
+		if fault := r.refused(reply{header: map[string]string{"Content-Length": "40000000"}}); fault.Fault != model.TooLarge || !fault.MaybeBilled {
+			r.Errorf("a reply over the limit gave %+v", fault)
 		}
 	})
 }

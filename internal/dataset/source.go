@@ -30,7 +30,7 @@ type source struct {
 	gzipped bool
 	// head is the start of the content, unpacked.
 	head  []byte
-	owned []*os.File
+	owned []io.Closer
 }
 
 func openSource(ctx context.Context, opts Options) (*source, error) {
@@ -69,8 +69,21 @@ func (s *source) attach(opts Options) (err error) {
 	if s.stream == nil {
 		return problem.New(problem.Usage, "it is not available here; name a file")
 	}
+	s.stream = s.untilCancelled(s.stream)
 	s.file, err = s.tempFile()
 	return err
+}
+
+// untilCancelled lets the context end a read that waits for a pipe or a person.
+func (s *source) untilCancelled(stream io.Reader) io.Reader {
+	reader, writer := io.Pipe()
+	go func() {
+		_, err := io.Copy(writer, stream)
+		writer.CloseWithError(err)
+	}()
+	context.AfterFunc(s.ctx, func() { writer.CloseWithError(s.ctx.Err()) })
+	s.owned = append(s.owned, reader)
+	return reader
 }
 
 func openError(err error) error {

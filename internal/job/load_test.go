@@ -132,7 +132,7 @@ steps:
 			Repo: &Repo{Dir: dir, WorkingSubdir: "./app", WorktreesRootDir: filepath.Join(dir, "jobs", "trees")},
 		}},
 	} {
-		if got, err := Load(filepath.Join(dir, "jobs", name)); err != nil || !reflect.DeepEqual(*got, want) {
+		if got, err := Load(filepath.Join(dir, "jobs", name)); err != nil || encoded(t, got) != encoded(t, want) {
 			t.Errorf("%s gave %s, %v\nwant %s", name, encoded(t, got), err, encoded(t, want))
 		}
 	}
