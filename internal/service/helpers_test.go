@@ -55,9 +55,9 @@ func writeTable(t *testing.T, rows [][]string) string {
 }
 
 // labelJob asks the model of the batch's own name for a label for each text.
-func labelJob(t *testing.T, name, source, fields string) *job.Job {
+func labelJob(t *testing.T, name, source string) *job.Job {
 	t.Helper()
-	expanded, err := schema.Expand(fields)
+	expanded, err := schema.Expand("label")
 	if err != nil {
 		t.Fatal(err)
 	}

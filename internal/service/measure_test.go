@@ -22,7 +22,7 @@ func TestPilotRowsSpanTheLengths(t *testing.T) {
 	for n := range 100 {
 		rows = append(rows, []string{strings.Repeat("x", 100-n)})
 	}
-	p, err := s.Preflight(t.Context(), Request{Job: labelJob(t, "m", writeTable(t, rows), "label")})
+	p, err := s.Preflight(t.Context(), Request{Job: labelJob(t, "m", writeTable(t, rows))})
 	if err == nil {
 		err = s.create(t.Context(), p)
 	}
@@ -38,7 +38,7 @@ func TestPilotRowsSpanTheLengths(t *testing.T) {
 // of output tokens, and sets the forecast from 60 rows against the whole bill.
 func TestPilotsForecastCost(t *testing.T) {
 	s, ctx := openWithModels(t, nil), t.Context()
-	p, err := s.Preflight(ctx, Request{Job: labelJob(t, "m", testenv.Data(t, "data/banking77/test.csv"), "label")})
+	p, err := s.Preflight(ctx, Request{Job: labelJob(t, "m", testenv.Data(t, "data/banking77/test.csv"))})
 	if err == nil {
 		err = s.create(ctx, p)
 	}

@@ -24,7 +24,7 @@ func TestScoreCountsFailuresAsWrongAndLeavesOutRowsWithoutGold(t *testing.T) {
 	}})
 	runJob(t, s, labelJob(t, "m", writeTable(t, [][]string{
 		{"text", "Gold"}, {"cat", "cat"}, {"cat", " Cat "}, {"dog", "cat"}, {"dog", "dog"}, {"broken", "dog"}, {"cat", ""}, {"fox", "cat"}, {"dog", "cat"},
-	}), "label"), 0)
+	})), 0)
 
 	score, err := s.Score(t.Context(), "m", "", "gold", 2)
 	if err != nil {
@@ -88,7 +88,7 @@ func TestCompareTellsRealDifferencesFromChance(t *testing.T) {
 	}
 	source := writeTable(t, rows)
 	for _, name := range []string{"good", "close", "poor"} {
-		runJob(t, s, labelJob(t, name, source, "label"), 0)
+		runJob(t, s, labelJob(t, name, source), 0)
 	}
 	c, err := s.Compare(t.Context(), []string{"good", "close", "poor"}, "label", "gold")
 	if err != nil {
@@ -104,7 +104,7 @@ func TestCompareTellsRealDifferencesFromChance(t *testing.T) {
 		t.Errorf("20 rows to 0: %+v", far)
 	}
 
-	runJob(t, s, labelJob(t, "piloted", source, "label"), 10)
+	runJob(t, s, labelJob(t, "piloted", source), 10)
 	if c, err = s.Compare(t.Context(), []string{"good", "piloted"}, "", ""); err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +113,7 @@ func TestCompareTellsRealDifferencesFromChance(t *testing.T) {
 		t.Errorf("on %d rows, a pilot projects %+v and the whole cost %s", c.Rows, pilot.ProjectedCostUSD, whole.CostUSD)
 	}
 
-	runJob(t, s, labelJob(t, "other", writeTable(t, rows[:5]), "label"), 0)
+	runJob(t, s, labelJob(t, "other", writeTable(t, rows[:5])), 0)
 	if _, err := s.Compare(t.Context(), []string{"good", "other"}, "", ""); err == nil || !strings.Contains(err.Error(), "different data") {
 		t.Errorf("batches over different data: %v", err)
 	}
