@@ -35,66 +35,59 @@ func BenchmarkFiveMillionRows(b *testing.B) {
 	second, byLine := untilFirstCall([]int{0}, classify("--batch-id", "b", "--budget", fmt.Sprint(2*large, "calls"))...)
 
 	b.ReportMetric((first.seconds+second.seconds)/large/(base.seconds/small), "time/row-vs-100k")
+	b.ReportMetric((first.cpuSeconds+second.cpuSeconds)/large/(base.cpuSeconds/small), "cpu/row-vs-100k")
 	b.ReportMetric(max(first.peakMB, second.peakMB), "MB")
 	b.ReportMetric(byLine, "s-to-resume-by-line")
 	b.ReportMetric(byID, "s-to-resume-by-id")
 }
 
-// BenchmarkCommandsAtAMillionRows works on batches in which every tenth row has failed.
-func BenchmarkCommandsAtAMillionRows(b *testing.B) {
-	provider := startProvider(b, 0, func(request []byte) string {
-		if bytes.Contains(request, []byte("7 was billed")) {
-			return `{"role":"assistant","content":"no"}`
-		}
-		return answer
-	})
-	times := map[string][]float64{}
-	for _, rows := range []int{10_000, 1_000_000} {
-		p := newProject(b, provider)
+// BenchmarkAMillionRows sets batches of two sizes, in which one row in a hundred has failed, side by side.
+func BenchmarkAMillionRows(b *testing.B) {
+	const small, large, edited = 10_000, 1_000_000, 10
+	projects := map[int]*project{}
+	for _, rows := range []int{small, large} {
+		p := newProject(b, startProvider(b, 0, func(request []byte) string {
+			if bytes.Contains(request, []byte("77 was billed")) {
+				return `{"role":"assistant","content":"no"}`
+			}
+			return answer
+		}))
 		p.writeRows(0, rows)
-		peaks := map[string]cost{"import": p.tranche("import", "rows.csv")}
-		p.exec([]int{1}, testenv.Binary(b), classify("-c", "256", "--batch-id", "b", "--max-retries", "0")...)
-		peaks["report"] = p.tranche("report", "b")
+		b.ReportMetric(p.tranche("import", "rows.csv").peakMB, "import-MB")
+		p.classifyWithFailures("b")
+		b.ReportMetric(p.tranche("report", "b").peakMB, "report-MB")
 		for _, format := range []string{"jsonl", "csv", "parquet"} {
-			peaks[format] = p.tranche("export", "b", "out."+format)
+			b.ReportMetric(p.tranche("export", "b", "out."+format).peakMB, format+"-MB")
 		}
-		peaks["retry"] = p.tranche("retry", "b")
-		for name, command := range map[string][]string{"show": {"show", "b"}, "items": {"items", "b", "--limit", "50"}, "pause": {"pause", "b"}} {
-			times[name] = append(times[name], median(9, func() float64 {
-				if name == "pause" {
-					p.tranche("resume", "b")
-				}
-				return p.tranche(command...).seconds
-			}))
-		}
-		for name, took := range peaks {
-			b.ReportMetric(took.peakMB, name+"-MB")
-		}
+		b.ReportMetric(p.tranche("retry", "b").peakMB, "retry-MB")
+		projects[rows] = p
 	}
-	for name, seconds := range times {
-		b.ReportMetric(seconds[1]/seconds[0], name+"-vs-10k")
+	for _, command := range [][]string{{"show", "b"}, {"items", "b", "--limit", "50"}, {"pause", "b"}} {
+		seconds := func(p *project) float64 {
+			if command[0] == "pause" {
+				p.tranche("resume", "b")
+			}
+			return p.tranche(command...).seconds
+		}
+		b.ReportMetric(median(9, func() float64 { return seconds(projects[large]) / seconds(projects[small]) }), command[0]+"-vs-10k")
 	}
+
+	perRow := map[int]float64{}
+	for rows, p := range projects {
+		p.provider.calls.Store(0)
+		p.writeRows(edited, rows)
+		again := p.classifyWithFailures("edited")
+		if paid := p.provider.calls.Load(); paid != int64(edited+rows/100) {
+			b.Fatalf("%d of %d rows were paid for", paid, rows)
+		}
+		perRow[rows] = again.cpuSeconds / float64(rows)
+		b.ReportMetric(again.peakMB, fmt.Sprintf("reuse-MB-at-%dk", rows/1000))
+	}
+	b.ReportMetric(perRow[large]/perRow[small], "reuse-cpu/row-vs-10k")
 }
 
-// BenchmarkReuse runs a table again after ten of its rows have changed.
-func BenchmarkReuse(b *testing.B) {
-	const edited = 10
-	var perRow []float64
-	for _, rows := range []int{100_000, 1_000_000} {
-		provider := startProvider(b, 0, nil)
-		p := newProject(b, provider)
-		p.writeRows(0, rows)
-		p.tranche(classify("-c", "256")...)
-		p.writeRows(edited, rows)
-		again := p.tranche(classify("-c", "256")...)
-		if paid := provider.calls.Load() - int64(rows); paid != edited {
-			b.Fatalf("%d rows were paid for", paid)
-		}
-		perRow = append(perRow, again.seconds/float64(rows))
-		b.ReportMetric(again.peakMB, fmt.Sprintf("MB-at-%dk", rows/1000))
-	}
-	b.ReportMetric(perRow[1]/perRow[0], "time/row-vs-100k")
-	b.ReportMetric(1/perRow[1], "rows/s")
+func (p *project) classifyWithFailures(id string) cost {
+	return p.exec([]int{1}, testenv.Binary(p.b), classify("-c", "256", "--batch-id", id, "--max-retries", "0")...)
 }
 
 // BenchmarkAgents runs 200 agents at once, each reading an 8 KB file on every turn.

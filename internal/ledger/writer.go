@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	// Commits start at least this far apart. That makes groups large, and
-	// leaves other processes gaps in which to write.
+	// Commits start at least this far apart, which makes groups large.
 	commitSpacing = 2 * time.Millisecond
-	commitGap     = 300 * time.Microsecond
+	// However busy, the writer leaves other processes a gap this often.
+	commitGap = 300 * time.Microsecond
+	gapEvery  = 20 * time.Millisecond
 	// Reservations that had to wait are tried again this often, since another
 	// host may have made room.
 	recheckEvery = 20 * time.Millisecond
@@ -82,6 +83,7 @@ func (w *writer) run() {
 	defer close(w.ended)
 	var waiting []*Journal
 	var g group
+	var lastGap time.Time
 	for closed := false; !closed; {
 		var recheck <-chan time.Time
 		if len(waiting) > 0 {
@@ -101,7 +103,11 @@ func (w *writer) run() {
 			err = w.store.write(w.ctx, func(t *session) error { return g.apply(t, waiting) })
 		}
 		waiting = answer(waiting, err)
-		time.Sleep(max(commitGap, commitSpacing-time.Since(started)))
+		rest := commitSpacing - time.Since(started)
+		if rest >= commitGap || time.Since(lastGap) > gapEvery {
+			rest, lastGap = max(rest, commitGap), time.Now()
+		}
+		time.Sleep(rest)
 	}
 }
 
