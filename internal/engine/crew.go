@@ -13,9 +13,11 @@ type crew struct {
 	work    func(assignment)
 	queue   chan assignment
 	working sync.WaitGroup
-	// vacancies holds a token for each goroutine that may yet be started.
+	// vacancies holds a token for each item that may be started.
 	vacancies chan struct{}
 	size      int
+	// independent says that items share nothing, and need not end in order.
+	independent bool
 	// spare is how many more may be added while others wait to resend, and lent how many have been.
 	spare, lent atomic.Int64
 	// share is nil outside a cluster.
@@ -27,23 +29,26 @@ type assignment struct {
 	partition *partition
 }
 
-func (c *crew) hire(slots int, mayLend bool, work func(assignment)) {
+func (c *crew) hire(slots int, independent bool, work func(assignment)) {
 	spare := 0
-	if mayLend {
+	if independent {
 		spare = min(max(8, slots/2), 256)
 	}
 	c.work, c.queue, c.vacancies = work, make(chan assignment), make(chan struct{}, slots+spare)
-	c.size = slots
+	c.size, c.independent = slots, independent
 	c.spare.Store(int64(spare))
 	for range slots {
-		c.vacancies <- struct{}{}
+		c.vacate()
 	}
 }
 
-// lend adds a goroutine. The ledger still holds calls in flight to the batch's limit.
+// vacate lets another item start.
+func (c *crew) vacate() { c.vacancies <- struct{}{} }
+
+// lend adds a vacancy. The ledger still holds calls in flight to the batch's limit.
 func (c *crew) lend() {
 	if c.spare.Add(-1) >= 0 {
-		c.vacancies <- struct{}{}
+		c.vacate()
 		c.lent.Add(1)
 		c.share.wake()
 	}
@@ -51,28 +56,26 @@ func (c *crew) lend() {
 
 func (c *crew) takeSlot(stop <-chan struct{}) bool { return c.share.acquire(&c.lent, stop) }
 
-// assign waits for a slot and a free goroutine, and reports whether they came before stop.
+// assign waits for a slot and a vacancy, and reports whether they came before stop.
 func (c *crew) assign(a assignment, stop <-chan struct{}) bool {
 	if !c.takeSlot(stop) {
 		return false
 	}
 	select {
-	case c.queue <- a:
-		return true
-	default:
+	case <-c.vacancies:
+	case <-stop:
+		c.share.release()
+		return false
 	}
 	select {
 	case c.queue <- a:
-	case <-c.vacancies:
+	default:
 		c.working.Go(func() {
 			c.work(a)
 			for next := range c.queue {
 				c.work(next)
 			}
 		})
-	case <-stop:
-		c.share.release()
-		return false
 	}
 	return true
 }

@@ -21,8 +21,8 @@ const everyStep = -1
 
 // runItem takes an item as far as it can go. If that is not to its end, the
 // item is put back and the error says why.
-func (r *Run) runItem(item *ledger.Item, lease ledger.Lease) error {
-	t := &Task{run: r, journal: r.Store.Journal(r.batch, lease, item), Item: item, row: record.Parse(item.Data)}
+func (r *Run) runItem(item *ledger.Item, lease ledger.Lease, vacate func()) error {
+	t := &Task{run: r, journal: r.Store.Journal(r.batch, lease, item), Item: item, row: record.Parse(item.Data), vacate: vacate}
 	t.journal.Size = r.pipeline.Size(t.row)
 	err := t.runToEnd(r.aborted)
 	if err == nil {
@@ -279,6 +279,10 @@ func (t *Task) finish(ctx context.Context) error {
 	}
 	if err := errors.Join(t.closeFolder(&finished), t.leaveWorkspace(ctx, true)); err != nil {
 		return err
+	}
+	if t.run.crew.independent && t.journal.Settling() {
+		// The next item's reservation can then share a transaction with this one's outcome.
+		t.vacate()
 	}
 	unfinished := *item
 	*item = finished

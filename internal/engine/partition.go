@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -51,8 +52,10 @@ func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 func (r *Run) work(a assignment) {
 	defer r.leave(a.partition)
 	defer r.crew.share.release()
+	vacate := sync.OnceFunc(r.crew.vacate)
+	defer vacate()
 	if r.stopped.Err() == nil {
-		r.meet(r.runItem(a.item, a.partition.lease))
+		r.meet(r.runItem(a.item, a.partition.lease, vacate))
 	}
 }
 

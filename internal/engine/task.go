@@ -38,6 +38,8 @@ type Task struct {
 	run        *Run
 	journal    *ledger.Journal
 	row, added record.Record
+	// vacate lets another item start.
+	vacate func()
 
 	// These are of the present run of a step. history holds the entries that an earlier host made.
 	step    *pipeline.Step
