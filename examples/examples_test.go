@@ -164,6 +164,17 @@ func TestEscalate(t *testing.T) {
 	}
 }
 
+func TestResearch(t *testing.T) {
+	f := copyOf(t, "research")
+	testenv.Program(t, "git")
+	batch := f.run(testenv.Binary(t), "--config", "research.yaml", "-m", "demo", "--json")
+	summary, err := os.ReadFile(filepath.Join(gjson.Get(batch, "run_folder").Str, "batch_summary.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.expect(gjson.GetBytes(summary, "runs.#.status").Raw, `["succeeded","succeeded","succeeded"]`)
+}
+
 // The agent leaves a space at a line's end, until it is told so.
 func TestOutsideAgent(t *testing.T) {
 	f := copyOf(t, "outside-agent")

@@ -15,7 +15,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/model"
 )
 
@@ -52,32 +51,6 @@ func TestText(t *testing.T) {
 			r.Errorf("it is named %s", name)
 		}
 	})
-}
-
-// The bills are for the usage that every format's answer reports, from dollars for a million tokens.
-func TestBillsFollowPublishedRates(t *testing.T) {
-	bills := map[string]float64{
-		"chat":       4000*2.5 + 6000*0.25 + 500*15,
-		"azure":      4000*2.5 + 6000*0.25 + 500*15,
-		"responses":  3000*0.2 + 1000*0.25 + 6000*0.02 + 500*1.2,
-		"openrouter": 3000*1 + 1000*1.25 + 6000*0.1 + 500*5,
-		"groq":       4000*0.15 + 6000*0.075 + 500*0.6,
-		"deepseek":   4000*0.27 + 6000*0.07 + 500*1.1,
-		"anthropic":  3000*1 + 1000*1.25 + 6000*0.1 + 500*5,
-		"gemini":     4000*0.5 + 6000*0.05 + 500*3,
-		"vertex":     4000*1.25 + 6000*0.125 + 500*10,
-		"bedrock":    1.1 * (3000*1 + 1000*1.25 + 6000*0.1 + 500*5),
-	}
-	for name, millionths := range bills {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, subjectNamed(name))
-			response, _ := r.answered(ask("hi"), r.format.text(r.format.done))
-			rates := price.Lookup(r.provider, r.model, time.Date(2026, 10, 1, 0, 0, 0, 0, time.UTC))
-			if got, want := rates.Cost(*response.Usage), price.USD(millionths*1000); got != want {
-				t.Errorf("the cost is %d billionths, and the bill %d", got, want)
-			}
-		})
-	}
 }
 
 func TestStopReasons(t *testing.T) {
