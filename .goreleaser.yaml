@@ -21,7 +21,9 @@ archives:
     files:
       - README.md
       - LICENSE
-      - docs/**/*
+      - docs/*.md
+      - docs/*.json
+      - docs/images/*
       - examples/tickets.csv
       - {src: build/THIRD_PARTY_LICENSES, strip_parent: true}
       - {src: build/man/*, dst: man, strip_parent: true}
