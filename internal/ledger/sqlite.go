@@ -102,7 +102,7 @@ func (db *embedded) connect(ctx context.Context) error {
 	if err := whenFree(ctx, func() error { return conn.QueryRowContext(ctx, "PRAGMA page_count").Scan(&pages) }); err != nil {
 		return err
 	}
-	pragmas := []string{"synchronous = FULL", "cache_size = -8000", "temp_store = MEMORY", "wal_autocheckpoint = 4000", "journal_size_limit = 67108864"}
+	pragmas := []string{"synchronous = FULL", "cache_size = -8000", "wal_autocheckpoint = 4000", "journal_size_limit = 67108864"}
 	if pages == 0 {
 		pragmas = append(pragmas, "auto_vacuum = INCREMENTAL")
 	}
