@@ -16,11 +16,8 @@ const mostParallelTools = 8
 
 // runTools answers the next tool calls: one that writes, or else all up to the next that does, together.
 func (c *conversation) runTools(ctx context.Context) error {
-	// The reply has been paid for, so it is made durable before anything slow.
-	if c.Journal.Settling() {
-		if err := c.Journal.Commit(); err != nil {
-			return err
-		}
+	if err := c.Journal.CommitSettlement(); err != nil {
+		return err
 	}
 	if c.Stop.Err() != nil {
 		return ledger.ErrStopped

@@ -31,11 +31,9 @@ func (t *Task) Ask(ctx context.Context, prompt *pipeline.Prompt, question pipeli
 	if fault, own := errors.AsType[*job.Fault](err); own || err == nil {
 		t.asked = outcomeOf(fault)
 	}
-	if t.journal.Settling() {
-		// The step's own code comes next, and may take long.
-		if err := t.commit(); err != nil {
-			return nil, err
-		}
+	// The step's own code comes next, and may take long.
+	if err := t.journal.CommitSettlement(); err != nil {
+		return nil, err
 	}
 	return answer, err
 }

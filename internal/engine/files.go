@@ -41,10 +41,8 @@ func (t *Task) savePatch(ctx context.Context) (err error) {
 	if t.Space == nil || !t.Space.Private {
 		return nil
 	}
-	if t.journal.Settling() {
-		if err := t.commit(); err != nil {
-			return err
-		}
+	if err := t.journal.CommitSettlement(); err != nil {
+		return err
 	}
 	keep := t.Space.Branch == "" || t.Item.Position.Failing != nil || t.reader != nil
 	if !keep {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/gate/gatetest"
 	"github.com/tranche/tranche/internal/host"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
@@ -12,11 +13,6 @@ import (
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/modeltest"
 )
-
-type unheard struct{}
-
-func (unheard) Waiting(string) {}
-func (unheard) Warn(string)    {}
 
 // runPipeline takes one empty row through a definition, whose model gives these replies in turn.
 func runPipeline(t *testing.T, definition job.Definition, replies ...string) *ledger.Item {
@@ -43,7 +39,7 @@ func runPipeline(t *testing.T, definition job.Definition, replies ...string) *le
 	check(store.Append(ctx, b, []job.Row{{Data: []byte("{}")}}))
 	b, err = store.Apply(ctx, b, ledger.Command{Action: job.Start})
 	check(b, err)
-	check(nil, host.New(store, &config.Config{}, resolve, false).Execute(ctx, "b", unheard{}))
+	check(nil, host.New(store, &config.Config{}, resolve, false).Execute(ctx, "b", gatetest.Deaf{}))
 	item, err := store.Item(ctx, b, 1)
 	check(item, err)
 	return item

@@ -8,7 +8,6 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/schema"
 	"github.com/tranche/tranche/internal/tool"
 	"github.com/tranche/tranche/internal/transcript"
 )
@@ -38,26 +37,14 @@ func (t *Task) clearLastAnswer() {
 	if !t.Item.Position.Stumbled[t.step.Index] {
 		return
 	}
-	for _, name := range fieldsOf(t.step) {
+	for _, name := range pipeline.FieldsOf(t.step.Step) {
 		shared := slices.ContainsFunc(t.run.pipeline.Steps, func(other *pipeline.Step) bool {
-			return other != t.step && slices.Contains(fieldsOf(other), name)
+			return other != t.step && slices.Contains(pipeline.FieldsOf(other.Step), name)
 		})
 		if _, set := t.added.Get(name); set && !shared {
 			t.added.Set(name, record.Null)
 		}
 	}
-}
-
-// fieldsOf names what a step adds to the record.
-func fieldsOf(step *pipeline.Step) (names []string) {
-	if step.SaveAs != "" {
-		return []string{step.SaveAs}
-	}
-	fields, _ := schema.Fields(step.OutputSchema)
-	for _, field := range fields {
-		names = append(names, field.Name)
-	}
-	return names
 }
 
 // question fills in the prompt. A pipeline records it, since the files and the

@@ -116,10 +116,3 @@ func (g *Gate) Route(ctx context.Context, b *Batch, name string) (*Route, error)
 	}
 	return r, nil
 }
-
-// Halt is a fault that every row would meet. It pauses the batch.
-type Halt struct {
-	job.Fault
-}
-
-func (h *Halt) Error() string { return h.Message }

@@ -31,7 +31,7 @@ func (r *Route) AwaitTrial(j *ledger.Journal) (done func(answered bool), err err
 	if r.batch.Proven || r.api.Limits().NoLiveCalls {
 		return nil, nil
 	}
-	if err := flush(j); err != nil {
+	if err := j.CommitSettlement(); err != nil {
 		return nil, err
 	}
 	if done, err = leaderOf(&r.batch.trials, j.Step).await(r.batch.Stop, batchapi.MostTrials); done != nil {
@@ -61,7 +61,7 @@ func (r *Route) Park(j *ledger.Journal, call *Call, reuseKey []byte) error {
 
 // awaitRoom has one call at a time ask again, so that a long wait costs the store little.
 func (r *Route) awaitRoom(j *ledger.Journal, reservation *ledger.Reservation) error {
-	if err := flush(j); err != nil {
+	if err := j.CommitSettlement(); err != nil {
 		return err
 	}
 	select {

@@ -101,6 +101,15 @@ func (j *Journal) EndAttempt(outcome, message string) *Entry {
 // Commit makes all that is staged durable, with the item as it now stands.
 func (j *Journal) Commit() error { return j.submit(nil) }
 
+// CommitSettlement commits if a call's end is staged. It goes before any wait, so that
+// what was paid for is durable and its reservation holds up no other.
+func (j *Journal) CommitSettlement() error {
+	if j.Settling() {
+		return j.Commit()
+	}
+	return nil
+}
+
 // Suspend puts back an item that its host will not go on with for now.
 func (j *Journal) Suspend() error {
 	if j.storedState == job.ItemPending && len(j.staged) == 0 {

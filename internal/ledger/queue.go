@@ -115,15 +115,5 @@ func (s *Store) SweepQueue(ctx context.Context) error {
 	})
 }
 
-// Exclusively runs work while no other process runs any of the same name.
-func (s *Store) Exclusively(ctx context.Context, name string, work func() error) error {
-	unlock, err := s.lock(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return s.Explain(work())
-}
-
 // Explain gives an error that came from using Pool the form of the store's own.
 func (s *Store) Explain(err error) error { return s.explain(markLost(err)) }

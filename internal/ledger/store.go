@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tranche/tranche/internal/problem"
 )
@@ -109,3 +110,25 @@ const (
 func pack(owner, row int64) int64 { return owner<<rowBits | row }
 
 func unpack(id int64) (owner, row int64) { return id >> rowBits, id & lastRow }
+
+// lock waits for a named lock.
+func (s *Store) lock(ctx context.Context, name string) (unlock func(), err error) {
+	for {
+		if unlock, err = s.db.tryLock(ctx, name); unlock != nil || err != nil {
+			return unlock, s.explain(err)
+		}
+		if err := sleep(ctx, 20*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Exclusively runs work while no other process runs any of the same name.
+func (s *Store) Exclusively(ctx context.Context, name string, work func() error) error {
+	unlock, err := s.lock(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return s.Explain(work())
+}

@@ -55,7 +55,9 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 	if p.Single {
 		steps = []job.Step{{Name: "prompt", Ask: plan.Ask}}
 	} else {
-		p.Declared = declaredFields(steps)
+		for _, step := range steps {
+			p.Declared = unique(append(p.Declared, FieldsOf(step)...))
+		}
 		names = unique(slices.Concat(columns, p.Declared, []string{LastError, GitDiff}))
 	}
 	for i, source := range steps {
@@ -90,18 +92,16 @@ func (p *Pipeline) blame(step *Step, err error) error {
 	return document.Faultf(fault.Path, "in step %q, %w", step.Name, fault.Err)
 }
 
-func declaredFields(steps []job.Step) (names []string) {
-	for _, step := range steps {
-		if step.SaveAs != "" {
-			names = append(names, step.SaveAs)
-			continue
-		}
-		fields, _ := schema.Fields(step.OutputSchema)
-		for _, field := range fields {
-			names = append(names, field.Name)
-		}
+// FieldsOf names what a step adds to the record.
+func FieldsOf(step job.Step) (names []string) {
+	if step.SaveAs != "" {
+		return []string{step.SaveAs}
 	}
-	return unique(names)
+	fields, _ := schema.Fields(step.OutputSchema)
+	for _, field := range fields {
+		names = append(names, field.Name)
+	}
+	return names
 }
 
 func unique(names []string) (kept []string) {

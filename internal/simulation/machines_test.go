@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/gate/gatetest"
 	"github.com/tranche/tranche/internal/host"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/price"
@@ -148,18 +149,13 @@ func (p *process) execute() {
 	cfg := &config.Config{ProjectBudget: p.provider.budgets[1]}
 	p.provider.books.Unlock()
 
-	err := host.New(p.ledger, cfg, p.resolve, false).Execute(ctx, p.batch.ID, deaf{})
+	err := host.New(p.ledger, cfg, p.resolve, false).Execute(ctx, p.batch.ID, gatetest.Deaf{})
 	p.state.Lock()
 	defer p.state.Unlock()
 	if err != nil && !p.struck && p.life.Err() == nil {
 		p.t.Errorf("a host failed, though its store had not: %v", err)
 	}
 }
-
-type deaf struct{}
-
-func (deaf) Waiting(string) {}
-func (deaf) Warn(string)    {}
 
 // suffer brings a mishap on the machine's process: now, or once skip moments have passed.
 func (m *machine) suffer(what mishap, skip int, lasting time.Duration) {

@@ -79,6 +79,11 @@ func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.
 	if err != nil {
 		return nil, err
 	}
+	return a.exchange(ctx, request, body, completionCap)
+}
+
+// exchange sends a request's body, which names its cap as completionCap says, and reads the reply.
+func (a *adapter) exchange(ctx context.Context, request *model.Request, body []byte, completionCap bool) (*model.Response, error) {
 	reply, err := a.client.Post(ctx, a.url, a.header, body)
 	if err != nil {
 		return nil, err

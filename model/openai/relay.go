@@ -2,7 +2,6 @@ package openai
 
 import (
 	"context"
-	"errors"
 
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/subset"
@@ -37,16 +36,5 @@ func (r relay) Generate(ctx context.Context, request *model.Request) (*model.Res
 	if effort := request.Params.ReasoningEffort; effort != "" {
 		b.raw(`,"reasoning_effort":`).text(effort)
 	}
-	reply, err := a.client.Post(ctx, a.url, a.header, b.finish(request, ""))
-	if err != nil {
-		return nil, err
-	}
-	response, err := a.decode(request, &reply)
-	if fault, ok := errors.AsType[*model.Error](err); ok && !completionCap && refusesMaxTokens(fault) {
-		a.completionCap.Store(true)
-		fault.Fault = model.Transient
-	} else if err == nil && response.Usage != nil && !a.vendor {
-		response.Warning = a.cutPrompt(request, response.Usage.InputTokens)
-	}
-	return response, err
+	return a.exchange(ctx, request, b.finish(request, ""), completionCap)
 }

@@ -26,15 +26,19 @@ type Batch struct {
 	lease   *ledger.Lease
 }
 
-type deaf struct{}
+// Deaf is a gate.Observer that hears nothing.
+type Deaf struct{}
 
-func (deaf) Waiting(string) {}
-func (deaf) Warn(string)    {}
+// Waiting does nothing.
+func (Deaf) Waiting(string) {}
+
+// Warn does nothing.
+func (Deaf) Warn(string) {}
 
 // Start returns a batch of so many rows, all of which count as started.
 func Start(t testing.TB, rows int, settings job.Settings) *Batch {
 	b := &Batch{t: t}
-	b.Stop, b.Settings, b.Observer, b.LastRows, b.BackingOff = t.Context(), settings, deaf{}, func() bool { return true }, func() {}
+	b.Stop, b.Settings, b.Observer, b.LastRows, b.BackingOff = t.Context(), settings, Deaf{}, func() bool { return true }, func() {}
 	var err error
 	b.Store, err = ledger.Open(t.Context(), t.TempDir())
 	b.check(err)

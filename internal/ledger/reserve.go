@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"errors"
+
+	"github.com/tranche/tranche/internal/job"
+)
+
+// errWait is the result of a reservation that may fit later.
+var errWait = errors.New("no room yet")
+
+// reserve books the journal's request and sets its grant, or says why not.
+func (g *group) reserve(b *Batch, j *Journal) error {
+	r := j.request
+	if b.State != job.Running || b.Revision != j.batch.Revision || r.Stop.Err() != nil {
+		return ErrStopped
+	}
+	parked := r.Park != nil
+	if parked && g.backlog(b) >= mostUnsubmitted {
+		return ErrNoRoom
+	}
+	if !parked && (g.blocked[b.Number] || b.Books.Live.Calls >= int64(b.Settings.CallLimit())) {
+		return errWait
+	}
+	worst := r.Worst
+	short := b.Books.admit(b.Settings.GlobalBudget, "batch's", &worst, r.LeastTime, parked)
+	if short == nil && !r.ProjectBudget.IsZero() {
+		short = g.project.total().admit(r.ProjectBudget, "project's", &worst, r.LeastTime, parked)
+	}
+	if short != nil && short.final {
+		g.t.pause(b, job.PausedBudget, short.reason)
+		return ErrStopped
+	}
+	call := Entry{Kind: CallEntry, State: Parked, Model: r.Model, Started: g.began, Reserved: worst, Closing: r.Closing, ReuseKey: r.ReuseKey}
+	if short == nil && !parked {
+		call.State = Sent
+		short = g.enterLane(r, &call)
+	}
+	if short != nil && parked {
+		r.Waiting(short.reason)
+		return ErrNoRoom
+	}
+	if short != nil {
+		g.blocked[b.Number] = true
+		r.Waiting(short.reason)
+		return errWait
+	}
+	j.number(&call)
+	j.granted = call
+	g.project.book(b, nil, &j.granted)
+	return nil
+}
+
+// backlog counts the batch's unsubmitted calls, or more where it has few parked.
+func (g *group) backlog(b *Batch) int64 {
+	if b.Books.Parked.Calls < mostUnsubmitted {
+		return b.Books.Parked.Calls
+	}
+	if g.submissions == nil {
+		g.submissions = map[int64][]*Submission{}
+	}
+	if _, loaded := g.submissions[b.Number]; !loaded {
+		g.submissions[b.Number] = g.t.submissions("batch = $1", b.Number)
+	}
+	return b.Unsubmitted(g.submissions[b.Number])
+}
+
+func (g *group) enterLane(r *Reservation, call *Entry) *shortage {
+	id := laneOf(r.Profile, r.Limits)
+	if id == 0 {
+		return nil
+	}
+	if g.project.Lanes == nil {
+		g.project.Lanes = map[int64]*lane{}
+	}
+	if g.project.Lanes[id] == nil {
+		g.project.Lanes[id] = &lane{}
+	}
+	shared := g.project.Lanes[id]
+	if !shared.admits(r.Limits, g.t.now) {
+		return &shortage{reason: "keeping to the limits of profile " + r.Profile}
+	}
+	shared.enter(r.Limits, r.ExpectedTokens, g.t.now)
+	call.lane, call.expectedTokens = id, r.ExpectedTokens
+	return nil
+}
