@@ -61,15 +61,6 @@ func TestAttachmentsStayUnderTheDatasetsFolder(t *testing.T) {
 	u.lines(u.run(1, append(line, "--skip-invalid")...).stdout.String()).has(fields{"0.state": "succeeded", "1.error.code": "invalid_row"})
 }
 
-func TestTheSystemPromptAndCachedPromptsLeadEveryRequest(t *testing.T) {
-	u := begin(t)
-	u.create(2, "system_prompt: 'Sort {text}.'\ncached_prompts: [The handbook.]\n")
-	u.run(0, "start", "b", "--wait")
-	sent := u.provider.requests()
-	contains(u, sent[0].Get("messages.0").Raw, "Sort {text}.", "The handbook.")
-	equal(u, "the second row's opening", sent[1].Get("messages.0").Raw, sent[0].Get("messages.0").Raw)
-}
-
 func TestAnOversizedAttachmentIsRefusedBeforeAnyCall(t *testing.T) {
 	u := begin(t)
 	u.picture("scans/a.png", 8)

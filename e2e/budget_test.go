@@ -58,9 +58,8 @@ func TestABudgetTooSmallForOneCallSendsNothing(t *testing.T) {
 
 func TestWorkingTimeHasABudgetToo(t *testing.T) {
 	u := begin(t)
-	u.table(50)
-	u.write("job.yaml", "batch_id: b\ndataset: rows.csv\nconcurrency: 1\nglobal_budget: {active_seconds: 0.5}\nsteps: [{name: nap, run: sleep 0.2}]\n")
-	paused := u.json(3, "run", "-f", "job.yaml")
+	paused := u.json(3, u.pipeline(50, "concurrency: 1\nglobal_budget: {active_seconds: 0.5}\nsteps: [{name: nap, run: sleep 0.2}]\n")...)
+	atMost(u, "the budget, within what was spent", 0.5, paused.Get("usage.active_seconds").Num)
 	paused.has(fields{"pause_reason.code": "budget", "counts.failed": 0})
 	atMost(u, "items done", paused.Get("counts.succeeded").Int(), 5) // Commands reserve nothing, so those begun may run over.
 }

@@ -29,7 +29,7 @@ func TestAProfileThatNamesAnotherModelDoesNotFinishTheBatch(t *testing.T) {
 	u := begin(t)
 	u.create(4, "")
 	u.run(3, "start", "b", "--wait", "--budget", "2calls")
-	own := u.home + "/.config/tranche/tranche.yaml"
+	own := u.configuration()
 	u.write(own, strings.Replace(u.read(own), "model: small", "model: other", 1))
 	u.run(2, "resume", "b", "--wait", "--budget", "4calls").says("fake", "openai/small")
 	u.sent(2)
@@ -38,7 +38,7 @@ func TestAProfileThatNamesAnotherModelDoesNotFinishTheBatch(t *testing.T) {
 func TestAMoneyBudgetStopsWhenItsPriceIsGone(t *testing.T) {
 	u := begin(t)
 	u.create(4, "global_budget: {cost_usd: 1}\n")
-	own := u.home + "/.config/tranche/tranche.yaml"
+	own := u.configuration()
 	u.write(own, strings.Replace(u.read(own), ", price: {input: 1, output: 5, cache_read: 0.1}", "", 1))
 	u.run(2, "start", "b", "--wait").says("price")
 	u.run(2, "run", "-f", "job.yaml", "-m", "strong", "--batch-id", "c", "--fallback-profile", "fake").says("price")

@@ -45,7 +45,7 @@ func TestAKeyNeverFollowsARedirect(t *testing.T) {
 	elsewhere := newProvider(t)
 	u.table(1)
 	u.provider.spoil(reply{status: 307, header: map[string]string{"Location": elsewhere.url + "/chat/completions"}})
-	u.json(3, label()...).has(fields{"counts.failed": 0})
+	u.json(3, label()...).has(fields{"pause_reason.code": "bad_request", "counts.failed": 0})
 	equal(u, "requests elsewhere", len(elsewhere.requests()), 0)
 }
 

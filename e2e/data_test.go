@@ -48,6 +48,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 			u := begin(t)
 			u.write(name, c.content)
 			run := u.run(0, append([]string{"run", name, "-p", "%{ Text }"}, strings.Fields(c.flags)...)...).says(c.warns)
+			equal(u, "whether it warns", strings.Contains(run.stderr.String(), "warning"), c.warns != "")
 			u.lines(run.stdout.String()).has(fields{"#.input": list{fields{"id": "007", "text": "café au lait"}}, "0.output": "echo: café au lait"})
 		})
 	}

@@ -113,11 +113,7 @@ func TestWhatAFormatCannotHoldIsAnErrorAndTheOldFileStays(t *testing.T) {
 	u.write("out.xlsx", "old")
 	u.provider.spoil(object(fields{"label": strings.Repeat("x", 40_000)}), "t2")
 	u.run(0, label()...)
-	refused := u.start("export", "b", "out.xlsx")
-	if refused.end() == 0 {
-		u.Error("the export succeeded")
-	}
-	refused.says("row 2", "32,767")
+	u.run(5, "export", "b", "out.xlsx").says("row 2", "32,767")
 	equal(u, "the old file", u.read("out.xlsx"), "old")
 	u.absent(".tranche-*")
 }

@@ -155,7 +155,8 @@ func TestACallLargerThanTheTokenLimitIsStillSent(t *testing.T) {
 	u := begin(t)
 	u.configure(fmt.Sprintf("  narrow: {provider: openai, model: m, base_url: %q, limits: {tokens_per_minute: 50}}\n", u.provider.url))
 	u.table(1)
-	u.run(0, label("-m", "narrow")...)
+	u.allLabelled(u.lines(u.run(0, label("-m", "narrow")...).stdout.String()), 1)
+	u.sent(1)
 }
 
 func TestRunFollowsAWorkerAndExportsWhatItDid(t *testing.T) {

@@ -126,7 +126,9 @@ func TestParallelPromptsShareAFolderWithAWarningOrGetCopies(t *testing.T) {
 	u.until("events are written as they happen", func() bool { return len(u.glob("run_outputs/*/run_00?/run_artifacts/events.jsonl")) == 4 })
 	release()
 	lacks(u, run.wait(0).stderr.String(), "warning")
-	for i, answer := range u.glob("run_outputs/*/run_00?/agent_outputs/answer.md") {
+	answers := u.glob("run_outputs/*/run_00?/agent_outputs/answer.md")
+	equal(u, "answers", len(answers), 4)
+	for i, answer := range answers {
 		results := strings.Split(u.read(answer), "\n---\n")
 		equal(u, "what it read back", strings.TrimSpace(results[1]), "abcd"[i:i+1])
 		equal(u, "its files", strings.Fields(results[2]), []string{"notes.txt", "prompts.txt"})

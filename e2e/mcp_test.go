@@ -64,10 +64,6 @@ func TestAnMCPServerThatCannotStartFailsNoRow(t *testing.T) {
 	u := begin(t)
 	u.configure("mcp_servers:\n  tracker: {command: [sh, -c, 'echo no such database >&2; exit 1']}\n")
 	u.table(3)
-	run := u.start(label("--tool", "tracker", "--approve", "tracker")...)
-	if status := run.end(); status != 2 && status != 3 {
-		u.Errorf("it ended with %d", status)
-	}
-	run.says("tracker", "no such database")
+	u.run(2, label("--tool", "tracker", "--approve", "tracker")...).says("tracker", "no such database")
 	u.sent(0)
 }

@@ -52,6 +52,7 @@ func TestEachAnswerIsValidatedHere(t *testing.T) {
 	u.write("rows.jsonl", strings.Join(rows, "\n"))
 	u.provider.answer(func(r *request) reply { return reply{text: r.prompt} })
 	items := u.lines(u.run(1, "run", "rows.jsonl", "-p", "%{text}", "--schema", "label: a|b, n: int, tags: [string], due?: number").stdout.String())
+	items.has(fields{"#": len(replies)})
 	for i, item := range items.Array() {
 		equal(u, "fault of "+replies[i][0], item.Get("error.code").Str, replies[i][1])
 		equal(u, "output of "+replies[i][0], item.Get("output").Raw, map[bool]string{true: good, false: "null"}[replies[i][1] == ""])
@@ -90,4 +91,13 @@ func TestOddCharactersSurviveTheRoundTrip(t *testing.T) {
 		u.json(0, "import", name).has(fields{"sample.0.output": "echo: " + odd})
 	}
 	u.json(0, "attempts", "b", "--row", "2").has(fields{"#": 1})
+}
+
+func TestTheSystemPromptAndCachedPromptsLeadEveryRequest(t *testing.T) {
+	u := begin(t)
+	u.create(2, "system_prompt: 'Sort {text}.'\ncached_prompts: [The handbook.]\n")
+	u.run(0, "start", "b", "--wait")
+	sent := u.provider.requests()
+	contains(u, sent[0].Get("messages.0").Raw, "Sort {text}.", "The handbook.")
+	equal(u, "the second row's opening", sent[1].Get("messages.0").Raw, sent[0].Get("messages.0").Raw)
 }

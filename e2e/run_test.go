@@ -152,7 +152,7 @@ func TestTheDemoModelSaysWhatItIsAndIsNeverAssumed(t *testing.T) {
 	u.run(2, label()...).says("-m")
 	demo := u.run(0, label("-m", "demo", "--schema", "label: a|b, n: int, tags: [bool]")...).says("placeholder")
 	answer := u.lines(demo.stdout.String()).Get("0.output")
-	equal(u, "a fit to the schema in "+answer.Raw, fmt.Sprint(strings.Contains("ab", answer.Get("label").Str), answer.Get("n").Type, answer.Get("tags").IsArray()), "true Number true")
+	equal(u, "a fit to the schema in "+answer.Raw, fmt.Sprint(slices.Contains([]string{"a", "b"}, answer.Get("label").Str), answer.Get("n").Type, answer.Get("tags").IsArray()), "true Number true")
 	u.sent(0)
 }
 

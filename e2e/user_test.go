@@ -62,10 +62,12 @@ func newUser(t *testing.T) *user {
 	return u
 }
 
+func (u *user) configuration() string { return filepath.Join(u.home, ".config/tranche/tranche.yaml") }
+
 // configure writes the user's own configuration, which ends in its profiles and then more.
 // A token in costs a millionth of a dollar and a token out five, and the strong model ten times that.
 func (u *user) configure(more string) {
-	u.write(filepath.Join(u.home, ".config/tranche/tranche.yaml"), fmt.Sprintf(`model: fake
+	u.write(u.configuration(), fmt.Sprintf(`model: fake
 profiles:
   fake: {provider: openai, model: small, base_url: %[1]q, api_key_env: FAKE_KEY, price: {input: 1, output: 5, cache_read: 0.1}}
   strong: {provider: openai, model: large, base_url: %[1]q, api_key_env: FAKE_KEY, price: {input: 10, output: 50}}

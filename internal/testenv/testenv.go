@@ -28,6 +28,16 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
+// Named returns the path that a variable gives for something outside the repository.
+func Named(t testing.TB, variable, what string) string {
+	t.Helper()
+	path := os.Getenv(variable)
+	if path == "" {
+		Lacks(t, "needs "+variable+" to name "+what)
+	}
+	return path
+}
+
 // Data returns the path of an outside test file, which is kept out of the
 // repository, in the folder that TRANCHE_TEST_DATA names.
 func Data(t testing.TB, name string) string {
