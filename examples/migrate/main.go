@@ -95,10 +95,12 @@ func (m *migration) run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, batch.Close()) }()
+	var records []File
 	for _, path := range m.paths {
-		if err := batch.Add(ctx, File{Path: path}); err != nil {
-			return err
-		}
+		records = append(records, File{Path: path})
+	}
+	if err := batch.Add(ctx, records...); err != nil {
+		return err
 	}
 
 	// The first Ctrl-C lets the steps under way finish, and a second ends the program.
