@@ -53,6 +53,20 @@ func TestScalarsAreWhatTheirFieldsTake(t *testing.T) {
 	}
 }
 
+// A prompt is part of its batch's identity, so every character counts.
+func TestTextKeepsItsBlankSpace(t *testing.T) {
+	for source, want := range map[string]string{
+		"|-\n  Answer: \n":           "Answer: ",
+		"|\n  \tif a:\n     b\n":     "\tif a:\n   b\n",
+		"\"a\tb\"\nflag: true":       "a\tb",
+		"\n  one\n   - two # note\n": "one - two",
+	} {
+		if got, err := decode("f.yaml", "prompt_text: "+source); got.Text != want || err != nil {
+			t.Errorf("%q gave %q, %v", source, got.Text, err)
+		}
+	}
+}
+
 func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 	laughs := "a0: &a0 [x, x]\n"
 	for i := range 40 {
@@ -75,6 +89,12 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{"f.yaml", "prompt_text: {a} and {b}", "in quotes"},
 		{"f.yaml", "prompt_text: @file", "in quotes"},
 		{"f.yaml", "prompt_text: !approved\nflag: true", "in quotes"},
+		{"f.yaml", "flag: true\nprompt_text: !approved\n", "line 2: YAML reads !approved as a tag"},
+		{"f.yaml", "prompt_text: ! grep -q TODO f", "YAML reads ! as a tag"},
+		{"f.yaml", "env: {PORT:8001}", "a space after the colon"},
+		{"f.yaml", "flag: true\nprompt_text: a\u2028b", "line 2: this is not valid YAML"},
+		{"f.yaml", "flag: true\nprompt_text: a\x1b", "line 2: this is not valid YAML"},
+		{"f.yaml", "prompt_text: \"open\nflag: true\ncount: 1", "line 1: this is not valid YAML"},
 		{"f.yaml", "prompt_text: *.go", "in quotes"},
 		{"f.yaml", `prompt_text: "C:\data"`, "backslash"},
 		{"f.yaml", "env:\n\tA: b", "spaces, not tabs"},
@@ -83,8 +103,6 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{"f.yaml", "flag: true\nprompt_text: caf\xe9", "line 2: this is not UTF-8"},
 		{"f.yaml", "flag:\u00a0true\ncount: 1", "no-break space"},
 		{"f.json", "```json\n{}\n```", "line 1: this is a Markdown code fence"},
-		{"f.yaml", strings.Repeat("a:\n", maxYAMLEntries+1), "line 20001: the file has more keys and list entries than the limit of 20,000"},
-		{"f.yaml", "env: {" + strings.Repeat("a,", maxYAMLEntries+1) + "}", "the limit of 20,000"},
 		{"f.yaml", laughs, "aliases expanded"},
 		{"f.yaml", strings.Repeat("#", MaxBytes+1), "1 MiB"},
 		{"f.yaml", "a: " + strings.Repeat("[", 50_000), "100 levels"},
@@ -103,6 +121,12 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		if _, err := decode(c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%.50q gave %v, want %q", c[1], err, c[2])
 		}
+	}
+}
+
+func TestALongYAMLListIsRead(t *testing.T) {
+	if got, err := decode("f.yaml", "inner:\n"+strings.Repeat("- flag: true\n", 15_000)); len(got.Inner) != 15_000 || err != nil {
+		t.Errorf("got %d entries, %v", len(got.Inner), err)
 	}
 }
 

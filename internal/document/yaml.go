@@ -3,201 +3,156 @@ package document
 import (
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/tranche/tranche/internal/text"
 )
 
-const quoteHint = `put text in quotes if it holds ": " or starts with one of { [ % @ ! & * |`
+const quoteHint = `put text in quotes if it holds ": " or starts with one of { [ % @ ! & * | ,`
 
-func parseYAML(source string) (root *Node, err error) {
-	defer func() {
-		// The parser has been known to panic on broken input.
-		if recover() != nil {
-			root, err = nil, errors.New("this is not valid YAML; "+quoteHint)
-		}
-	}()
-	tokens := lexer.Tokenize(source)
-	if err := checkShape(tokens); err != nil {
-		return nil, err
+func parseYAML(source string) (*Node, error) {
+	// The parser takes only this directive, and the version changes no syntax.
+	if rest, declared := strings.CutPrefix(source, "%YAML 1.2"); declared {
+		source = "%YAML 1.1" + rest
 	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if err != nil {
-		return nil, explainYAML(source, err)
-	}
-	root = &Node{Line: 1}
-	for _, doc := range file.Docs {
-		if _, isDirective := doc.Body.(*ast.DirectiveNode); isDirective || doc.Body == nil {
-			continue
+	root := &Node{Line: 1}
+	for decoder := yaml.NewDecoder(strings.NewReader(source)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return root, nil
+		} else if err != nil {
+			return nil, explainYAML(source, err)
 		}
-		if root.Kind != Null {
-			return nil, faultOn(lineOf(doc.Body), "a second YAML document starts here; remove the --- before it")
-		}
-		builder := yamlBuilder{anchors: map[string]*Node{}, size: len(source)}
-		if root, err = builder.build(doc.Body, 0); err != nil {
+		builder := yamlBuilder{anchors: map[*yaml.Node]*Node{}, size: len(source)}
+		switch body, err := builder.build(doc.Content[0], 0); {
+		case err != nil:
 			return nil, err
+		case body.Kind == Null:
+		case root.Kind != Null:
+			return nil, faultOn(body.Line, "a second YAML document starts here; remove the --- before it")
+		default:
+			root = body
 		}
 	}
-	return root, nil
 }
 
-const maxYAMLEntries = 20_000
+var unseenCharacter = regexp.MustCompile(`[\x01-\x08\x0b-\x1f\x7f-\x9f\x{2028}\x{2029}]`)
 
-// checkShape refuses great depth and length before the parser, whose cost grows
-// with the square of each.
-func checkShape(tokens token.Tokens) error {
-	var flow, opened, line, entries, commas int
-	for _, t := range tokens {
-		if t.Position.Line != line {
-			opened, line = 0, t.Position.Line
-		}
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			flow++
-		case token.SequenceEndType, token.MappingEndType:
-			flow--
-		case token.SequenceEntryType, token.MappingKeyType:
-			opened++
-			entries++
-		case token.MappingValueType:
-			entries++
-		case token.CollectEntryType:
-			commas++
-		}
-		if max(entries, commas) > maxYAMLEntries {
-			return faultOn(line, "the file has more keys and list entries than the limit of %s for YAML; write it as JSON", text.Number(maxYAMLEntries))
-		}
-		if flow+opened > maxDepth {
-			return tooDeep(line)
-		}
-	}
-	return nil
-}
-
-// explainYAML leaves out the parser's excerpt of the file, which may hold a secret.
+// explainYAML quotes nothing of the line, which may hold a secret.
 func explainYAML(source string, err error) error {
-	syntax, ok := errors.AsType[yaml.Error](err)
-	if !ok || syntax.GetToken() == nil {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
 		return fmt.Errorf("this is not valid YAML; %s", quoteHint)
 	}
-	lines := strings.Split(source, "\n")
-	number := min(max(syntax.GetToken().Position.Line, 1), len(lines))
-	fix := "check the indentation, and " + quoteHint
+	lines, number := strings.Split(strings.TrimRight(source, "\n"), "\n"), syntax.Mark.Line
+	// The lack of a colon or a closing quote shows only lines later.
+	if strings.Contains(syntax.Message, "expected ':'") || strings.Contains(syntax.Message, "unexpected end") {
+		number = syntax.ContextMark.Line
+	}
+	number = min(max(number, 1), len(lines))
+	unseenAt := slices.IndexFunc(lines, unseenCharacter.MatchString)
+	cause, fix := syntax.Message, "check the indentation, and "+quoteHint
 	switch line := lines[number-1]; {
+	case strings.Contains(cause, "max depth"):
+		return tooDeep(number)
+	case strings.Contains(cause, "unknown anchor"):
+		return noAnchor(number)
+	case unseenAt >= 0:
+		number, fix = unseenAt+1, "the line has an invisible control character or line separator; remove it"
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		fix = "indent with spaces, not tabs"
-	case strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0"):
-		fix = "the line has a no-break space, as text copied from a web page does; type a plain space there"
+	case strings.Contains(strings.Join(lines[max(0, number-2):number], "\n"), ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0"):
+		fix = "this line or the one before has a no-break space, as text copied from a web page does; type a plain space there"
 	case strings.Contains(line, `"`) && strings.Contains(line, `\`):
 		fix = `inside double quotes a backslash is written \\; single quotes take it as it is`
 	}
-	return faultOn(number, "this is not valid YAML (%s); %s", text.Line(syntax.GetMessage(), 100), fix)
+	return faultOn(number, "this is not valid YAML (%s); %s", text.Line(cause, 100), fix)
 }
 
-func lineOf(n ast.Node) int { return n.GetToken().Position.Line }
+func noAnchor(line int) error {
+	return faultOn(line, "this alias has no anchor that ends before it; %s", quoteHint)
+}
 
 // yamlBuilder turns a syntax tree into nodes, copying what aliases refer to.
 type yamlBuilder struct {
-	anchors map[string]*Node
+	anchors map[*yaml.Node]*Node
 	// size is that of the file and of the copies made so far.
 	size int
 }
 
-func (b *yamlBuilder) build(source ast.Node, depth int) (*Node, error) {
-	node := &Node{Line: lineOf(source)}
+func (b *yamlBuilder) build(source *yaml.Node, depth int) (*Node, error) {
+	// A tag would swallow the ! of "! grep -q TODO" or "!approved".
+	if (source.Style&yaml.TaggedStyle != 0 || source.Tag == "!") &&
+		!slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}, source.Tag) {
+		return nil, faultOn(source.Line, "YAML reads %s as a tag; put the whole value in quotes", text.Line(source.Tag, 40))
+	}
+	node := &Node{Line: source.Line}
 	var err error
-	switch n := source.(type) {
-	case *ast.AnchorNode:
-		node, err = b.build(n.Value, depth)
-		b.anchors[n.Name.GetToken().Value] = node
-		return node, err
-	case *ast.AliasNode:
-		anchor := b.anchors[n.Value.GetToken().Value]
-		if anchor == nil {
-			return nil, faultOn(node.Line, "this alias has no anchor that ends before it; %s", quoteHint)
+	switch source.Kind {
+	case yaml.AliasNode:
+		if b.anchors[source.Alias] == nil {
+			return nil, noAnchor(node.Line)
 		}
-		return b.expand(anchor, node.Line, depth)
-	case *ast.TagNode:
-		return b.buildTagged(n, depth)
-	case *ast.MappingKeyNode:
-		return b.build(n.Value, depth)
-	case *ast.MappingNode:
+		return b.expand(b.anchors[source.Alias], node.Line, depth)
+	case yaml.MappingNode:
 		node.Kind = Mapping
-		err = b.addMembers(node, n.Values, depth+1)
-	case *ast.MappingValueNode:
-		node.Kind = Mapping
-		err = b.addMembers(node, []*ast.MappingValueNode{n}, depth+1)
-	case *ast.SequenceNode:
-		node.Kind, node.Children = List, make([]*Node, len(n.Values))
-		for i := 0; i < len(n.Values) && err == nil; i++ {
-			node.Children[i], err = b.build(n.Values[i], depth+1)
+		err = b.addMembers(node, source.Content, depth+1)
+	case yaml.SequenceNode:
+		node.Kind, node.Children = List, make([]*Node, len(source.Content))
+		for i := 0; i < len(source.Content) && err == nil; i++ {
+			node.Children[i], err = b.build(source.Content[i], depth+1)
 		}
-	case *ast.LiteralNode:
-		node.Kind, node.Text = Quoted, n.Value.Value
 	default:
-		node.Kind, node.Text = scalar(source.GetToken())
+		node.Kind, node.Text = scalarKind(source), source.Value
 	}
 	if err != nil {
 		return nil, err
 	}
+	if source.Anchor != "" {
+		b.anchors[source] = node
+	}
 	return node, checkDepth(node, node.Line, depth)
 }
 
-func scalar(t *token.Token) (Kind, string) {
-	switch t.Type {
-	case token.ImplicitNullType:
-		return Null, ""
-	case token.NullType:
-		return Null, t.Value
-	case token.SingleQuoteType, token.DoubleQuoteType:
-		return Quoted, t.Value
+func scalarKind(n *yaml.Node) Kind {
+	switch {
+	case n.Style&^yaml.TaggedStyle != 0, n.Style == yaml.TaggedStyle && n.Tag == "!!str":
+		return Quoted
+	case n.Tag == "!!null":
+		return Null
 	}
-	return Bare, t.Value
+	return Bare
 }
 
-func (b *yamlBuilder) buildTagged(n *ast.TagNode, depth int) (*Node, error) {
-	tag := n.Start.Value
-	if !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}, tag) {
-		return nil, faultOn(lineOf(n), "YAML reads %s as a tag; put the whole value in quotes", text.Line(tag, 40))
-	}
-	node, err := b.build(n.Value, depth)
-	if err == nil && tag == "!!str" && (node.Kind == Bare || node.Kind == Null) {
-		node.Kind = Quoted
-	}
-	return node, err
-}
-
-func (b *yamlBuilder) addMembers(mapping *Node, pairs []*ast.MappingValueNode, depth int) error {
+// addMembers takes each key followed by its value.
+func (b *yamlBuilder) addMembers(mapping *Node, content []*yaml.Node, depth int) error {
 	var merged []*Node
-	for _, pair := range pairs {
-		value, err := b.build(pair.Value, depth)
+	for pair := range slices.Chunk(content, 2) {
+		key, err := b.build(pair[0], depth)
 		if err != nil {
 			return err
 		}
-		if pair.Key.IsMergeKey() {
-			if value.Kind == List {
-				merged = append(merged, value.Children...)
-			} else {
-				merged = append(merged, value)
-			}
-			continue
-		}
-		key, err := b.build(pair.Key, depth)
-		if err != nil {
+		value, err := b.build(pair[1], depth)
+		switch merges := key.Kind == Bare && key.Text == "<<"; {
+		case err != nil:
 			return err
-		}
-		if key.Kind == List || key.Kind == Mapping {
+		case key.Kind == List || key.Kind == Mapping:
 			return faultOn(key.Line, "a key must be text; %s", quoteHint)
+		case key.Kind == Bare && strings.Contains(key.Text, ":") && value.Kind == Null && value.Text == "":
+			return faultOn(key.Line, "a key has a colon in it and no value; put a space after the colon, as in {name: value}")
+		case merges && value.Kind == List:
+			merged = append(merged, value.Children...)
+		case merges:
+			merged = append(merged, value)
+		default:
+			value.Key, value.Line = key.Text, key.Line
+			mapping.Children = append(mapping.Children, value)
 		}
-		value.Key, value.Line = key.Text, key.Line
-		mapping.Children = append(mapping.Children, value)
 	}
 	if err := checkKeys(mapping); err != nil || merged == nil {
 		return err
