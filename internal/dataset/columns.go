@@ -181,7 +181,7 @@ func (cs *columns) identityOf(cells []cell) (id []byte, fault string) {
 		switch kind := kindOf(id); {
 		case kind == kindNested:
 			state = "a list or an object, not a scalar"
-		case kind == kindNull || strings.TrimSpace(record.Value(id).Text()) == "":
+		case kind == kindNull || kind == kindString && blank(record.Value(id).Text()):
 			state = "empty"
 		default:
 			return id, ""

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"iter"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -45,22 +44,28 @@ func readDelimited(b *builder, t textSource, format string) error {
 		chosen = file.detect(format)
 	}
 	if chosen.delimiter == "\t" || chosen.delimiter == "" && format == "tsv" {
-		return file.readTabs(b, chosen)
+		err = file.readTabs(b, chosen)
+	} else {
+		err = readTable(b, chosen.table(file.rows(chosen.dialect)))
+		b.describe("csv", describeCSV(chosen.delimiter))
 	}
-	if err := readTable(b, chosen.table(file.rows(chosen.dialect))); err != nil {
-		return err
+	if chosen.passedOver != "" {
+		b.warn("read as the one column %s, though later rows split evenly at %q; if that is a title, pass --header-row",
+			quote(chosen.header().cells[0]), chosen.passedOver)
 	}
-	switch name, known := delimiterNames[chosen.delimiter]; {
-	case chosen.delimiter == "":
-		b.describe("csv", "CSV, one column")
-	case chosen.delimiter == ",":
-		b.describe("csv", "CSV")
+	return err
+}
+
+func describeCSV(delimiter string) string {
+	switch name, known := delimiterNames[delimiter]; {
+	case delimiter == "":
+		return "CSV, one column"
+	case delimiter == ",":
+		return "CSV"
 	case known:
-		b.describe("csv", "CSV, "+name+"s")
-	default:
-		b.describe("csv", "CSV, separated by "+quote(chosen.delimiter))
+		return "CSV, " + name + "s"
 	}
-	return nil
+	return "CSV, separated by " + quote(delimiter)
 }
 
 // readTabs takes quotes to mark cells only if the whole file parses that way.
@@ -129,79 +134,4 @@ func (f delimited) rows(d dialect) iter.Seq2[gridRow, error] {
 			}
 		}
 	}
-}
-
-// reading is what the top of a file looks like in one dialect.
-type reading struct {
-	dialect
-	top
-}
-
-func (r reading) table(rows iter.Seq2[gridRow, error]) table {
-	return table{top: r.top, rows: rows, delimiter: r.delimiter}
-}
-
-func (f delimited) try(d dialect) reading {
-	r := reading{d, findHeader(f.rows(d), f.hints)}
-	if cells := r.header().cells; !d.padded && d.delimiter != "\t" && len(cells) > 1 &&
-		!slices.ContainsFunc(cells[1:], func(name string) bool { return !strings.HasPrefix(name, " ") }) {
-		d.padded = true
-		return f.try(d)
-	}
-	return r
-}
-
-// detect chooses the delimiter that makes the best table of the top of the file.
-func (f delimited) detect(format string) reading {
-	candidates := []string{",", ";", "\t", "|"}
-	if format == "tsv" {
-		candidates = []string{"\t", ",", ";", "|"}
-	}
-	single := f.try(dialect{quotes: true})
-	if len(single.sample) > 0 && f.hints.row == 0 && f.hints.matches(single.sample[0]) > 0 {
-		return single
-	}
-	best, bestScore := single, []int(nil)
-	for _, delimiter := range candidates {
-		r := f.try(dialect{delimiter: delimiter, quotes: true})
-		if r.err != nil && len(r.sample) == 0 {
-			return r // the first row is over a limit, and is not to pass as one column
-		}
-		if score := f.score(r); len(r.header().cells) > 1 && slices.Compare(score, bestScore) > 0 {
-			best, bestScore = r, score
-		}
-	}
-	if f.hints.matches(single.header()) > f.hints.matches(best.header()) || best.at > 0 && f.isProse(best) {
-		return single
-	}
-	return best
-}
-
-// score ranks a reading; earlier elements weigh more.
-func (f delimited) score(r reading) []int {
-	point := func(earned bool) int {
-		if earned {
-			return 1
-		}
-		return 0
-	}
-	agree, of := r.agreement()
-	return []int{
-		f.hints.matches(r.header()),
-		point(r.at == 0 && agree*5 >= of*4),
-		point(r.header().looksLikeNames()),
-		agree,
-		point(r.delimiter == "\t"), // tabs are rarely there by chance
-		len(r.header().cells),
-	}
-}
-
-// isProse reports whether what seems a header under a title is more likely a
-// sentence under the header of a one-column file.
-func (f delimited) isProse(r reading) bool {
-	if f.hints.row > 0 || f.hints.matches(r.header()) > 0 {
-		return false
-	}
-	agree, of := r.agreement()
-	return of == 0 || agree*2 <= of || !r.header().looksLikeNames() && !r.setApart(r.at)
 }

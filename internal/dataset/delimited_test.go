@@ -55,6 +55,8 @@ func TestHeaders(t *testing.T) {
 		{name: "title", content: "Returns\n" + body, rows: twoRows, warning: "skipped 1 title row above the header on line 2"},
 		{name: "padded titles", content: "Returns,\nMay 2031,\n,\n" + body, rows: twoRows, warning: "2 title rows"},
 		{name: "title with a comma", content: "Returns, by week\n\n" + body, opts: naming("note"), rows: twoRows, warning: "title row"},
+		{name: "padded title over years", content: "Sales,,\nsku,2030,2031\nk1,4,5\n", rows: `{"sku":"k1","2030":"4","2031":"5"}`, warning: "1 title row"},
+		{name: "bare title over years", content: "Sales\nsku,2030\nk1,4\n", rows: lines(`{"Sales":"sku,2030"}`, `{"Sales":"k1,4"}`), warning: `split evenly at ","`},
 		{name: "blank lines first", content: "\n\n" + body, rows: twoRows},
 		{name: "header row", content: "a,b\nc,d\n" + body, opts: with(job.Dataset{HeaderRow: 3}), rows: twoRows},
 		{name: "header row past the end", content: body, opts: with(job.Dataset{HeaderRow: 9}), refusal: []string{"line 9", "--header-row"}},

@@ -85,7 +85,8 @@ func readFolder(b *builder) error {
 
 // isLitter knows the files that file managers leave in every folder they show.
 func isLitter(name string) bool {
-	return strings.EqualFold(name, ".DS_Store") || strings.EqualFold(name, "Thumbs.db")
+	name = strings.ToLower(name)
+	return name == ".ds_store" || name == "thumbs.db" || name == "desktop.ini" || strings.HasPrefix(name, "._")
 }
 
 func (r *folderReader) visit(absolute string, entry fs.DirEntry, walkErr error) error {

@@ -20,7 +20,7 @@ func folderOf(t *testing.T, files map[string]string) Options {
 func TestFolder(t *testing.T) {
 	opts := folderOf(t, map[string]string{
 		"b.md": "one\r\ntwo\n", "a/wide.txt": encoded(t, utf16LE.encoding, byteOrderMark+"é"), "empty": "", "old.txt": "cr\xeape",
-		".env.local": "x", "a/.git/config": "x", "store/ledger": "x", ".DS_Store": "x",
+		".env.local": "x", "a/.git/config": "x", "store/ledger": "x", ".DS_Store": "x", "._b.md": "\x00\x05", "a/Desktop.ini": "x",
 	})
 	opts.Hidden = []string{filepath.Join(opts.Source, "store")}
 	example{opts: opts, warning: `1 file ("old.txt") as Windows-1252`, rows: lines(

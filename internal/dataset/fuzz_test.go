@@ -100,3 +100,20 @@ func FuzzParquet(f *testing.F) {
 	f.Add(parquetOf(f, []parcel{{1, new("a"), 2, []string{"b", "c"}, []int32{3}}, {}}))
 	f.Fuzz(func(t *testing.T, content string) { stagesSoundly(t, content, Options{SkipInvalid: true}) })
 }
+
+func FuzzPromptList(f *testing.F) {
+	f.Add("# note\r\none\n\u00a0\n")
+	f.Add(`["one", "\u00e9"]`)
+	f.Add("\"one\"\n2")
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, content string) {
+		for _, name := range []string{"p.txt", "p.json", "p.jsonl"} {
+			prompts, err := ReadPrompts(writeFile(t, dir, name, content))
+			if err != nil {
+				wantError(t, err, problem.InvalidData, name)
+			} else if len(prompts) == 0 || slices.ContainsFunc(prompts, blank) {
+				t.Errorf("%s gave %q", name, prompts)
+			}
+		}
+	})
+}

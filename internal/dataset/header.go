@@ -128,12 +128,12 @@ func (t top) sharedWidth() int {
 
 // findHeader samples the top of a table and picks its header.
 func findHeader(rows iter.Seq2[gridRow, error], hints headerHints) (t top) {
-	size, afterBlank := 0, false
+	size, afterBlank, empty := 0, false, true
 	for row, err := range rows {
 		if t.err = err; err != nil || len(t.sample) == sampleRows || size > 1<<20 && len(t.sample) > 1 {
 			break
 		}
-		if row.line < hints.row || row.filled() == 0 {
+		if empty = empty && row.filled() == 0; row.line < hints.row || row.filled() == 0 {
 			afterBlank = true
 			continue
 		}
@@ -144,9 +144,10 @@ func findHeader(rows iter.Seq2[gridRow, error], hints headerHints) (t top) {
 		t.sample, t.afterBlank, afterBlank = append(t.sample, row), append(t.afterBlank, afterBlank), false
 	}
 	switch {
-	case hints.row == 0 && len(t.sample) > 0:
+	case empty: // so that a sheet with nothing on it is passed over
+	case hints.row == 0:
 		t.at = t.pickHeader(hints)
-	case hints.row > 0 && t.header().line != hints.row && (t.err == nil || len(t.sample) > 0):
+	case t.header().line != hints.row && (t.err == nil || len(t.sample) > 0):
 		t.sample, t.err = nil, errorAt(hints.row, "--header-row points here, but no row with text starts on this line")
 	}
 	return t

@@ -50,7 +50,7 @@ func (b *builder) versionID() string {
 		}
 	}
 	sum := sha256.Sum256(encoded)
-	return "dsv_" + hex.EncodeToString(sum[:16])
+	return job.VersionPrefix + hex.EncodeToString(sum[:16])
 }
 
 func keyPair(key [32]byte, number int64) extsort.Pair {

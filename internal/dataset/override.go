@@ -3,28 +3,14 @@ package dataset
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/text"
 )
 
 // decimal takes a number apart: sign, whole digits, fraction and exponent.
 var decimal = regexp.MustCompile(`^(?:\+|(-))?([0-9]*)(?:\.([0-9]*))?([eE][-+]?[0-9]+)?$`)
-
-func checkOverrides(overrides map[string]string) error {
-	types := []string{"string", "integer", "number", "boolean", "json"}
-	for _, name := range slices.Sorted(maps.Keys(overrides)) {
-		if !slices.Contains(types, overrides[name]) {
-			return problem.New(problem.Usage, "schema_override gives %q the unknown type %q; %s", name, overrides[name], text.Suggest(overrides[name], types))
-		}
-	}
-	return nil
-}
 
 // convert applies schema_override to a row, and returns its first fault.
 func (cs *columns) convert(cells []cell) (fault string) {

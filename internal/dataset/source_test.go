@@ -73,7 +73,7 @@ func TestBadOptions(t *testing.T) {
 		`did you mean "jsonl"`:   {Format: "jsonll"},
 		"--encoding":             {Encoding: "klingon"},
 		"--delimiter":            {Delimiter: "::"},
-		"--header-row":           {HeaderRow: -1},
+		"header_row":             {HeaderRow: -1},
 		`did you mean "integer"`: {SchemaOverride: map[string]string{"a": "intger"}},
 	} {
 		_, err := Stage(t.Context(), piped("a,b\n1,2\n", with(d)))

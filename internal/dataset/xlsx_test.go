@@ -98,6 +98,7 @@ func TestXLSX(t *testing.T) {
 		{name: "hidden row", content: bookOf(nil, rowOf("v")+`<row hidden="1"><c><v>1</v></c></row>`), rows: `{"v":"1"}`, warning: "hidden or filtered"},
 		{name: "merged", content: bookOf(nil, table+`<mergeCell ref="A2:A3"/>`), rows: twoRows, warning: "merged cells, such as A2:A3"},
 		{name: "first sheet with data", content: bookOf(nil, "", table, cover), rows: twoRows, warning: `pass --sheet to read "S3"`},
+		{name: "header row after an empty sheet", content: bookOf(nil, "", rowOf("a", "b")+table), opts: with(job.Dataset{HeaderRow: 2}), rows: twoRows},
 		{name: "sheet that the prompt needs", content: bookOf(nil, cover, table), opts: naming("note"), rows: twoRows, warning: `pass --sheet to read "S1"`},
 		{name: "sheet by name", content: bookOf(nil, cover, table), opts: with(job.Dataset{Sheet: "s2"}), rows: twoRows},
 		{name: "sheet by number", content: bookOf(nil, cover, table), opts: with(job.Dataset{Sheet: "2"}), rows: twoRows},

@@ -24,8 +24,8 @@ type Batch struct {
 	// Hosted says whether some host is executing the batch now.
 	Hosted bool `json:"hosted"`
 	// Declined is why a host that saw the batch could not run it.
-	Declined  string    `json:"declined,omitempty"`
-	RunFolder string    `json:"run_folder,omitempty"`
+	Declined  string    `json:"declined"`
+	RunFolder string    `json:"run_folder"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 	History   []Event   `json:"history,omitempty"`
@@ -100,7 +100,7 @@ type Forecast struct {
 	// CostUSD is nil when the price is unknown.
 	CostUSD  *Range `json:"cost_usd"`
 	Seconds  Range  `json:"seconds"`
-	Failures *Range `json:"failures,omitempty"`
+	Failures *Range `json:"failures"`
 	// Ceiling is the most that the batch can spend, by its caps or its budget.
 	Ceiling Budget `json:"ceiling"`
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -44,10 +45,21 @@ func (b Budget) String() string {
 	if b.ModelCalls != nil {
 		limits = append(limits, text.Count(*b.ModelCalls, "call"))
 	}
-	if b.ActiveSeconds != nil {
-		limits = append(limits, fmt.Sprintf("%g active seconds", *b.ActiveSeconds))
+	if seconds := b.ActiveSeconds; seconds != nil && *seconds == math.Trunc(*seconds) {
+		limits = append(limits, text.Count(int64(*seconds), "active second"))
+	} else if seconds != nil {
+		limits = append(limits, fmt.Sprintf("%g active seconds", *seconds))
 	}
 	return cmp.Or(strings.Join(limits, ", "), "none")
+}
+
+// CheckPriced refuses a budget in dollars for a model whose price is unknown.
+func CheckPriced(modelName string, priced bool, settings Settings, project Budget) error {
+	if priced || settings.GlobalBudget.CostUSD == nil && settings.ItemBudget.CostUSD == nil && project.CostUSD == nil {
+		return nil
+	}
+	return problem.New(problem.InvalidJob, "a budget in dollars needs a price, and that of %s is unknown; "+
+		"give it a profile with price: {input: …, output: …} in tranche.yaml, or set the budget in tokens or calls", modelName)
 }
 
 // Commas only as thousands separators: "2,50usd" must not become 250 dollars.

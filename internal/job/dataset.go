@@ -1,5 +1,10 @@
 package job
 
+import "crypto/sha256"
+
+// VersionPrefix starts the id of every dataset version.
+const VersionPrefix = "dsv_"
+
 // Dataset says where a table is and how to read it.
 type Dataset struct {
 	DatasetID string `json:"dataset_id,omitempty"`
@@ -41,6 +46,18 @@ type Row struct {
 	Data []byte
 	// Invalid says what is wrong with a bad row that was imported all the same.
 	Invalid string
+}
+
+// RowTag comes before a row's content in its hash. Stores hold such keys, so it must never change.
+const RowTag = "tranche/row/1\n"
+
+// RepeatKey returns the row's key if an identical row comes before it, and
+// otherwise nil. It gives each of them an answer of its own to reuse.
+func (r *Row) RepeatKey() []byte {
+	if r.ID != nil || r.Key == sha256.Sum256(append([]byte(RowTag), r.Data...)) {
+		return nil
+	}
+	return r.Key[:]
 }
 
 // RowError is a fault in a dataset.

@@ -49,3 +49,18 @@ func TestBadDeadlinesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func FuzzDeadline(f *testing.F) {
+	for _, seed := range []string{"1.5d2h", "6:30pm", "2030-02-01 09:00", "2030-02-01T09:00-05:00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, given string) {
+		s := Settings{Deadline: &given}
+		if !s.HasDeadline() || !s.Due().IsZero() || s.FixDeadline(noon) != nil {
+			return
+		}
+		if !s.Due().After(noon) {
+			t.Errorf("%q was fixed as %q, which is due at %v", given, *s.Deadline, s.Due())
+		}
+	})
+}

@@ -36,14 +36,6 @@ type Item struct {
 	Artifacts []string        `json:"artifacts"`
 }
 
-// Fault is why an item or an attempt failed, or why a batch paused.
-type Fault struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
-}
-
-func (f *Fault) Error() string { return f.Message }
-
 // Usage is what was spent, as the provider reported it.
 type Usage struct {
 	InputTokens      int64   `json:"input_tokens"`

@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"errors"
-	"os"
 	"path/filepath"
 	"reflect"
 
@@ -22,7 +21,7 @@ func Load(path string) (*Job, error) {
 
 // IsJobFile says whether a file holds a job, which may be mistaken for its data.
 func IsJobFile(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > document.MaxBytes || !hasDocumentExtension(path) {
+	if !mayBeDocument(path) {
 		return false
 	}
 	j, err := Load(path)

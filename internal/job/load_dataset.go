@@ -1,7 +1,6 @@
 package job
 
 import (
-	"os"
 	"reflect"
 	"regexp"
 	"strings"
@@ -23,7 +22,7 @@ func LoadDataset(path string) (*Dataset, error) {
 	}
 	var d Dataset
 	if err = doc.Decode(&d, document.Options{Unknown: allowSchemaLink}); err == nil {
-		err = d.validate()
+		err = d.Validate()
 	}
 	if err == nil && d.Source == "" {
 		err = document.Faultf("source", "is missing; name the file or folder that holds the rows")
@@ -47,7 +46,7 @@ var namesTable = regexp.MustCompile(`(?im)\bsource['"]?\s*:[^,\n]*\.(csv|tsv|jso
 // IsDatasetFile tells a file that describes a dataset from one that holds rows.
 // It also says yes to one with a slip in it, which LoadDataset can then explain.
 func IsDatasetFile(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > document.MaxBytes || !hasDocumentExtension(path) {
+	if !mayBeDocument(path) {
 		return false
 	}
 	content, err := document.ReadText(path)

@@ -103,6 +103,12 @@ func ReadSchema(spec, dir string) (json.RawMessage, error) {
 	return raw, problem.Default(problem.InvalidJob, err)
 }
 
+// mayBeDocument goes by a file's name and size alone.
+func mayBeDocument(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() <= document.MaxBytes && hasDocumentExtension(path)
+}
+
 func hasDocumentExtension(path string) bool {
 	return slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
 }

@@ -25,9 +25,10 @@ func (j *Job) Validate() error {
 		refuse(j.BatchID != "" && (!batchIDForm.MatchString(j.BatchID) || strings.Contains(j.BatchID, "..")), "batch_id",
 			`%q cannot name a batch; use up to 100 letters, digits, dots, hyphens and underscores, starting with a letter or digit, and no ".."`,
 			text.Clip(j.BatchID, 120)),
+		refuse(strings.HasPrefix(j.BatchID, VersionPrefix), "batch_id", "cannot start with %s, as the ids of dataset versions do; choose another", VersionPrefix),
 		refuse(j.Dataset != nil && j.DatasetVersionID != "", "dataset", "cannot be given together with dataset_version_id; keep one of them"),
 		refuse(j.Workspace != nil && j.Repo != nil, "repo", "cannot be given together with workspace; keep one of them"),
-		document.Under("dataset", j.Dataset.validate()),
+		document.Under("dataset", j.Dataset.Validate()),
 		document.Under("workspace", j.Workspace.Validate()),
 		document.Under("repo", j.Repo.validate()),
 		j.validateAsk(),
@@ -91,7 +92,8 @@ func (b Budget) Validate() error {
 	)
 }
 
-func (d *Dataset) validate() error {
+// Validate checks the options that need no look at the data. d may be nil.
+func (d *Dataset) Validate() error {
 	if d == nil {
 		return nil
 	}

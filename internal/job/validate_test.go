@@ -4,8 +4,9 @@ import "testing"
 
 func TestRefusedJobs(t *testing.T) {
 	for source, want := range map[string]string{
-		"batch_id: ../x": `batch_id: "../x" cannot name a batch`,
-		"batch_id: a..b": "cannot name a batch",
+		"batch_id: ../x":  `batch_id: "../x" cannot name a batch`,
+		"batch_id: dsv_1": "cannot start with dsv_",
+		"batch_id: a..b":  "cannot name a batch",
 		"dataset: a.csv\ndataset_version_id: dsv_1":      "together with dataset_version_id",
 		"dataset: {schema_override: {n: intger}}":        `dataset.schema_override.n: "intger" is not known; did you mean "integer"?`,
 		"dataset: {header_row: -1}":                      "dataset.header_row: must be 1 or more",
