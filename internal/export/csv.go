@@ -39,7 +39,8 @@ func appendCSVCell(out []byte, value record.Value) []byte {
 	cell := string(value)
 	if value[0] == '"' && !strings.Contains(cell, `\`) {
 		// With no escapes there is no quote or line end in it either.
-		if cell = disarm(cell[1 : len(cell)-1]); !strings.Contains(cell, ",") {
+		// Some spreadsheets also split at a semicolon, and a formula could follow it.
+		if cell = disarm(cell[1 : len(cell)-1]); !strings.Contains(cell, ",") && !strings.Contains(cell, ";") {
 			return append(out, cell...)
 		}
 	} else {

@@ -89,6 +89,12 @@ func TestCSVDisarmsFormulas(t *testing.T) {
 	}
 }
 
+func TestCSVKeepsAFormulaAfterASemicolonInItsCell(t *testing.T) {
+	if got := written(t, CSV, tableOf(textColumns("a"), "", succeeded(`{"a":"x;=A1"}`, `"y"`))); !strings.Contains(got, "\n\"x;=A1\",y,") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestColumns(t *testing.T) {
 	for name, c := range map[string]struct {
 		table Table
