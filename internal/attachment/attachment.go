@@ -8,11 +8,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -24,8 +21,6 @@ import (
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
 )
-
-const pdf = "application/pdf"
 
 // Folder is the dataset's folder, which attachments stay under.
 type Folder struct {
@@ -83,15 +78,11 @@ func (f Folder) Read(path string, traits model.Traits) (model.Attachment, Info, 
 		return model.Attachment{}, Info{}, err
 	}
 	defer content.Close()
-	file, err := read(path, content, size, traits)
+	file, err := read(filepath.Base(path), content, size, traits)
 	if err != nil {
 		return model.Attachment{}, Info{}, invalid(path, err)
 	}
-	info := Info{Digest: sha256.Sum256(file.Data), Size: int64(len(file.Data)), MaxTokens: int64(traits.ImageTokens)}
-	if file.MediaType == pdf {
-		info.MaxTokens = mostPages(file.Data) * int64(traits.PageTokens)
-	}
-	return file, info, nil
+	return file, Info{Digest: sha256.Sum256(file.Data), Size: int64(len(file.Data)), MaxTokens: maxTokens(file, traits)}, nil
 }
 
 func invalid(path string, err error) error {
@@ -112,46 +103,6 @@ func (f Folder) Open(path string) (io.ReadCloser, int64, error) {
 		err = invalid(path, errors.New("it was missing, or could not be sent, when the batch's attachments were stored"))
 	}
 	return io.NopCloser(bytes.NewReader(data)), int64(len(data)), err
-}
-
-func read(path string, file io.Reader, size int64, traits model.Traits) (model.Attachment, error) {
-	var data bytes.Buffer
-	if _, err := io.CopyN(&data, file, 1024); err != nil && !errors.Is(err, io.EOF) {
-		return model.Attachment{}, err
-	}
-	if data.Len() == 0 {
-		return model.Attachment{}, errors.New("it is empty")
-	}
-	kind := mediaType(data.Bytes())
-	most, ok := traits.Media[kind]
-	if !ok && len(traits.Media) == 0 {
-		return model.Attachment{}, fmt.Errorf("%s takes no attachments", traits.Name)
-	}
-	if !ok {
-		return model.Attachment{}, fmt.Errorf("its content is %s, and %s takes %s", kind, traits.Name, strings.Join(slices.Sorted(maps.Keys(traits.Media)), ", "))
-	}
-	if size <= most {
-		data.Grow(int(size))
-		// The file may have grown since it was opened.
-		if _, err := data.ReadFrom(io.LimitReader(file, most+1-int64(data.Len()))); err != nil {
-			return model.Attachment{}, err
-		}
-		size = int64(data.Len())
-	}
-	if size > most {
-		return model.Attachment{}, fmt.Errorf("it has %s, and %s takes at most %s of %s: make it smaller",
-			text.Count(size, "byte"), traits.Name, text.Number(most), kind)
-	}
-	return model.Attachment{Name: filepath.Base(path), MediaType: kind, Data: data.Bytes()}, nil
-}
-
-func mediaType(start []byte) string {
-	kind, _, _ := strings.Cut(http.DetectContentType(start), ";")
-	// Readers accept a PDF after a byte-order mark or blank lines.
-	if bytes.HasPrefix(bytes.TrimLeft(start, "\uFEFF \t\r\n"), []byte("%PDF-")) {
-		return pdf
-	}
-	return kind
 }
 
 // open returns a regular file inside the folder, and its size.

@@ -116,3 +116,12 @@ func TestPagesAreNeverUndercounted(t *testing.T) {
 		}
 	}
 }
+
+func FuzzPages(f *testing.F) {
+	f.Add("/Type /Pages /Count 2 /Kids [1 0 R 2 0 R] endobj /Type /Page endobj /ObjStm stream\nx\x9c\x03\x00\x00\x00\x00\x01")
+	f.Fuzz(func(t *testing.T, objects string) {
+		if _, tokens, err := attachment.Inline("a.pdf", []byte("%PDF-1.7\n"+objects), traits()); err == nil && tokens < int64(traits().PageTokens) {
+			t.Errorf("%d tokens are less than a page", tokens)
+		}
+	})
+}

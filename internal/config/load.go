@@ -30,7 +30,7 @@ func Load(named string) (*Config, error) {
 	if err != nil {
 		return nil, problem.New(problem.InvalidConfig, "%w", err)
 	}
-	c.Outputs.Root = cmp.Or(c.Outputs.Root, filepath.Join(here, "run_outputs"))
+	c.Outputs.Root = c.OutputsRoot()
 	return &c, nil
 }
 

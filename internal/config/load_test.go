@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/document"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
@@ -23,7 +24,7 @@ func newUser(t *testing.T) (here, own string) {
 	for _, variable := range []string{"HOME", "USERPROFILE", "XDG_CONFIG_HOME", "AppData"} {
 		t.Setenv(variable, home)
 	}
-	here = realPath(t.TempDir())
+	here = confine.Real(t.TempDir())
 	t.Chdir(here)
 	folder, err := userFolder()
 	if err != nil {
@@ -227,4 +228,20 @@ func TestDocumentedExamplesLoadWithoutWarnings(t *testing.T) {
 			t.Errorf("%s gave %q", example[1], c.Warnings)
 		}
 	}
+}
+
+func FuzzFile(f *testing.F) {
+	f.Add("store: postgres://h/d?host=a\nprofiles: {p: {provider: openai, model: m, base_url: 'http://h', price: {input: 1, output: 2}}}\n" +
+		"tools: {t: {command: [./x], parameters: 'a: int'}}\nmcp_servers: {s: {url: 'http://h'}}\napp: {workspace: {dir: .}}\nbatch: {prompts: [a]}")
+	here := f.TempDir()
+	f.Fuzz(func(t *testing.T, source string) {
+		doc, err := document.Parse("c.yaml", []byte(source))
+		if err != nil || strings.Contains(source, "@") { // which would read a file
+			return
+		}
+		found := file{name: "c.yaml", path: filepath.Join(here, "c.yaml"), doc: doc}
+		if _, err := found.powers(&Config{}, here); err != nil && !strings.HasPrefix(err.Error(), "c.yaml") {
+			t.Errorf("the error does not name the file: %v", err)
+		}
+	})
 }

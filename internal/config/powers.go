@@ -6,11 +6,11 @@ import (
 	"maps"
 	"net/netip"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -81,7 +81,7 @@ func (l *powerList) addTools(c *Config) {
 
 func (l *powerList) addPlaces(c *Config, folder string) {
 	place := func(field, path string) {
-		l.add(path != "" && !isInside(folder, path), field, realPath(path)+", which is outside the file's folder")
+		l.add(path != "" && !confine.Contains(confine.Real(folder), confine.Real(path)), field, confine.Real(path)+", which is outside the file's folder")
 	}
 	if isPostgres(c.Store) {
 		l.add(isRemoteStore(c.Store), "store", "the remote store "+origin(c.Store))
@@ -149,24 +149,4 @@ func origin(address string) string {
 		return "that is written there"
 	}
 	return parsed.Scheme + "://" + cmp.Or(parsed.Query().Get("host"), parsed.Host)
-}
-
-func isInside(folder, path string) bool {
-	relative, err := filepath.Rel(realPath(folder), realPath(path))
-	return err == nil && filepath.IsLocal(relative)
-}
-
-// realPath follows the links in a path whose last parts need not exist yet. For
-// a link that leads nowhere it gives the root, which is inside no folder.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if _, err := os.Readlink(path); err == nil {
-		return filepath.VolumeName(path) + string(filepath.Separator)
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return path
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/problem"
 )
 
@@ -58,7 +59,7 @@ func trust(path string) ([]string, error) {
 // its own, so that two commands at once cannot lose one.
 func (f *file) trustRecord() (record string, content []byte, err error) {
 	folder, err := userFolder()
-	path := filepath.Join(realPath(filepath.Dir(f.path)), filepath.Base(f.path))
+	path := filepath.Join(confine.Real(filepath.Dir(f.path)), filepath.Base(f.path))
 	record = filepath.Join(folder, "trusted", fmt.Sprintf("%x", sha256.Sum256([]byte(path))))
 	return record, fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(f.data), path), err
 }
