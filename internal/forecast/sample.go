@@ -1,5 +1,5 @@
-// Package forecast works out what the rest of a batch will take from the items
-// that have finished.
+// Package forecast estimates: the size of a request, what the rest of a batch
+// will take, and how sure a measured share is.
 package forecast
 
 import (
@@ -33,6 +33,19 @@ func (s *Sums) add(value, size float64) {
 	s[1] += value * value
 	s[2] += value * value * value
 	s[3] += value * size
+}
+
+// Scale makes the sums those of a quantity that is this many times as large.
+func (s *Sums) Scale(by float64) {
+	*s = Sums{s[0] * by, s[1] * by * by, s[2] * by * by * by, s[3] * by}
+}
+
+// Weighted is the mean with each value counted by its own size, so that zeros do not lower it.
+func (s Sums) Weighted() float64 {
+	if s[0] == 0 {
+		return 0
+	}
+	return s[1] / s[0]
 }
 
 // Add includes one more item.
@@ -85,23 +98,4 @@ func (s *Sample) Rest(quantity Sums, items, size float64) job.Range {
 func (s *Sample) RestFailures(items float64) job.Range {
 	share := Proportion(s.Failures, s.Count)
 	return job.Range{Low: share.Low * items, Expected: share.Expected * items, High: share.High * items}
-}
-
-const normal975 = 1.959964
-
-// studentT approximates the 97.5th percentile of Student's t by its Cornish-Fisher series.
-func studentT(freedom float64) float64 {
-	return normal975 + 2.3723/freedom + 2.8225/(freedom*freedom) + 2.5558/(freedom*freedom*freedom) + 3/math.Pow(freedom, 4.5)
-}
-
-// Proportion is hits out of total, with its 95% Wilson interval.
-func Proportion(hits, total float64) job.Range {
-	if total == 0 {
-		return job.Range{High: 1}
-	}
-	const z2 = normal975 * normal975
-	share := hits / total
-	centre := (hits + z2/2) / (total + z2)
-	margin := normal975 * math.Sqrt(total*share*(1-share)+z2/4) / (total + z2)
-	return job.Range{Low: min(share, max(centre-margin, 0)), Expected: share, High: max(share, min(centre+margin, 1))}
 }

@@ -3,6 +3,7 @@ package price
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -38,12 +39,26 @@ func (u USD) Dollars() float64 { return float64(u) / float64(Dollar) }
 // String shows cents, and more digits for amounts under a dollar.
 func (u USD) String() string {
 	switch {
+	case u < 0:
+		return "-" + (-max(u, -mostUSD)).String()
 	case u == 0 || u >= Dollar || u%(Dollar/100) == 0:
 		return fmt.Sprintf("$%.2f", u.Dollars())
 	case u >= Dollar/1000:
 		return fmt.Sprintf("$%.4f", u.Dollars())
 	}
 	return "$" + u.decimal()
+}
+
+// Rough writes an estimate in dollars: to the cent from a dollar up, and to two digits below that.
+func Rough(dollars float64) string {
+	if dollars < 1 {
+		dollars, _ = strconv.ParseFloat(strconv.FormatFloat(dollars, 'e', 1, 64), 64)
+	}
+	written := USD(math.Round(dollars * float64(Dollar))).String()
+	if _, cents, _ := strings.Cut(written, "."); len(cents) > 2 {
+		return strings.TrimRight(written, "0")
+	}
+	return written
 }
 
 func (u USD) decimal() string {

@@ -19,6 +19,17 @@ func day(date string) time.Time {
 	return at
 }
 
+func TestEstimatesAndLosses(t *testing.T) {
+	for got, want := range map[string]string{
+		price.Rough(0): "$0.00", price.Rough(0.000123): "$0.00012", price.Rough(0.0123): "$0.012", price.Rough(0.499): "$0.50", price.Rough(12.3456): "$12.35",
+		(-price.Dollar / 2).String(): "-$0.50",
+	} {
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestMoneyIsExact(t *testing.T) {
 	for dollars, shown := range map[string]string{"0": "$0.00", "0.1": "$0.10", "0.0123": "$0.0123", "0.000000007": "$0.000000007", "123456789.123456789": "$123456789.12", "100": "$100.00"} {
 		amount, err := price.Parse(dollars)

@@ -64,6 +64,8 @@ func TestBadSchemasAreExplained(t *testing.T) {
 	for spec, want := range map[string]string{
 		"":                        "empty",
 		"a, n: intger":            `field 2 ("n: intger"): "intger" is not a type; did you mean "integer"?`,
+		"tags: list":              `did you mean "[string]"?`,
+		"tags: string[]":          `did you mean "[string]"?`,
 		"label: billing, bug":     "a|b|c",
 		"a, b, a: int":            `"a" is given twice`,
 		"a: x||y":                 "choice 2 is empty",

@@ -29,7 +29,9 @@ func Expand(spec string) (json.RawMessage, error) {
 }
 
 var (
-	fileName     = regexp.MustCompile(`(?i)^[^,|]+\.(json|ya?ml)$`)
+	fileName = regexp.MustCompile(`(?i)^[^,|]+\.(json|ya?ml)$`)
+	// otherList is how other languages write a list's type.
+	otherList    = regexp.MustCompile(`(?i)^(list|array)\b|\[\]$`)
 	missingColon = regexp.MustCompile(`[|\[\]{}="]|\s(int|integer|bool|boolean|str)$`)
 )
 
@@ -128,8 +130,11 @@ func expandType(kind string, nullable bool) (string, error) {
 		}
 		return opening("string") + `,"enum":[` + strings.Join(values, ",") + "]}", err
 	}
-	hint := ""
-	if nearest := text.Nearest(kind, []string{"string", "int", "integer", "number", "bool", "boolean"}); nearest != "" {
+	hint, nearest := "", text.Nearest(kind, []string{"string", "int", "integer", "number", "bool", "boolean"})
+	if otherList.MatchString(kind) {
+		nearest = "[string]"
+	}
+	if nearest != "" {
 		hint = fmt.Sprintf("did you mean %q? ", nearest)
 	}
 	return "", fmt.Errorf("%q is not a type; %sthe types are string, int, number, bool, a list such as [string], and choices such as a|b|c",

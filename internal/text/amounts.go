@@ -7,6 +7,23 @@ import (
 	"time"
 )
 
+// Number writes n with thousands separators.
+func Number[N ~int | ~int64](n N) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// Count writes n and a noun, such as "1 row" or "3,080 rows".
+func Count[N ~int | ~int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
 // Duration writes seconds in at most two units, such as "3.2s", "4m 05s" or "2d 3h".
 func Duration(seconds float64) string {
 	whole := int64(math.Round(seconds))
@@ -35,6 +52,14 @@ func Rough(n float64) string {
 	}
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'g', 3, 64), 64)
 	return strconv.FormatFloat(rounded, 'f', -1, 64) + suffix
+}
+
+// Percent writes a share, and never rounds to all or nothing what is neither.
+func Percent(share float64) string {
+	if share > 0 && share < 1 {
+		return fmt.Sprintf("%.1f%%", 100*min(max(share, 0.001), 0.999))
+	}
+	return fmt.Sprintf("%.0f%%", 100*share)
 }
 
 // Ago says roughly how long before now something happened.

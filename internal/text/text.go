@@ -85,23 +85,6 @@ func Line(s string, n int) string {
 	return Clip(Printable(strings.Join(strings.Fields(Clip(s, 4*n)), " ")), n)
 }
 
-// Number writes n with thousands separators.
-func Number[N ~int | ~int64](n N) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-// Count writes n and a noun, such as "1 row" or "3,080 rows".
-func Count[N ~int | ~int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return Number(n) + " " + noun
-}
-
 // ShellWord quotes s, where needed, for a command that the user may paste.
 func ShellWord(s string) string {
 	special := func(r rune) bool {
