@@ -44,7 +44,7 @@ type Run struct {
 	steps    []Step
 	gated    gate.Batch
 	box      *tool.Box
-	pool     *workspace.Pool
+	pool     workspace.Pool
 	hidden   []string
 	// secrets name the variables that commands must not see.
 	secrets []string

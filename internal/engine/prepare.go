@@ -122,7 +122,7 @@ func sameModel(a, b job.ResolvedModel) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-func openPool(ctx context.Context, options workspace.Options) (*workspace.Pool, error) {
+func openPool(ctx context.Context, options workspace.Options) (workspace.Pool, error) {
 	err := os.MkdirAll(options.StateDir, 0o700)
 	if err == nil {
 		err = os.WriteFile(filepath.Join(options.StateDir, openMarker), nil, 0o600)
@@ -133,7 +133,7 @@ func openPool(ctx context.Context, options workspace.Options) (*workspace.Pool, 
 	return workspace.Open(ctx, options)
 }
 
-func closePool(pool *workspace.Pool, workFolder string) error {
+func closePool(pool workspace.Pool, workFolder string) error {
 	if err := pool.Close(); err != nil {
 		return err
 	}

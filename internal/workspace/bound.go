@@ -18,7 +18,7 @@ type boundFolder struct {
 	isTop bool
 }
 
-func openBound(ctx context.Context, o Options) (*Pool, error) {
+func openBound(ctx context.Context, o Options) (Pool, error) {
 	b := &boundFolder{Workspace: *o.Workspace}
 	g := git{dir: confine.Real(b.SourceRoot)}
 	if top, err := g.line(ctx, "rev-parse", "--show-toplevel"); err == nil && checkVersion(ctx, oldestGit) == nil {
@@ -33,21 +33,21 @@ func openBound(ctx context.Context, o Options) (*Pool, error) {
 		repo.hidden = slices.DeleteFunc(repo.hidden, func(path string) bool { return path == "" })
 		b.repo, b.isTop = &repo, confine.Real(top) == g.dir
 	}
-	return &Pool{source: b}, ctx.Err()
+	return b, ctx.Err()
 }
 
-func (b *boundFolder) acquire(ctx context.Context, _ int64, _ string) (*Space, error) {
+func (b *boundFolder) Acquire(ctx context.Context, _ int64, _ string) (*Space, error) {
 	use := &boundUse{boundFolder: b}
 	if b.repo != nil {
 		var err error
 		if use.start, err = b.repo.git.commitOf(ctx, "HEAD"); err != nil {
-			return nil, err
+			return nil, storeFault(err)
 		}
 	}
 	return &Space{Dir: b.SourceRoot, Root: b.SourceRoot, Env: maps.Clone(b.Env), place: use}, nil
 }
 
-func (*boundFolder) close() error { return nil }
+func (*boundFolder) Close() error { return nil }
 
 // boundUse is one item's use of the folder.
 type boundUse struct {

@@ -27,7 +27,7 @@ type copies struct {
 	base    baseline
 }
 
-func openCopies(ctx context.Context, o Options) (*Pool, error) {
+func openCopies(ctx context.Context, o Options) (Pool, error) {
 	if err := clearCopies(o); err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func openCopies(ctx context.Context, o Options) (*Pool, error) {
 	if err := cmp.Or(err, makeIgnored(o.home())); err != nil {
 		return nil, err
 	}
-	return &Pool{source: &copies{o, store, base}}, nil
+	return &copies{o, store, base}, nil
 }
 
 // turnLinksInward points links that lead into the source at the copy's own
@@ -88,15 +88,15 @@ func clearCopies(o Options) error {
 	return removeHome(o)
 }
 
-func (c *copies) acquire(ctx context.Context, row int64, snapshot string) (*Space, error) {
+func (c *copies) Acquire(ctx context.Context, row int64, snapshot string) (*Space, error) {
 	base, files, _, err := c.objects.loadSnapshot(snapshot, c.base)
 	if err != nil {
-		return nil, err
+		return nil, storeFault(err)
 	}
 	root := filepath.Join(c.home(), "row-"+strconv.FormatInt(row, 10))
 	own := &itemCopy{folder{root: root, objects: c.objects, skip: hideNothing}, base, c.Workspace.KeepCopy}
 	if err := cmp.Or(removeAll(root+keptSuffix), own.restore(ctx, files)); err != nil {
-		return nil, errors.Join(err, removeAll(root))
+		return nil, storeFault(err, removeAll(root))
 	}
 	// Without a ceiling, git in a copy would act on any checkout that the copy lies in.
 	env := map[string]string{"GIT_CEILING_DIRECTORIES": c.home()}
@@ -104,8 +104,8 @@ func (c *copies) acquire(ctx context.Context, row int64, snapshot string) (*Spac
 	return &Space{Dir: root, Root: root, Env: env, Private: true, place: own}, nil
 }
 
-func (c *copies) close() error {
-	return errors.Join(clearCopies(c.Options), removeAll(c.objects.scratch()))
+func (c *copies) Close() error {
+	return storeFault(clearCopies(c.Options), removeAll(c.objects.scratch()))
 }
 
 type itemCopy struct {
@@ -123,20 +123,8 @@ func (c *itemCopy) snapshot(ctx context.Context) (string, error) {
 }
 
 func (c *itemCopy) changes(ctx context.Context, f format, out io.Writer) error {
-	files, err := c.capture(ctx)
-	if err != nil {
-		return err
-	}
-	skip := hider(nil, c.root)
-	if f == binaryPatch {
-		skip = inGitFolder
-	}
-	paths := slices.DeleteFunc(differing(c.base.files, files), skip)
-	return c.objects.compare(ctx, c.base.files, files, paths, f, out)
+	return c.changesSince(ctx, c.base.files, f, out)
 }
-
-// inGitFolder matches the paths that git refuses in a patch.
-func inGitFolder(path string) bool { return strings.Contains("/"+strings.ToLower(path)+"/", "/.git/") }
 
 func (*itemCopy) commit(context.Context, string) error { return errNoRepository() }
 

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -56,8 +57,9 @@ type folder struct {
 	known map[string]stamped
 }
 
-// walk follows no link. It visits a folder before listing it.
-func (f *folder) walk(ctx context.Context, visit func(path string, info fs.FileInfo) error) error {
+// walk follows no link. It visits a folder before listing it. A path that is too
+// long for the system to open goes to overlong instead.
+func (f *folder) walk(ctx context.Context, overlong func(full string) error, visit func(path string, info fs.FileInfo) error) error {
 	return filepath.WalkDir(f.root, func(full string, found fs.DirEntry, err error) error {
 		if full == f.root {
 			return err
@@ -69,6 +71,9 @@ func (f *folder) walk(ctx context.Context, visit func(path string, info fs.FileI
 		var info fs.FileInfo
 		if err == nil {
 			info, err = found.Info()
+		}
+		if errors.Is(err, syscall.ENAMETOOLONG) {
+			return cmp.Or(overlong(full), skipEntry(found.IsDir()))
 		}
 		if err == nil {
 			err = visit(path, info)
@@ -116,8 +121,13 @@ func (f *folder) describe(path string, info fs.FileInfo, identify func(io.ReadSe
 	return e, err
 }
 
-// capture stores the folder's files. It leaves out sockets, pipes and devices.
+// capture stores the folder's files. It leaves out sockets, pipes, devices and overlong paths.
 func (f *folder) capture(ctx context.Context) (tree, error) {
+	if !f.borrowed {
+		if err := f.mendRoot(); err != nil {
+			return nil, err
+		}
+	}
 	var mu sync.Mutex
 	files, known := tree{}, map[string]stamped{}
 	settled := time.Now().Add(-clockTick)
@@ -129,7 +139,7 @@ func (f *folder) capture(ctx context.Context) (tree, error) {
 			_ = os.Chmod(f.full(path), files[path].Mode.Perm()) // The snapshot has the right mode regardless.
 		}
 	}()
-	err := f.walk(walking, func(path string, info fs.FileInfo) error {
+	err := f.walk(walking, func(string) error { return nil }, func(path string, info fs.FileInfo) error {
 		if info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			return nil
 		}
@@ -166,18 +176,19 @@ func unlock(path string, mode fs.FileMode) bool {
 	return mode.Type() != fs.ModeSymlink && mode&needed != needed && os.Chmod(path, mode.Perm()|needed) == nil
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+// mendRoot makes the root a folder that can be used, though a command has deleted, replaced or locked it.
+func (f *folder) mendRoot() error {
+	if info, err := os.Lstat(f.root); err == nil && info.IsDir() {
+		return os.Chmod(f.root, 0o755)
+	}
+	return cmp.Or(removeAll(f.root), os.Mkdir(f.root, 0o755))
 }
 
 // restore makes the folder hold exactly the tree, and leaves alone the files
 // that are right already.
 func (f *folder) restore(ctx context.Context, want tree) error {
-	if info, err := os.Lstat(f.root); err != nil || !info.IsDir() {
-		if err := cmp.Or(removeAll(f.root), os.Mkdir(f.root, 0o755)); err != nil {
-			return err
-		}
+	if err := f.mendRoot(); err != nil {
+		return err
 	}
 	right, err := f.prune(ctx, want)
 	if err != nil {
@@ -206,10 +217,7 @@ func (f *folder) restore(ctx context.Context, want tree) error {
 func (f *folder) prune(ctx context.Context, want tree) (right map[string]bool, err error) {
 	right = map[string]bool{}
 	hash := func(content io.ReadSeeker) (string, error) { return hashOf(content) }
-	if err := os.Chmod(f.root, 0o755); err != nil {
-		return nil, err
-	}
-	return right, f.walk(ctx, func(path string, info fs.FileInfo) error {
+	return right, f.walk(ctx, removeAll, func(path string, info fs.FileInfo) error {
 		wanted, ok := want[path]
 		if ok && wanted.Mode.IsDir() && info.IsDir() {
 			right[path] = true

@@ -67,6 +67,7 @@ func (g git) environment() []string {
 		"core.hooksPath": os.DevNull, "core.fsmonitor": "false", "submodule.recurse": "false",
 		"core.sparseCheckout": "false", "core.splitIndex": "false", "core.ignoreStat": "false",
 		"core.quotePath": "false", "core.safecrlf": "false", "core.fsync": "committed,reference",
+		"core.longpaths": "true",
 	}
 	maps.Copy(config, g.config)
 	for i, key := range slices.Sorted(maps.Keys(config)) {

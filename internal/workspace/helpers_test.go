@@ -111,7 +111,7 @@ func copyOptions(t testing.TB, script string) Options {
 	}
 }
 
-func open(t testing.TB, o Options) *Pool {
+func open(t testing.TB, o Options) Pool {
 	t.Helper()
 	pool, err := Open(t.Context(), o)
 	ok(t, err)
@@ -119,7 +119,7 @@ func open(t testing.TB, o Options) *Pool {
 	return pool
 }
 
-func acquire(t testing.TB, pool *Pool, row int64, snapshot string) *Space {
+func acquire(t testing.TB, pool Pool, row int64, snapshot string) *Space {
 	t.Helper()
 	space, err := pool.Acquire(t.Context(), row, snapshot)
 	ok(t, err)

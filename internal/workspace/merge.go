@@ -18,7 +18,7 @@ type MergeResult struct {
 	Merged    []string   `json:"merged"`
 	Conflicts []Conflict `json:"conflicts"`
 	// Missing are branches that have been deleted.
-	Missing []string `json:"missing,omitempty"`
+	Missing []string `json:"missing"`
 }
 
 // Conflict is a branch that was left out, with the files that clash.
@@ -39,9 +39,9 @@ func Merge(ctx context.Context, o Options, into string, rows iter.Seq2[int64, er
 	if err := checkVersion(ctx, oldestMergingGit); err != nil {
 		return MergeResult{}, problem.New(problem.Usage, "cannot merge: %w", err)
 	}
-	m := merger{Options: o, result: MergeResult{Into: into, Merged: []string{}, Conflicts: []Conflict{}}}
+	m := merger{Options: o, result: MergeResult{Into: into, Merged: []string{}, Conflicts: []Conflict{}, Missing: []string{}}}
 	if err := m.run(ctx, rows); err != nil {
-		return MergeResult{}, problem.Default(problem.Store, err)
+		return MergeResult{}, storeFault(err)
 	}
 	return m.result, nil
 }

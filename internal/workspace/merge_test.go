@@ -16,7 +16,7 @@ func rows(numbers ...int64) iter.Seq2[int64, error] {
 	}
 }
 
-func finish(t *testing.T, pool *Pool, row int64, script string) {
+func finish(t *testing.T, pool Pool, row int64, script string) {
 	t.Helper()
 	space := acquire(t, pool, row, "")
 	sh(t, space.Dir, script)

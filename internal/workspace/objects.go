@@ -9,10 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 )
 
 // objects keeps each content once, in a file named by its hash. A file gets that
@@ -59,7 +57,14 @@ func (o objects) put(content io.ReadSeeker) (string, error) {
 	if err := cmp.Or(err, temp.Sync(), temp.Close()); err != nil {
 		return "", errors.Join(err, os.Remove(temp.Name()))
 	}
-	return id, os.Rename(temp.Name(), o.path(id))
+	// Windows cannot replace the same content that another goroutine has just stored and has open.
+	if err := os.Rename(temp.Name(), o.path(id)); err != nil {
+		if _, missing := os.Stat(o.path(id)); missing != nil {
+			return "", err
+		}
+		_ = os.Remove(temp.Name()) // The next run clears it otherwise.
+	}
+	return id, nil
 }
 
 // save also makes the names of all earlier objects durable. Gob, unlike JSON,
@@ -83,46 +88,4 @@ func (o objects) load(id string, into any) error {
 		return fmt.Errorf("cannot read a snapshot in %s: %w; rewind the item to its first step to start it afresh", o.dir, err)
 	}
 	return nil
-}
-
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
-}
-
-// copyFile replaces to, and never writes through a link there.
-func copyFile(from, to string, mode fs.FileMode) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	_ = os.Remove(to) // If it stays, creating it fails.
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return cmp.Or(err, target.Chmod(mode), target.Close())
-}
-
-// removeAll is os.RemoveAll for read-only folders too, such as Go's module cache.
-func removeAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/job"
 )
 
@@ -87,3 +88,11 @@ func (o Options) defaultRoot() string { return filepath.Join(o.StateDir, "spaces
 func (o Options) home() string { return filepath.Join(o.root(), o.name()) }
 
 func (o Options) snapshotDir() string { return filepath.Join(o.StateDir, "snapshots") }
+
+// WorktreeDir is the folder in which steps run in one worktree, while the pool is open.
+func WorktreeDir(o Options, slot int) string {
+	return filepath.Join(confine.Real(filepath.Join(o.home(), o.treeStem()+strconv.Itoa(slot))), o.Repo.WorkingSubdir)
+}
+
+// treeStem starts the names of the batch's worktrees, and so of their registrations.
+func (o Options) treeStem() string { return "tree-" + o.shortUID() + "-" }

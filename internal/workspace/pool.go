@@ -1,28 +1,25 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/tranche/tranche/internal/problem"
 )
 
 // Pool hands out the spaces of one batch. It is safe for concurrent use.
-type Pool struct {
-	source source
-}
-
-type source interface {
-	acquire(ctx context.Context, row int64, snapshot string) (*Space, error)
-	close() error
+type Pool interface {
+	// Acquire waits for a free worktree, if there are worktrees, and returns the
+	// row's space as it was at the snapshot, or at a clean start if that is "".
+	Acquire(ctx context.Context, row int64, snapshot string) (*Space, error)
+	// Close removes the worktrees, and the copies that are not kept. Branches and snapshots stay.
+	Close() error
 }
 
 // Open prepares a batch's workspace, and clears what a crash left of it. Only
 // the one process that runs the batch may call it.
-func Open(ctx context.Context, o Options) (*Pool, error) {
+func Open(ctx context.Context, o Options) (Pool, error) {
 	open := openBound
 	switch {
 	case o.Repo == nil && o.Workspace == nil:
@@ -38,19 +35,8 @@ func Open(ctx context.Context, o Options) (*Pool, error) {
 		return nil, err
 	}
 	pool, err := open(ctx, o)
-	return pool, problem.Default(problem.Store, err)
+	return pool, storeFault(err)
 }
-
-// Acquire waits for a free worktree, if there are worktrees, and returns the
-// row's space as it was at the snapshot, or at a clean start if that is "".
-func (p *Pool) Acquire(ctx context.Context, row int64, snapshot string) (*Space, error) {
-	space, err := p.source.acquire(ctx, row, snapshot)
-	return space, problem.Default(problem.Store, err)
-}
-
-// Close removes the worktrees, and the copies that are not kept. Branches and
-// snapshots stay.
-func (p *Pool) Close() error { return problem.Default(problem.Store, p.source.close()) }
 
 // Forget drops a batch's snapshots, its private refs and what a crash left. Its
 // branches stay, and so do the copies kept under a copy_root.
@@ -66,14 +52,7 @@ func Forget(ctx context.Context, o Options) error {
 	}
 	err = errors.Join(err, removeAll(o.snapshotDir()), removeAll(o.defaultRoot()))
 	_ = os.Remove(o.StateDir) // It may hold more than this package put there.
-	return problem.Default(problem.Store, err)
-}
-
-const ignoreFile = ".gitignore"
-
-// makeIgnored makes a folder that stays out of the status of any checkout around it.
-func makeIgnored(folder string) error {
-	return cmp.Or(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, ignoreFile), []byte("*\n"), 0o600))
+	return storeFault(err)
 }
 
 // removeHome also removes the default root. One that the user named stays, since
@@ -83,3 +62,6 @@ func removeHome(o Options) error {
 	_ = os.Remove(o.defaultRoot())
 	return err
 }
+
+// storeFault codes errors that have no code yet as the store's, where workspaces and snapshots live.
+func storeFault(errs ...error) error { return problem.Default(problem.Store, errors.Join(errs...)) }

@@ -190,3 +190,36 @@ func BenchmarkItem(b *testing.B) {
 		})
 	}
 }
+
+func TestNoFilesOfAnItemStopTheBatch(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{
+		"a deleted folder": `rm -rf "$PWD"`,
+		"a locked folder":  `echo new > new.txt; chmod 000 .`,
+		"an overlong path": `echo new > new.txt; n=$(printf %0200d 0); mkdir $n; for i in $(seq 25); do mkdir up; mv $n up; mv up $n; done`,
+		"a pipe":           `echo new > new.txt; rm base.txt; mkfifo base.txt`,
+		"bad attributes":   `echo new > new.txt; echo more >> base.txt; echo '* working-tree-encoding=UTF-16' > .gitattributes`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for _, o := range []Options{repoOptions(t, 1), copyOptions(t, "echo base > base.txt")} {
+				pool := open(t, o)
+				space := acquire(t, pool, 1, "")
+				clean := contents(space.Root)
+				sh(t, space.Root, script)
+				snapshot := must(space.Snapshot(t.Context()))
+				same(t, "having a .git", exists(filepath.Join(space.Root, ".git")), o.Repo != nil)
+				want := "+new\n"
+				if name == "a deleted folder" {
+					want = "-base\n"
+				}
+				if patch := string(must(space.Patch(t.Context()))); !strings.Contains(patch, want) {
+					t.Errorf("the patch lacks %q:\n%s", want, patch)
+				}
+				ok(t, space.Release(t.Context(), false))
+				ok(t, acquire(t, pool, 1, snapshot).Release(t.Context(), true))
+				same(t, "the next item's files", contents(acquire(t, pool, 2, "").Root), clean)
+			}
+		})
+	}
+}

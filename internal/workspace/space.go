@@ -65,7 +65,7 @@ func (s *Space) use(action func(place) error) error {
 	if s.place == nil {
 		return problem.New(problem.Usage, "the workspace %s is no longer this item's", s.Root)
 	}
-	return problem.Default(problem.Store, action(s.place))
+	return storeFault(action(s.place))
 }
 
 // Snapshot durably saves every file, and a worktree's head and index, for
@@ -128,5 +128,5 @@ func (s *Space) Release(ctx context.Context, finished bool) error {
 		return nil
 	}
 	s.place = nil
-	return problem.Default(problem.Store, held.release(context.WithoutCancel(ctx), finished))
+	return storeFault(held.release(context.WithoutCancel(ctx), finished))
 }

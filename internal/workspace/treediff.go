@@ -12,6 +12,22 @@ import (
 	"strings"
 )
 
+// changesSince writes how the folder's files differ from a tree.
+func (f *folder) changesSince(ctx context.Context, before tree, as format, out io.Writer) error {
+	files, err := f.capture(ctx)
+	if err != nil {
+		return err
+	}
+	skip := hider(nil, f.root)
+	if as == binaryPatch {
+		skip = inGitFolder
+	}
+	return f.objects.compare(ctx, before, files, slices.DeleteFunc(differing(before, files), skip), as, out)
+}
+
+// inGitFolder matches the paths that git refuses in a patch.
+func inGitFolder(path string) bool { return strings.Contains("/"+strings.ToLower(path)+"/", "/.git/") }
+
 // compare writes how the paths differ between two trees. Git does the comparing,
 // in a repository that holds only those paths and lasts only for this call.
 func (o objects) compare(ctx context.Context, before, after tree, paths []string, f format, out io.Writer) error {
@@ -23,7 +39,10 @@ func (o objects) compare(ctx context.Context, before, after tree, paths []string
 		return err
 	}
 	defer os.RemoveAll(temp)
-	g := git{dir: temp, config: map[string]string{"core.fsync": "none", "core.ignoreCase": "false"}}.with("GIT_DIR", temp)
+	// Nothing is checked out, so names that only some file system would misread do no harm.
+	g := git{dir: temp, config: map[string]string{
+		"core.fsync": "none", "core.ignoreCase": "false", "core.protectNTFS": "false", "core.protectHFS": "false",
+	}}.with("GIT_DIR", temp)
 	if err := g.run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return err
 	}

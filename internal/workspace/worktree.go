@@ -71,14 +71,20 @@ func (t *worktree) resetGitDir() error {
 			err = errors.Join(err, removeAll(filepath.Join(t.repo.gitDir, found.Name())))
 		}
 	}
+	return errors.Join(err, copyIndex(t.cleanIndex(), t.repo.indexFile()), t.linkGitDir())
+}
+
+func (t *worktree) linkGitDir() error {
 	link := t.files.full(".git")
-	return errors.Join(err,
-		copyIndex(t.cleanIndex(), t.repo.indexFile()),
-		removeAll(link), os.WriteFile(link, []byte("gitdir: "+filepath.ToSlash(t.repo.gitDir)+"\n"), 0o644))
+	return errors.Join(removeAll(link), os.WriteFile(link, []byte("gitdir: "+filepath.ToSlash(t.repo.gitDir)+"\n"), 0o644))
 }
 
 func (t *worktree) snapshot(ctx context.Context) (string, error) {
 	files, err := t.files.capture(ctx)
+	if err == nil && !exists(t.files.full(".git")) {
+		// Without it, git in the next step would act on the checkout that the worktree lies in.
+		err = t.linkGitDir()
+	}
 	if err != nil {
 		return "", err
 	}
@@ -124,7 +130,12 @@ func (t *worktree) changes(ctx context.Context, f format, out io.Writer) error {
 	if f == nameList {
 		from = "HEAD"
 	}
-	return t.repo.compare(ctx, from, f, f != binaryPatch, out)
+	err := t.repo.compare(ctx, from, f, f != binaryPatch, out)
+	if _, refused := errors.AsType[*gitError](err); refused {
+		// One item's files, such as a .gitattributes that git cannot follow, must not stop the batch.
+		return t.files.changesSince(ctx, t.pool.base.files, f, out)
+	}
+	return err
 }
 
 // commit goes to the item's branch even if a command has checked out another.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -30,7 +29,7 @@ type worktrees struct {
 	pinning sync.Mutex
 }
 
-func openWorktrees(ctx context.Context, o Options) (*Pool, error) {
+func openWorktrees(ctx context.Context, o Options) (Pool, error) {
 	repo, err := Resolve(ctx, *o.Repo)
 	if err != nil {
 		return nil, err
@@ -50,20 +49,17 @@ func openWorktrees(ctx context.Context, o Options) (*Pool, error) {
 		return nil, err
 	}
 	if w.objects, err = openObjects(o.snapshotDir()); err != nil {
-		return nil, errors.Join(err, w.close())
+		return nil, errors.Join(err, w.Close())
 	}
 	for slot, env := range envs {
 		tree, err := w.add(ctx, slot, env)
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("cannot make a worktree of %s: %w", repo.Dir, err), w.close())
+			return nil, errors.Join(fmt.Errorf("cannot make a worktree of %s: %w", repo.Dir, err), w.Close())
 		}
 		w.free <- tree
 	}
-	return &Pool{source: w}, nil
+	return w, nil
 }
-
-// treeStem starts the names of the batch's worktrees, and so of their registrations.
-func (o Options) treeStem() string { return "tree-" + o.shortUID() + "-" }
 
 func (w *worktrees) add(ctx context.Context, slot int, env map[string]string) (*worktree, error) {
 	name := w.treeStem() + strconv.Itoa(slot)
@@ -100,13 +96,13 @@ func whileOthersAdd(ctx context.Context, command func() error) error {
 	}
 }
 
-func (w *worktrees) acquire(ctx context.Context, row int64, snapshot string) (*Space, error) {
+func (w *worktrees) Acquire(ctx context.Context, row int64, snapshot string) (*Space, error) {
 	select {
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, storeFault(ctx.Err())
 	case t := <-w.free:
 		if err := t.prepare(ctx, Branch(w.Options, row), snapshot); err != nil {
-			return nil, errors.Join(err, t.release(context.WithoutCancel(ctx), false))
+			return nil, storeFault(err, t.release(context.WithoutCancel(ctx), false))
 		}
 		root := t.files.root
 		return &Space{
@@ -115,8 +111,8 @@ func (w *worktrees) acquire(ctx context.Context, row int64, snapshot string) (*S
 	}
 }
 
-func (w *worktrees) close() error {
-	return errors.Join(clearWorktrees(w.Options, w.common), removeAll(objects{w.snapshotDir()}.scratch()))
+func (w *worktrees) Close() error {
+	return storeFault(clearWorktrees(w.Options, w.common), removeAll(objects{w.snapshotDir()}.scratch()))
 }
 
 // clearWorktrees goes by name, since "git worktree prune" would also drop the
@@ -130,19 +126,6 @@ func clearWorktrees(o Options, common string) error {
 		removeHome(o),
 	)
 	_ = os.Remove(filepath.Join(common, "worktrees")) // As git does with the last one.
-	return err
-}
-
-func removeMatching(folder, prefix, suffix string) error {
-	entries, err := os.ReadDir(folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, found := range entries {
-		if strings.HasPrefix(found.Name(), prefix) && strings.HasSuffix(found.Name(), suffix) {
-			err = errors.Join(err, removeAll(filepath.Join(folder, found.Name())))
-		}
-	}
 	return err
 }
 

@@ -67,7 +67,7 @@ func TestOpenClearsACrashButNotTheUsersWorktrees(t *testing.T) {
 		o.privateRefs()+o.Repo.InitialRevision+".lock worktrees/tree-01234567-0/locked; rm worktrees/tree-01234567-1/HEAD")
 	o.Repo.WorktreeEnvs = nil
 	pool := open(t, o)
-	same(t, "slots", cap(pool.source.(*worktrees).free), 1)
+	same(t, "slots", cap(pool.(*worktrees).free), 1)
 	must(acquire(t, pool, 0, id).Snapshot(t.Context()))
 	ok(t, pool.Close())
 	same(t, "what is left", sh(t, o.Repo.Dir, "ls .git/worktrees; find .git -name '*.lock'"), "unmounted")
@@ -129,7 +129,7 @@ func TestGitRunsNoProgramThatFilesName(t *testing.T) {
 	o.Repo.InitialRevision = "main"
 	bound := copyOptions(t, makeRepo+"\n"+trapGit+sprung)
 	bound.Workspace.InitMode = ""
-	for _, pool := range []*Pool{open(t, o), open(t, bound)} {
+	for _, pool := range []Pool{open(t, o), open(t, bound)} {
 		for row, word := range []string{"one", "two"} {
 			space := acquire(t, pool, int64(row), "")
 			sh(t, space.Dir, "echo "+word+" > base.txt; git init -q "+word+"; cd "+word+"; echo 1 > file; "+
