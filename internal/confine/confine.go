@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // maxLinks is more links than any system follows in one path.
@@ -25,7 +27,8 @@ func Hides(hidden []string, root, rel string) bool {
 // View is one folder less what is hidden in it. It saves a walk from resolving
 // the same paths for every file.
 type View struct {
-	root   string
+	root string
+	// hidden are folded.
 	hidden []string
 }
 
@@ -36,7 +39,7 @@ func NewView(hidden []string, root string) View {
 		if path == "" {
 			continue
 		}
-		if path = Real(path); !Contains(path, view.root) {
+		if path = fold(Real(path)); !Contains(path, fold(view.root)) {
 			view.hidden = append(view.hidden, path)
 		}
 	}
@@ -62,13 +65,18 @@ func (v View) HidesEntry(rel string) bool {
 }
 
 func (v View) listed(path string) bool {
+	path = fold(path)
 	return slices.ContainsFunc(v.hidden, func(hidden string) bool { return Contains(hidden, path) })
 }
+
+// fold gives one spelling to the names that some file system takes for the same.
+// Linux has those too, in folders that a container or WSL gets from its host.
+func fold(path string) string { return strings.ToLower(strings.ToUpper(norm.NFD.String(path))) }
 
 // Contains reports whether path is folder or lies under it. Both must be clean.
 func Contains(folder, path string) bool {
 	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
-		folder, path = strings.ToLower(folder), strings.ToLower(path)
+		folder, path = fold(folder), fold(path)
 	}
 	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(folder, separator))
 	return ok && (rest == "" || strings.HasPrefix(rest, separator))
@@ -111,5 +119,6 @@ func hasSecretName(rel string) bool {
 
 func secretName(name string) bool {
 	const env = ".env"
-	return strings.EqualFold(name, ".git") || len(name) >= len(env) && strings.EqualFold(name[:len(env)], env)
+	// Windows ignores dots and spaces at the end of a name.
+	return strings.EqualFold(strings.TrimRight(name, ". "), ".git") || len(name) >= len(env) && strings.EqualFold(name[:len(env)], env)
 }

@@ -48,3 +48,15 @@ func TestRootMayHaveASecretName(t *testing.T) {
 		t.Error("a name above the root hid a file")
 	}
 }
+
+func TestOtherSpellingsOfAHiddenNameAreHidden(t *testing.T) {
+	root := t.TempDir()
+	view := NewView([]string{filepath.Join(root, "r\u00e9sults")}, root)
+	for rel, want := range map[string]bool{
+		"R\u00c9SULTS/a": true, "re\u0301sults/a": true, "r\u00e9\u017fults": true, ".git./config": true, ".git /config": true, "results/a": false,
+	} {
+		if got := view.Hides(rel); got != want {
+			t.Errorf("Hides(%+q) = %v", rel, got)
+		}
+	}
+}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,7 +20,9 @@ const (
 func BareEnv(extra map[string]string) []string {
 	kept := []string{"PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "TZ"}
 	if runtime.GOOS == "windows" {
-		kept = append(kept, "SystemRoot", "ComSpec", "PATHEXT", "USERPROFILE", "TEMP", "TMP")
+		// Programs there find the system, their settings and their caches through these.
+		kept = append(kept, "SystemRoot", "SystemDrive", "windir", "ComSpec", "PATHEXT", "TEMP", "TMP", "USERPROFILE", "HOMEDRIVE", "HOMEPATH",
+			"APPDATA", "LOCALAPPDATA", "ProgramData", "ProgramFiles", "ProgramFiles(x86)")
 	}
 	return withExtra(slices.DeleteFunc(os.Environ(), func(entry string) bool { return !named(entry, kept...) }), extra)
 }
@@ -55,29 +55,4 @@ func named(entry string, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		return name == own || runtime.GOOS == "windows" && strings.EqualFold(name, own)
 	})
-}
-
-// searchPath returns the absolute folders of env's PATH. A relative one would
-// let a file in the workspace pass for a program.
-func searchPath(env []string) []string {
-	path := os.Getenv("PATH")
-	for _, entry := range env {
-		if named(entry, "PATH") {
-			_, path, _ = strings.Cut(entry, "=")
-		}
-	}
-	return slices.DeleteFunc(filepath.SplitList(path), func(folder string) bool { return !filepath.IsAbs(folder) })
-}
-
-// lookPath finds a program on the PATH that it will itself be given.
-func lookPath(name string, env []string) (string, error) {
-	if filepath.Base(name) != name {
-		return name, nil
-	}
-	for _, folder := range searchPath(env) {
-		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
-			return path, nil
-		}
-	}
-	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
 }

@@ -5,7 +5,6 @@ package process
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -81,18 +80,6 @@ func Stream(ctx context.Context, c Command, stdin io.Reader, stdout, stderr io.W
 		stderr = nil
 	}
 	return supervise(ctx, cmd, stdin, stdout, stderr)
-}
-
-func command(c Command) (*exec.Cmd, error) {
-	if len(c.Args) == 0 {
-		return nil, errors.New("the command is empty")
-	}
-	path, err := lookPath(c.Args[0], c.Env)
-	if err != nil {
-		return nil, err
-	}
-	// A nil Env would pass on this process's own.
-	return &exec.Cmd{Path: path, Args: c.Args, Dir: c.Dir, Env: append([]string{}, c.Env...)}, nil
 }
 
 func supervise(ctx context.Context, cmd *exec.Cmd, stdin io.Reader, stdout, stderr io.Writer) (int, error) {

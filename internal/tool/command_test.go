@@ -160,10 +160,14 @@ func TestACommandMayNotRunAModelsText(t *testing.T) {
 	for _, words := range [][]string{
 		{"{text}"}, {"sh", "-c", "wc {text}"}, {"env", "/bin/bash", "-ec", "{text}"}, {"sh", "-c", "--", "wc {text}"},
 		{"bash", "-c", "-o", "pipefail", "wc {text}"}, {"bash", "-Eeuo", "pipefail", "-c", "wc {text}"},
+		{"busybox", "ash", "-c", "wc {text}"}, {"CMD.exe", "/c", "type", "{text}"}, {"powershell", "Get-Item", "{text}"},
+		{"pwsh", "-File", "{text}"}, {"pwsh", "-Command", "Get-Item", "-File", "a", "{text}"},
 	} {
 		_, err := Review(declare(words...), approving("own"))
 		hasProblem(t, err, problem.InvalidJob, "placeholder")
 	}
-	_, err := Review(declare("sh", "count.sh", "-c", "{text}"), approving("own"))
-	ok(t, err)
+	for _, words := range [][]string{{"sh", "count.sh", "-c", "{text}"}, {"pwsh", "-NoProfile", "-File", "count.ps1", "{text}"}, {"go", "run", "./cmd", "{text}"}} {
+		_, err := Review(declare(words...), approving("own"))
+		ok(t, err)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -177,4 +178,13 @@ func TestSaveOutput(t *testing.T) {
 	b.refuses("save_output", args{"path": "../work/made", "content": "x"}, "is outside")
 	b.refuses("save_output", args{"path": "./Answer.md", "content": "x"}, "final answer")
 	b.lacks("made")
+}
+
+func TestAPathThatNoProgramCouldOpenIsNotWritten(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has room for this path")
+	}
+	b, folder := fileBench(t), strings.Repeat("n", 200)
+	b.fails("write_file", args{"path": strings.Repeat(folder+"/", 25) + "a", "content": ""}, "too long")
+	b.lacks(folder)
 }

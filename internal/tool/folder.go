@@ -117,6 +117,10 @@ func (f file) regular(info fs.FileInfo) error {
 
 // replace writes the file whole or not at all, and keeps its permissions.
 func (f file) replace(content string) error {
+	// A root can make a path that is too long for any other program, or a snapshot, to open.
+	if _, err := os.Lstat(filepath.Join(f.root.Name(), f.name)); errors.Is(err, syscall.ENAMETOOLONG) {
+		return errors.New("the path is too long; choose a shorter one")
+	}
 	old, err := f.root.Stat(f.name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

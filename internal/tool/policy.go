@@ -31,13 +31,14 @@ type grant struct {
 // Review checks a scope and says what each allowed tool may do. It starts no
 // tool and no server.
 func Review(cfg *config.Config, scope Scope) ([]Permission, error) {
-	grants, err := policy{cfg, scope}.grants()
+	p := policy{cfg, scope}
+	grants, err := p.grants()
 	if err != nil {
 		return nil, err
 	}
 	permissions := []Permission{}
 	for _, g := range grants {
-		permissions = append(permissions, Permission{g.name, g.approved, policy{cfg, scope}.explain(g)})
+		permissions = append(permissions, Permission{g.name, g.approved, p.explain(g)})
 	}
 	return permissions, nil
 }
@@ -132,9 +133,26 @@ func (p policy) usable(g grant) error {
 	if (g.reach == readsFiles || g.reach == writesFiles) && p.Access == NoWorkspace {
 		return fmt.Errorf("%s needs a workspace; pass --workspace DIR, or give the job a workspace or a repo", g.name)
 	}
-	if g.approved && g.sandboxed {
+	if !g.approved {
+		return nil
+	}
+	return checkMachine(g.name, g.name == "shell", g.sandboxed)
+}
+
+// CheckRunStep refuses a pipeline's run step that could start for no row on this machine.
+func CheckRunStep(name string, sandboxed bool) error {
+	return problem.Default(problem.InvalidJob, checkMachine(fmt.Sprintf("step %q", name), true, sandboxed))
+}
+
+func checkMachine(subject string, needsShell, needsSandbox bool) error {
+	if needsShell {
+		if err := process.CheckShell(); err != nil {
+			return fmt.Errorf("%s needs a shell, but %w", subject, err)
+		}
+	}
+	if needsSandbox {
 		if err := process.CheckSandbox(); err != nil {
-			return fmt.Errorf("%s needs a sandbox, but %w", g.name, err)
+			return fmt.Errorf("%s needs a sandbox, but %w", subject, err)
 		}
 	}
 	return nil
