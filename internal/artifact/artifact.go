@@ -86,10 +86,7 @@ func (r *Run) SavePatch(patch []byte) error {
 	if len(patch) > 0 {
 		return errors.Join(r.batch.Create(), writeFile(r.record(PatchFile), patch))
 	}
-	if err := os.Remove(r.record(PatchFile)); !errors.Is(err, os.ErrNotExist) {
-		return explain(err)
-	}
-	return nil
+	return removeFile(r.record(PatchFile))
 }
 
 // Metadata says how an item was run.
@@ -118,18 +115,20 @@ func (r *Run) Finish(item *job.Item, trajectory []transcript.Exchange, about Met
 		writeFile(r.record("trajectory.json"), encode(map[string]any{"conversations": trajectory}, "  ")),
 		writeFile(r.record(metadataFile), encode(about, "  ")),
 	)
-	if item.Output == nil {
-		return err
-	}
 	return errors.Join(err, r.saveAnswer(item.Output))
 }
 
+// saveAnswer drops the answer from before a rewind if the item has none now.
 func (r *Run) saveAnswer(output json.RawMessage) error {
+	path := filepath.Join(r.Outputs(), "answer.md")
+	if output == nil {
+		return removeFile(path)
+	}
 	answer := []byte(record.Value(output).Text() + "\n")
 	if output[0] != '"' {
 		answer = fmt.Appendf(nil, "```json\n%s```\n", encode(output, "  "))
 	}
-	return writeFile(filepath.Join(r.Outputs(), "answer.md"), answer)
+	return writeFile(path, answer)
 }
 
 // Files lists the folder's files.
@@ -158,6 +157,13 @@ func writeFile(path string, data []byte) error {
 		return explain(err)
 	}
 	return explain(os.WriteFile(path, data, 0o644))
+}
+
+func removeFile(path string) error {
+	if err := os.Remove(path); !errors.Is(err, os.ErrNotExist) {
+		return explain(err)
+	}
+	return nil
 }
 
 func explain(err error) error {
