@@ -11,6 +11,7 @@ import (
 	"github.com/tranche/tranche/internal/engine"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // folderLock admits one of a machine's processes to a batch's workspace and summary.
@@ -29,7 +30,7 @@ func (l *folderLock) try() (held bool, err error) {
 		held, err = lock.TryLock()
 	}
 	if err != nil {
-		return false, problem.New(problem.Output, "this machine's work folder cannot be written: %w; set XDG_CACHE_HOME to a folder that can", err)
+		return false, problem.New(problem.Output, "this machine's work folder cannot be written: %w; make it writable, or on Linux set XDG_CACHE_HOME to a folder that is", err)
 	}
 	if held {
 		l.held = lock
@@ -87,7 +88,7 @@ func (a *attendance) conclude(ctx context.Context) error {
 		if held {
 			break
 		}
-		if err != nil || !pause(waiting, tick/4) {
+		if err != nil || !wait.For(waiting, tick/4) {
 			return err
 		}
 	}

@@ -61,7 +61,7 @@ func (s *site) command(machine string, args ...string) *exec.Cmd {
 	command.Dir = s.dir
 	command.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(s.dir, "homes", machine), "TRANCHE_MACHINE=" + machine, "TRANCHE_STORE=" + s.store,
-		"OPENAI_BASE_URL=" + s.url, "OPENAI_API_KEY=key-of-" + machine,
+		"OPENAI_BASE_URL=" + s.url, "OPENAI_API_KEY=key-of-" + machine, "GORACE=halt_on_error=1",
 	}, s.env...)
 	return command
 }

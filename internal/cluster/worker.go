@@ -189,13 +189,3 @@ func during(ctx, other context.Context) (context.Context, context.CancelFunc) {
 		cancel()
 	}
 }
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -21,6 +21,7 @@ import (
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 const (
@@ -76,11 +77,8 @@ func Run(ctx context.Context, env Env, b *ledger.Batch) error {
 		if errors.Is(context.Cause(ctx), ledger.ErrFenced) {
 			abort()
 		}
-		select {
-		case <-time.After(grace):
-			abort()
-		case <-working.Done():
-		}
+		wait.For(working, grace)
+		abort()
 	})()
 	c := &courier{Env: env, stop: ctx, batch: b, lanes: map[string]*lane{}, watches: map[int64]*watch{}}
 	for {
@@ -90,9 +88,7 @@ func Run(ctx context.Context, env Env, b *ledger.Batch) error {
 		if c.Visiting && (c.batch.State != job.Cancelled || len(c.open) == 0) {
 			return nil
 		}
-		select {
-		case <-time.After(c.rest()):
-		case <-ctx.Done():
+		if !wait.For(ctx, c.rest()) {
 			return nil
 		}
 	}

@@ -33,7 +33,7 @@ func (w *world) spawn(args ...string) *program {
 	ctx, cancel := context.WithTimeout(w.Context(), patience)
 	w.Cleanup(cancel)
 	p := &program{Cmd: exec.CommandContext(ctx, binary, append(args, "--config", "tranche.yaml")...)}
-	p.Dir, p.Env, p.Stdout, p.Stderr = w.dir, []string{"HOME=" + w.dir, keyVariable + "=" + batchtest.Key}, &p.output, &p.output
+	p.Dir, p.Env, p.Stdout, p.Stderr = w.dir, []string{"HOME=" + w.dir, keyVariable + "=" + batchtest.Key, "GORACE=halt_on_error=1"}, &p.output, &p.output
 	ok(w, p.Start())
 	return p
 }

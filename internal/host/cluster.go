@@ -9,6 +9,7 @@ import (
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // DefaultSlots is how many items a worker of a cluster works on at once, unless told otherwise.
@@ -43,7 +44,7 @@ func (h *Host) executeInCluster(ctx context.Context, id string) error {
 
 // follow waits while other workers run a batch that this one could not, and reports whether any did.
 func (h *Host) follow(ctx context.Context, b *ledger.Batch, why error) (followed bool) {
-	for ; ctx.Err() == nil; pause(ctx, 5*poll) {
+	for ; ctx.Err() == nil; wait.For(ctx, 5*poll) {
 		if hosted, err := h.Store.IsHosted(ctx, b); !hosted && !ledger.IsOutage(err) {
 			break
 		}
@@ -64,7 +65,7 @@ func (h *Host) serveInCluster(ctx context.Context, log *slog.Logger) {
 				return
 			}
 			log.Error("cannot join the cluster", "error", err)
-			pause(ctx, retryAfter)
+			wait.For(ctx, retryAfter)
 		}
 	}
 	defer worker.Leave()

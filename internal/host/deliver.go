@@ -5,6 +5,7 @@ import (
 
 	"github.com/tranche/tranche/internal/delivery"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // deliver submits a batch's parked calls and settles them, until ctx ends. The
@@ -23,7 +24,7 @@ func (h *Host) delivering(ctx context.Context, b *ledger.Batch, work func(contex
 		delivered <- h.deliver(ctx, b)
 	}()
 	err := work(ctx)
-	for now := b; err == nil && ctx.Err() == nil; pause(ctx, poll) {
+	for now := b; err == nil && ctx.Err() == nil; wait.For(ctx, poll) {
 		if now, err = h.reload(ctx, now); !now.IsUnsettled() {
 			break
 		}

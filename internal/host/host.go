@@ -12,6 +12,7 @@ import (
 	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 const (
@@ -59,7 +60,7 @@ func (h Host) Execute(ctx context.Context, id string, observer Observer) error {
 		if followed > 2 {
 			observer.Waiting("following another host, which is running this batch")
 		}
-		pause(ctx, poll)
+		wait.For(ctx, poll)
 	}
 	return err
 }
@@ -148,16 +149,8 @@ func (h *Host) reload(ctx context.Context, b *ledger.Batch) (*ledger.Batch, erro
 
 // recoverOthers frees dead hosts' reservations, which may hold up a shared budget or limit.
 func (h *Host) recoverOthers(ctx context.Context) {
-	for ctx.Err() == nil {
+	for ; ctx.Err() == nil; wait.For(ctx, recoverEvery) {
 		// A store that is failing is reported by the work itself.
 		_ = h.Store.Recover(ctx)
-		pause(ctx, recoverEvery)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -3,13 +3,13 @@ package host
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // retryAfter is how long a batch that this host could not run is left to others.
@@ -30,14 +30,19 @@ func (h *Host) serveEach(ctx context.Context, log *slog.Logger, serve func(*ledg
 	var working sync.WaitGroup
 	defer working.Wait()
 	var busy sync.Map
-	for lastErr := ""; ctx.Err() == nil; pause(ctx, poll) {
+	for lastErr := ""; ctx.Err() == nil; wait.For(ctx, poll) {
 		batches, err := h.batchesToServe(ctx)
-		if err != nil && ctx.Err() == nil && err.Error() != lastErr {
+		if err == nil {
+			lastErr = ""
+		} else if ctx.Err() == nil && err.Error() != lastErr {
 			lastErr = err.Error()
 			log.Error("cannot look for batches", "error", err)
 		}
 		for _, b := range batches {
-			if _, taken := busy.LoadOrStore(b.UID, true); taken || b.Kind == job.Library {
+			if b.Kind == job.Library {
+				continue // Only its program has its steps.
+			}
+			if _, taken := busy.LoadOrStore(b.UID, true); taken {
 				continue
 			}
 			working.Go(func() {
@@ -60,7 +65,7 @@ func (h *Host) batchesToServe(ctx context.Context) ([]*ledger.Batch, error) {
 
 // logging returns a host that tells one batch's log what happens.
 func (h Host) logging(log *slog.Logger) *Host {
-	h.Observer = &logObserver{log: log}
+	h.Observer = Logging(log)
 	h.Started = func() { log.Info("running the batch") }
 	return &h
 }
@@ -86,41 +91,9 @@ func (h *Host) serveBatch(ctx context.Context, b *ledger.Batch, log *slog.Logger
 
 // awaitChange waits until the batch is worth another try.
 func (h *Host) awaitChange(ctx context.Context, b *ledger.Batch) {
-	for since := time.Now(); ctx.Err() == nil && time.Since(since) < retryAfter; pause(ctx, 5*poll) {
+	for since := time.Now(); ctx.Err() == nil && time.Since(since) < retryAfter; wait.For(ctx, 5*poll) {
 		if now, err := h.Store.Reload(ctx, b); err == nil && now.Revision != b.Revision {
 			return
 		}
-	}
-}
-
-// logObserver logs each warning once, and a reason for waiting at most once a minute.
-type logObserver struct {
-	log *slog.Logger
-
-	mu     sync.Mutex
-	warned map[string]bool
-	waited time.Time
-}
-
-func (o *logObserver) Waiting(reason string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if time.Since(o.waited) > time.Minute {
-		o.waited = time.Now()
-		// A provider's words may quote a row, so only tranche's own are logged.
-		own, _, _ := strings.Cut(reason, ":")
-		go o.log.Info("waiting", "reason", own)
-	}
-}
-
-func (o *logObserver) Warn(message string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.warned == nil {
-		o.warned = map[string]bool{}
-	}
-	if !o.warned[message] && len(o.warned) < 100 {
-		o.warned[message] = true
-		o.log.Warn(message)
 	}
 }
