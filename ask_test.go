@@ -2,6 +2,7 @@ package tranche_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"sync"
@@ -213,4 +214,18 @@ en:
 	}
 	_, err = tranche.LoadPrompts(fstest.MapFS{}, "p.yml")
 	refused(t, err, "p.yml")
+}
+
+func TestAskTakesTheTypesThatJSONWritesInItsOwnWay(t *testing.T) {
+	t.Parallel()
+	type answer struct {
+		Raw    json.RawMessage
+		Number json.Number
+		Bytes  []byte
+	}
+	var got answer
+	c := configOf(t, pipelineOf(func(ctx context.Context, s *step) error { return s.Ask(ctx, tranche.Prompt{Text: "Hi"}, &got) }))
+	c.Model = modeltest.Script(modeltest.Text(`{"Raw":{"a":1},"Number":9007199254740993,"Bytes":"aGk="}`))
+	must(t, finish(t, open(t, c, "x"), "x").Err)
+	same(t, "the answer", got, answer{json.RawMessage(`{"a":1}`), "9007199254740993", []byte("hi")})
 }

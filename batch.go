@@ -38,8 +38,10 @@ type Batch[R any] struct {
 	schemas schemas
 
 	store *ledger.Store
-	host  *host.Host
-	plan  *job.Plan
+	// ownStore is nil if the store is the caller's to close.
+	ownStore *Store
+	host     *host.Host
+	plan     *job.Plan
 	// opened is the batch as Open found it.
 	opened *ledger.Batch
 	places workspace.Options
@@ -66,6 +68,7 @@ func Open[R any](ctx context.Context, c Config[R]) (*Batch[R], error) {
 		if store, err = OpenStore(ctx, c.StorePath); err != nil {
 			return nil, err
 		}
+		b.ownStore = store
 	}
 	b.store, b.host.Store = store.ledger, store.ledger
 	if err := b.findOrCreate(ctx); err != nil {
@@ -77,10 +80,10 @@ func Open[R any](ctx context.Context, c Config[R]) (*Batch[R], error) {
 
 // Close releases the store, unless that was given as [Config.Store]. Run must have returned.
 func (b *Batch[R]) Close() error {
-	if b.config.Store != nil {
+	if b.ownStore == nil {
 		return nil
 	}
-	return b.store.Close()
+	return b.ownStore.Close()
 }
 
 // prepare does all that needs no store, so that a faulty program creates none.

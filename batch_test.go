@@ -46,6 +46,7 @@ func TestOpenRefusesAFaultyProgramAndCreatesNothing(t *testing.T) {
 		"the schema has no fields to save":      agent(tranche.Prompt{Text: "Hi", Schema: tranche.SchemaOf[[]int]()}),
 		`unknown tool "read_fil"; did you mean`: agent(tranche.Prompt{Text: "Hi", Tools: []string{"read_fil"}}),
 		"read_file needs a workspace":           agent(tranche.Prompt{Text: "Hi", Tools: []string{"read_file"}}),
+		"arguments must be an object":           agent(tranche.Prompt{Text: "Hi", Funcs: []tranche.Tool{tranche.NewTool[string]("echo", "", nil)}}),
 		"a tool's name must start with":         agent(tranche.Prompt{Text: "Hi", Funcs: []tranche.Tool{{}}}),
 	} {
 		c := configOf(t, pipelineOf(mark("a")))
@@ -243,4 +244,15 @@ func TestListPricesHoldOnlyAtTheVendor(t *testing.T) {
 	same(t, "the usage elsewhere", finish(t, b, "y").Usage, tranche.Usage{InputTokens: 10, OutputTokens: 1, Calls: 1, UnpricedCalls: 1})
 	same(t, "the report", reportOf(t, b).String(),
 		"Tasks: 2 succeeded, 0 pending, 0 failed\nCost of this run: unknown, for 11 tokens\nCost of the project: unknown, for 22 tokens")
+}
+
+func TestABatchCanBeClosedTwice(t *testing.T) {
+	t.Parallel()
+	must(t, open(t, configOf(t, pipelineOf(mark("a")))).Close()) // And again at the end of the test.
+}
+
+func TestATaskThatHasNotFailedHasNoError(t *testing.T) {
+	t.Parallel()
+	task := finish(t, open(t, configOf(t, pipelineOf(func(_ context.Context, s *step) error { return s.Err })), "x"), "x")
+	must(t, task.Err)
 }

@@ -37,8 +37,9 @@ type Config[R any] struct {
 	// Workspace is a folder that all tasks share. Repo, in its place, gives each task a git branch.
 	Workspace *Workspace
 	Repo      *Repo
-	// Git replaces the helper that steps get for the workspace in dir.
-	Git func(dir string) Git
+	// Git, if set, returns the helper that a step gets in place of the usual one,
+	// which it may embed to keep some of its methods.
+	Git func(w Workspace, usual Git) Git
 	// ApprovedTools may run although they need approval: "shell", and "write_file"
 	// and "edit_file" in a Workspace.
 	ApprovedTools []string

@@ -11,4 +11,7 @@
 // Models come from the packages under [github.com/tranche/tranche/model],
 // and [github.com/tranche/tranche/model/modeltest] has a fake one for tests.
 // The tranche command reads and controls the batches in a program's store.
+//
+// Later versions may add fields to structs and values to sets of constants, here
+// and under model. Name the fields in literals, and give switches a default.
 package tranche

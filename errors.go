@@ -24,7 +24,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-func errorOf(fault *job.Fault) *Error {
+func errorOf(fault *job.Fault) error {
 	if fault == nil {
 		return nil
 	}

@@ -54,7 +54,7 @@ func ExampleRepo() {
 	// friday's branch has friday.txt
 }
 
-// printingGit stands in for git. It has only the methods that the pipeline calls.
+// printingGit stands in for git, in the one method that the pipeline calls.
 type printingGit struct{ tranche.Git }
 
 func (printingGit) ResetHard(context.Context) error {
@@ -81,7 +81,7 @@ func ExamplePipeline_OnFailure() {
 	})
 	batch, err := tranche.Open(ctx, tranche.Config[Note]{
 		Name: "notes", Pipeline: &steps, RecordID: noteName, StorePath: store, Concurrency: 1,
-		Git: func(string) tranche.Git { return printingGit{} },
+		Git: func(_ tranche.Workspace, usual tranche.Git) tranche.Git { return printingGit{usual} },
 	})
 	check(err)
 	defer batch.Close()

@@ -112,7 +112,7 @@ func refused(t *testing.T, err error, words string) {
 
 func failedWith[R any](t *testing.T, task tranche.Task[R], code, words string) {
 	t.Helper()
-	if task.Status != tranche.Failed || task.Err.Code != code || !strings.Contains(task.Err.Message, words) {
+	if why, _ := errors.AsType[*tranche.Error](task.Err); task.Status != tranche.Failed || why.Code != code || !strings.Contains(why.Message, words) {
 		t.Errorf("task %s is %s with %#v, want it failed with %s and %q", task.ID, task.Status, task.Err, code, words)
 	}
 }

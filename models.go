@@ -26,7 +26,8 @@ type Price struct {
 }
 
 // WithPrice returns a model that a batch bills at this price. Without it, the
-// price is known only for a listed model at its vendor's own address.
+// price is known only for a listed model at its vendor's own address. A wrapper
+// of your own hides the price, so apply WithPrice last.
 func WithPrice(m model.Model, p Price) model.Model { return pricedModel{m, p} }
 
 type pricedModel struct {

@@ -52,7 +52,8 @@ type Report struct {
 // Failure is a failed task in a [Report].
 type Failure struct {
 	TaskID string
-	Err    *Error
+	// Err is an [*Error].
+	Err error
 }
 
 const reportedFailures = 5
@@ -112,7 +113,7 @@ func (r Report) String() string {
 		fmt.Fprintf(&out, "\nMost that %s may have cost: %s", text.Count(r.Unconfirmed.Calls, "unconfirmed call"), r.Unconfirmed.cost())
 	}
 	for _, failure := range r.Failures {
-		fmt.Fprintf(&out, "\nFailed: %s: %s", text.Line(failure.TaskID, 100), text.Line(failure.Err.Message, 300))
+		fmt.Fprintf(&out, "\nFailed: %s: %s", text.Line(failure.TaskID, 100), text.Line(fmt.Sprint(failure.Err), 300))
 	}
 	return out.String()
 }

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"strings"
 	"sync"
 
 	"github.com/tranche/tranche/internal/engine"
+	"github.com/tranche/tranche/internal/host"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -50,7 +49,7 @@ func (b *Batch[R]) Run(ctx context.Context, finished func(Task[R])) error {
 	}
 }
 
-func stopped(why *Error) error { return fmt.Errorf("%w: %w", ErrStopped, why) }
+func stopped(why error) error { return fmt.Errorf("%w: %w", ErrStopped, why) }
 
 // Abort makes the Run that is under way return: it starts no more steps or model
 // calls, and lets those that have started finish. Abort itself returns at once,
@@ -82,7 +81,7 @@ func (b *Batch[R]) execute(ctx, hosting context.Context, finished func(Task[R]))
 	}
 	go func() {
 		defer close(tasks)
-		err = h.Execute(hosting, b.opened.ID, &observer{log: b.log})
+		err = h.Execute(hosting, b.opened.ID, host.Logging(b.log))
 	}()
 	// If finished panics, the host is stopped before the panic goes on.
 	calling := false
@@ -161,26 +160,5 @@ func (b *Batch[R]) logOutcome(item *ledger.Item) {
 		b.log.Warn("a task failed", "task", idOf(item), "code", item.Fault.Code, "error", item.Fault.Message)
 	} else {
 		b.log.Info("a task succeeded", "task", idOf(item))
-	}
-}
-
-// observer logs each warning and each reason for waiting once in a run.
-type observer struct {
-	log  *slog.Logger
-	said sync.Map
-}
-
-func (o *observer) Waiting(reason string) {
-	// What follows a colon is a provider's words, which may differ each time.
-	own, _, _ := strings.Cut(reason, ":")
-	if _, said := o.said.LoadOrStore(own, true); !said {
-		// The store's writer calls this, and must not wait for the caller's handler.
-		go o.log.Info("waiting", "reason", reason)
-	}
-}
-
-func (o *observer) Warn(message string) {
-	if _, said := o.said.LoadOrStore(message, true); !said {
-		o.log.Warn(message)
 	}
 }

@@ -18,7 +18,7 @@ func TestAStepsFaultFailsOnlyItsTaskAndDropsItsChanges(t *testing.T) {
 	faults := map[string]func(*step) error{
 		"no luck":            func(*step) error { return errors.New("no luck") },
 		"panic: oh":          func(*step) error { panic("oh") },
-		"nil pointer":        func(s *step) error { return s.Err },
+		"nil pointer":        func(s *step) error { return (*tranche.Error)(nil) },
 		"ended its":          func(*step) error { runtime.Goexit(); return nil },
 		"context canceled":   func(*step) error { return context.Canceled },
 		"a code of its own":  func(*step) error { return &tranche.Error{Code: "mine", Message: "a code of its own"} },
@@ -85,7 +85,7 @@ func TestHooksAllRunAndARetryThenStartsOver(t *testing.T) {
 	p.OnFailure("panics", func(context.Context, *step) error { panic("worse") })
 	p.OnFailure("rewinds", func(context.Context, *step) error { return tranche.RewindTo("a", "") })
 	p.OnFailure("notes", func(_ context.Context, s *step) error {
-		s.Record.Note = s.Err.Message
+		s.Record.Note = s.Err.Error()
 		return nil
 	})
 	b := open(t, configOf(t, p), "x", "y")

@@ -26,7 +26,12 @@ func schemaOf(t reflect.Type) (string, error) {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	derived, err := jsonschema.ForType(t, nil)
+	derived, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		// encoding/json does not write these as their kinds suggest.
+		reflect.TypeFor[json.RawMessage](): {},
+		reflect.TypeFor[json.Number]():     {Type: "number"},
+		reflect.TypeFor[[]byte]():          {Type: "string", ContentEncoding: "base64"},
+	}})
 	if err != nil {
 		return "", fmt.Errorf("%v has no JSON Schema: %w", t, err)
 	}

@@ -89,7 +89,7 @@ func (s *Step[R]) begin() (err error) {
 		s.Workspace, s.Git = Workspace{Dir: space.Dir, Env: space.Env}, spaceGit{space}
 	}
 	if replace := s.Batch.config.Git; replace != nil {
-		s.Git = replace(s.Workspace.Dir)
+		s.Git = replace(s.Workspace, s.Git)
 	}
 	return nil
 }

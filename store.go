@@ -3,6 +3,7 @@ package tranche
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/ledger"
@@ -12,6 +13,7 @@ import (
 // spent. Any number of batches and processes may use one at once.
 type Store struct {
 	ledger *ledger.Store
+	close  func() error
 }
 
 // OpenStore opens the store in a folder or at a postgres:// URL, and creates it
@@ -21,8 +23,8 @@ func OpenStore(ctx context.Context, location string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{opened}, nil
+	return &Store{opened, sync.OnceValue(opened.Close)}, nil
 }
 
-// Close releases the store. None of its batches may be running.
-func (s *Store) Close() error { return s.ledger.Close() }
+// Close releases the store. None of its batches may be running. Closing it again does nothing.
+func (s *Store) Close() error { return s.close() }

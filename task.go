@@ -38,8 +38,8 @@ type Task[R any] struct {
 	Status Status
 	// CompletedSteps leaves out those that a rewind has undone.
 	CompletedSteps []string
-	// Err is why the task failed, or nil.
-	Err   *Error
+	// Err is nil, or an [*Error] that says why the task failed.
+	Err   error
 	Usage Usage
 	// Branch is the task's own in a [Repo], once the task has begun.
 	Branch string

@@ -100,32 +100,3 @@ func (b *Batch[R]) Workspaces() []Workspace {
 	}
 	return trees
 }
-
-// Git works on a task's workspace. It runs none of the repository's hooks.
-type Git interface {
-	// Status lists what is not committed, as lines of A, M, D or T, a tab and a path.
-	Status(ctx context.Context) (string, error)
-	// Diff is a patch of all that has changed since the task began, committed or not.
-	Diff(ctx context.Context) (string, error)
-	// CommitAll commits every change, new files included. Having none is no error.
-	CommitAll(ctx context.Context, message string) error
-	// ResetHard drops all that Status lists.
-	ResetHard(ctx context.Context) error
-	// Revision is the hash of the commit that is checked out.
-	Revision(ctx context.Context) (string, error)
-}
-
-type spaceGit struct{ *workspace.Space }
-
-func (g spaceGit) CommitAll(ctx context.Context, message string) error { return g.Commit(ctx, message) }
-
-var errNoWorkspace = errors.New("git needs a folder to work in; set Config.Workspace or Config.Repo")
-
-// noGit is the helper of a batch that has no workspace.
-type noGit struct{}
-
-func (noGit) Status(context.Context) (string, error)   { return "", errNoWorkspace }
-func (noGit) Diff(context.Context) (string, error)     { return "", errNoWorkspace }
-func (noGit) CommitAll(context.Context, string) error  { return errNoWorkspace }
-func (noGit) ResetHard(context.Context) error          { return errNoWorkspace }
-func (noGit) Revision(context.Context) (string, error) { return "", errNoWorkspace }

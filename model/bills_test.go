@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/gate/gatetest"
 	"github.com/tranche/tranche/internal/host"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/price"
@@ -39,11 +40,6 @@ func TestBillsFollowPublishedRates(t *testing.T) {
 	}
 }
 
-type unheard struct{}
-
-func (unheard) Waiting(string) {}
-func (unheard) Warn(string)    {}
-
 // ledgerCost runs a batch of one prompt, and returns what the store says that it cost.
 func ledgerCost(t *testing.T, adapter model.Model, rates *price.Rates) price.USD {
 	ctx := t.Context()
@@ -62,7 +58,7 @@ func ledgerCost(t *testing.T, adapter model.Model, rates *price.Rates) price.USD
 		_, err = svc.Launch(ctx, checked, 0)
 	}
 	if err == nil {
-		err = host.New(svc.Store, svc.Config, resolve, false).Execute(ctx, "bill", unheard{})
+		err = host.New(svc.Store, svc.Config, resolve, false).Execute(ctx, "bill", gatetest.Deaf{})
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -100,7 +100,7 @@ func (s subject) open(t *testing.T, url string) model.Model {
 	}
 	switch s.format {
 	case messagesFormat:
-		return must(anthropic.New(anthropic.Config{Model: s.model}))(t)
+		return must(anthropic.New(t.Context(), anthropic.Config{Model: s.model}))(t)
 	case geminiFormat:
 		return must(gemini.New(t.Context(), gemini.Config{
 			Model: s.model, Vertex: s.name == "vertex", Location: "us-central1", HTTPClient: loopbackOnly(),

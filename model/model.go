@@ -9,13 +9,15 @@ import (
 	"time"
 )
 
-// Model makes calls to one model. It must be safe for concurrent use.
+// Model makes calls to one model. It must be safe for concurrent use. It will
+// gain no methods, so a program may implement it.
 type Model interface {
 	// Traits describes the model. It does no I/O.
 	Traits() Traits
 
 	// Generate sends the request exactly once and never changes it. A fault is
 	// returned as an *Error; waiting and resending are the caller's decisions.
+	// Any other error fails the request as Rejected does.
 	Generate(ctx context.Context, request *Request) (*Response, error)
 }
 
@@ -148,7 +150,8 @@ const (
 // Response is a call that the provider answered.
 type Response struct {
 	Message Message
-	Stop    Stop
+	// Stop must be set. Only Done makes Message.Text an answer.
+	Stop Stop
 	// Detail is the text of a refusal, or the provider's words for an odd ending.
 	Detail string
 	// Usage is nil when the provider reported none.

@@ -139,7 +139,7 @@ func TestRequestsFitAnthropicsDocument(t *testing.T) {
 	d := readDocument(t, must(gzip.NewReader(bytes.NewReader(packed)))(t))
 
 	r := rig{T: t, subject: subjectNamed("anthropic"), fake: &fake{}}
-	r.adapter = must(anthropic.New(anthropic.Config{Model: r.model, APIKey: key, HTTPClient: r.fake.inProcess()}))(t)
+	r.adapter = must(anthropic.New(t.Context(), anthropic.Config{Model: r.model, APIKey: key, HTTPClient: r.fake.inProcess()}))(t)
 	check, requests := d.checker(t, "CreateMessageParams"), everyKind(r)
 	for _, request := range requests {
 		check(r.sent(request).body)

@@ -58,7 +58,7 @@ func TestCloudAddresses(t *testing.T) {
 		return must(gemini.New(t.Context(), gemini.Config{Model: "m", APIKey: key, Vertex: true, Project: "p", Location: location, HTTPClient: client}))(t)
 	}
 	for want, adapter := range map[string]model.Model{
-		"https://api.anthropic.com/v1/messages": must(anthropic.New(anthropic.Config{Model: "m", APIKey: key, HTTPClient: client}))(t),
+		"https://api.anthropic.com/v1/messages": must(anthropic.New(t.Context(), anthropic.Config{Model: "m", APIKey: key, HTTPClient: client}))(t),
 		"https://generativelanguage.googleapis.com/v1beta/models/m:generateContent": must(gemini.New(t.Context(),
 			gemini.Config{Model: "m", APIKey: key, HTTPClient: client}))(t),
 		"https://aiplatform.googleapis.com/v1beta1/projects/p/locations/global/":                    vertex(""),

@@ -22,7 +22,7 @@ func adapterFor(provider preset.Provider, p config.Profile, key string) adapter 
 	switch provider.Format {
 	case preset.Anthropic:
 		c := anthropic.Config{Model: p.Model, BaseURL: p.BaseURL, APIKey: key}
-		return adapter{c.Traits, func(context.Context) (model.Model, error) { return anthropic.New(c) }}
+		return adapter{c.Traits, func(ctx context.Context) (model.Model, error) { return anthropic.New(ctx, c) }}
 	case preset.Gemini:
 		c := gemini.Config{
 			Model: p.Model, BaseURL: p.BaseURL, APIKey: key, APIVersion: p.APIVersion,

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/process"
@@ -113,6 +115,9 @@ func (b *Box) add(set *Set, g grant) error {
 	}
 	if err := checkName(g.Name); err != nil {
 		return err
+	}
+	if kind := gjson.GetBytes(g.Parameters, "type"); kind.Exists() && kind.Str != "object" {
+		return fmt.Errorf("its arguments must be an object, such as a Go struct, and not of the type %s", kind.Raw)
 	}
 	compiled, err := b.compile(g.Parameters)
 	set.tools[g.Name] = entry{g.Func, compiled, g.approved}

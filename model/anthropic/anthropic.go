@@ -54,8 +54,8 @@ func (c Config) locate() (model.Traits, *url.URL, error) {
 	}, base, nil
 }
 
-// New returns the model, or an error that names what is missing. It does no I/O.
-func New(config Config) (model.Model, error) {
+// New returns the model, or an error that names what is missing.
+func New(_ context.Context, config Config) (model.Model, error) {
 	traits, base, err := config.locate()
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/schema"
 )
 
 const (
@@ -17,8 +18,6 @@ const (
 	shallow, deepest = 4, 40
 	// mostValues bounds the work that a schema can ask for.
 	mostValues = 20_000
-	// refusalField fails an item when it is filled in.
-	refusalField = "unable_to_fulfill_request_error"
 )
 
 // filler makes one value that fits a schema.
@@ -159,8 +158,8 @@ func (f *filler) object(r rules, depth int) record.Value {
 	var names []string
 	required := map[string]bool{}
 	for _, properties := range r.all("properties") {
-		for name, schema := range properties.ForEach {
-			if schema.Type != gjson.False {
+		for name, property := range properties.ForEach {
+			if property.Type != gjson.False {
 				names = append(names, name.Str)
 			}
 		}
@@ -180,7 +179,7 @@ func (f *filler) object(r rules, depth int) record.Value {
 			continue
 		}
 		if !required[name] {
-			if optional <= 0 || depth > shallow || name == refusalField {
+			if optional <= 0 || depth > shallow || name == schema.UnableField {
 				continue
 			}
 			optional--
