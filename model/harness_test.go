@@ -110,7 +110,7 @@ func (s subject) open(t *testing.T, url string) model.Model {
 	case responsesFormat:
 		config.API = "responses"
 	}
-	return must(openai.New(config))(t)
+	return must(openai.New(t.Context(), config))(t)
 }
 
 func must[T any](value T, err error) func(*testing.T) T {

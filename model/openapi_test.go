@@ -121,7 +121,7 @@ func TestRequestsFitOpenAIsDocument(t *testing.T) {
 		for _, config := range []openai.Config{{Model: "gpt-5.6-luna"}, {Model: "gpt-4o"}, {Model: "local", BaseURL: "http://127.0.0.1/v1"}} {
 			r := rig{T: t, subject: subjectNamed(api), fake: &fake{}}
 			config.API, config.APIKey, config.HTTPClient = api, key, r.fake.inProcess()
-			r.adapter = must(openai.New(config))(t)
+			r.adapter = must(openai.New(t.Context(), config))(t)
 			requests := everyKind(r)
 			for _, request := range requests {
 				request.Params.Temperature = new(0.5)

@@ -41,7 +41,7 @@ func TestUsualAddresses(t *testing.T) {
 	} {
 		r := rig{T: t, fake: &fake{}}
 		c.config.APIKey, c.config.HTTPClient = key, r.fake.inProcess()
-		r.adapter = must(openai.New(c.config))(t)
+		r.adapter = must(openai.New(t.Context(), c.config))(t)
 		request := ask("hi")
 		request.System = "Be brief."
 		_, sent, _ := r.call(request, reply{})
@@ -191,7 +191,7 @@ func TestTLSMistakesAreTheSetUps(t *testing.T) {
 	plain, untrusted := newFake(t), httptest.NewTLSServer(&fake{})
 	defer untrusted.Close()
 	for _, url := range []string{strings.Replace(plain.url, "http:", "https:", 1), untrusted.URL} {
-		_, err := must(openai.New(openai.Config{Model: "m", BaseURL: url}))(t).Generate(t.Context(), ask("hi"))
+		_, err := must(openai.New(t.Context(), openai.Config{Model: "m", BaseURL: url}))(t).Generate(t.Context(), ask("hi"))
 		if fault := faultOf(t, err); fault.Fault != model.Misconfigured || fault.MaybeBilled {
 			t.Errorf("got %+v", fault)
 		}

@@ -49,7 +49,7 @@ func main() {
 	m.paths = flag.Args()
 
 	var err error
-	if m.model, err = openai.New(openai.Config{Model: *name}); err == nil {
+	if m.model, err = openai.New(context.Background(), openai.Config{Model: *name}); err == nil {
 		err = m.run(context.Background(), os.Stdout)
 	}
 	if err != nil {

@@ -34,5 +34,5 @@ func adapterFor(provider preset.Provider, p config.Profile, key string) adapter 
 		return adapter{c.Traits, func(ctx context.Context) (model.Model, error) { return bedrock.New(ctx, c) }}
 	}
 	c := openai.Config{Provider: provider.Name, Model: p.Model, BaseURL: p.BaseURL, APIKey: key, API: p.API, APIVersion: p.APIVersion}
-	return adapter{c.Traits, func(context.Context) (model.Model, error) { return openai.New(c) }}
+	return adapter{c.Traits, func(ctx context.Context) (model.Model, error) { return openai.New(ctx, c) }}
 }

@@ -18,7 +18,7 @@ const completion = `{"id":"chatcmpl-1","object":"chat.completion","created":1700
 
 func classifier(b *testing.B, config openai.Config) func() {
 	config.Model, config.APIKey = "m", "sk-0123456789abcdef"
-	chat, err := openai.New(config)
+	chat, err := openai.New(b.Context(), config)
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -45,8 +45,8 @@ func (c Config) Traits() (model.Traits, error) {
 	return s.traits, err
 }
 
-// New returns the model, or an error that names what is missing. It does no I/O.
-func New(config Config) (model.Model, error) {
+// New returns the model, or an error that names what is missing.
+func New(_ context.Context, config Config) (model.Model, error) {
 	s, err := config.server()
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func TestARelaySpeaksChatCompletionsWithACap(t *testing.T) {
 				_, _ = io.WriteString(w, `{"choices":[{"message":{"content":"hello"},"finish_reason":"stop"}]}`)
 			}
 		})
-		opened, err := New(Config{Model: "m", BaseURL: address, APIKey: "key", HTTPClient: &http.Client{Transport: server}})
+		opened, err := New(t.Context(), Config{Model: "m", BaseURL: address, APIKey: "key", HTTPClient: &http.Client{Transport: server}})
 		if err != nil {
 			t.Fatal(err)
 		}
