@@ -88,8 +88,9 @@ func (b *Batch[R]) checkPrompt(ctx context.Context, p Prompt) error {
 		return err
 	}
 	box := tool.NewBox(b.host.Config)
+	defer box.Close()
 	_, err = box.Set(ctx, (&pipeline.Pipeline{Plan: b.plan}).Scope(compiled, b.config.NoSandbox), p.funcs()...)
-	return errors.Join(err, box.Close())
+	return err
 }
 
 // savedFields names the record's fields that an agent step's answer replaces.

@@ -23,8 +23,8 @@ const (
 	recordFolder  = "run_artifacts"
 	eventsFile    = "events.jsonl"
 	metadataFile  = "metadata.json"
-	// PatchFile holds the changes that an item made to its copy or worktree.
-	PatchFile = "changes.patch"
+	// patchFile holds the changes that an item made to its copy or worktree.
+	patchFile = "changes.patch"
 )
 
 // Folder is one batch's run folder.
@@ -84,9 +84,9 @@ func (r *Run) Log(event transcript.Event) error {
 // SavePatch keeps an item's changes, or drops an earlier patch if it has none now.
 func (r *Run) SavePatch(patch []byte) error {
 	if len(patch) > 0 {
-		return errors.Join(r.batch.Create(), writeFile(r.record(PatchFile), patch))
+		return errors.Join(r.batch.Create(), writeFile(r.record(patchFile), patch))
 	}
-	return removeFile(r.record(PatchFile))
+	return removeFile(r.record(patchFile))
 }
 
 // Metadata says how an item was run.

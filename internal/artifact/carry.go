@@ -50,7 +50,7 @@ func (r *Run) Changed(all bool) (map[string][]byte, error) {
 	}
 	for _, path := range r.Files() {
 		name := r.Name(path)
-		if !all && strings.HasPrefix(name, recordFolder+"/") && path != r.record(PatchFile) {
+		if !all && strings.HasPrefix(name, recordFolder+"/") && path != r.record(patchFile) {
 			continue
 		}
 		data, err := os.ReadFile(path)

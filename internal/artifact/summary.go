@@ -14,8 +14,8 @@ import (
 	"github.com/tranche/tranche/internal/record"
 )
 
-// SummaryFile indexes a batch's runs.
-const SummaryFile = "batch_summary.json"
+// summaryFile indexes a batch's runs.
+const summaryFile = "batch_summary.json"
 
 type summaryRun struct {
 	Row          int64      `json:"row"`
@@ -42,7 +42,7 @@ func (f Folder) Summarize(batchID string, state job.State, failed bool, items it
 	if err := f.Create(); err != nil {
 		return err
 	}
-	final := filepath.Join(string(f), SummaryFile)
+	final := filepath.Join(string(f), summaryFile)
 	draft, err := os.Create(final + ".tmp")
 	if err != nil {
 		return explain(err)

@@ -131,11 +131,11 @@ func (r *Run) Wait() error {
 	r.crew.dismiss()
 	r.abort()
 	r.watching.Wait()
-	err := errors.Join(r.err, r.box.Close())
+	r.box.Close()
 	if r.pool != nil {
-		err = errors.Join(err, closePool(r.pool, r.Store.WorkFolder(r.batch)))
+		return errors.Join(r.err, closePool(r.pool, r.Store.WorkFolder(r.batch)))
 	}
-	return err
+	return r.err
 }
 
 // meet deals with whatever kept an item from finishing.

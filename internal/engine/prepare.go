@@ -12,7 +12,6 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/process"
 	"github.com/tranche/tranche/internal/tool"
 	"github.com/tranche/tranche/internal/workspace"
 )
@@ -84,12 +83,7 @@ func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find answerFin
 		}
 		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, nil
 	case step.Run != "":
-		if step.Sandbox && !r.NoSandbox {
-			if err := process.CheckSandbox(); err != nil {
-				return nil, problem.New(problem.InvalidJob, "step %q needs a sandbox: %w", step.Name, err)
-			}
-		}
-		return runCommand, nil
+		return runCommand, tool.CheckRunStep(step.Name, step.Sandbox && !r.NoSandbox)
 	case step.Assertion != nil:
 		return check, nil
 	case step.CommitMessage != nil:

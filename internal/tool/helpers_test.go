@@ -34,7 +34,7 @@ type bench struct {
 func newBench(t *testing.T, cfg *config.Config, scope Scope, funcs ...Func) bench {
 	t.Helper()
 	box := NewBox(cfg)
-	t.Cleanup(func() { box.Close() })
+	t.Cleanup(box.Close)
 	set, err := box.Set(t.Context(), scope, funcs...)
 	ok(t, err)
 	top := t.TempDir()

@@ -155,7 +155,7 @@ func TestAStartedServerGetsNoKeysIsRestartedAndEnds(t *testing.T) {
 	}
 	pid, err := strconv.Atoi(b.call("s__pid", args{}).Text)
 	ok(t, err)
-	ok(t, box.Close())
+	box.Close()
 	if server, err := os.FindProcess(pid); err == nil && server.Signal(syscall.Signal(0)) == nil {
 		t.Error("the server outlived the box")
 	}

@@ -46,13 +46,12 @@ func NewBox(cfg *config.Config) *Box {
 }
 
 // Close ends the connections, and the servers that were started for them.
-func (b *Box) Close() error {
+func (b *Box) Close() {
 	var closing sync.WaitGroup
 	for _, server := range b.servers {
 		closing.Go(server.close)
 	}
 	closing.Wait()
-	return nil
 }
 
 // Set is the tools of one step. It is safe for concurrent use.
