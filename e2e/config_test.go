@@ -70,7 +70,7 @@ func TestModelsListsPricesAndKeysButNoKeysValue(t *testing.T) {
 	u.configure("  mystery: {provider: openai, model: unlisted}\n")
 	u.json(0, "models").has(fields{
 		`#(name=="fake").price.output`: 5, `#(name=="fake").key_found`: true, `#(name=="mystery").price`: nil,
-		`#(provider=="anthropic").key_variable`: "ANTHROPIC_API_KEY", `#(provider=="anthropic").key_found`: false,
+		`#(provider=="anthropic").api_key_env`: "ANTHROPIC_API_KEY", `#(provider=="anthropic").key_found`: false,
 	})
 	lacks(u, u.run(0, "models").prints("OPENAI_API_KEY", "found", "not set", "unknown").stdout.String(), vendorKey, profileKey)
 	lacks(u, u.run(0, "models", "gemini").prints("gemini/").stdout.String(), "anthropic/")

@@ -20,6 +20,14 @@ import (
 const OutputSchema = `{"type":"object","properties":{"content":{"type":["string","null"]},"refusal":{"type":["string","null"]},` +
 	`"finish_reason":{"type":"string","enum":["stop","length","tool_calls","content_filter"]}}}`
 
+const reasoningPath = "usage.completion_tokens_details.reasoning_tokens"
+
+// reasoningPaths are where Chat Completions, Responses and Gemini count reasoning. The others do not.
+var reasoningPaths = []string{reasoningPath, "usage.output_tokens_details.reasoning_tokens", "usageMetadata.thoughtsTokenCount"}
+
+// ReasoningTokens reads their number from an output that Answer made.
+func ReasoningTokens(output []byte) int64 { return gjson.GetBytes(output, reasoningPath).Int() }
+
 // Answer returns an item's output for a reply: the fields of its message, and
 // beside them what else its completion needs. As at OpenAI, a reply that was cut
 // off or refused is an answer that says so.
@@ -68,8 +76,11 @@ func (c *Call) Answer(response *model.Response, at time.Time) (record.Record, *F
 	if u := response.Usage; u != nil {
 		usage := fmt.Sprintf(`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}`,
 			u.InputTokens, u.OutputTokens, u.InputTokens+u.OutputTokens, u.CacheReadTokens)
-		if reasoning := reply.Get("usage.completion_tokens_details.reasoning_tokens"); reasoning.Type == gjson.Number {
-			usage += fmt.Sprintf(`,"completion_tokens_details":{"reasoning_tokens":%d}`, reasoning.Int())
+		for _, path := range reasoningPaths {
+			if reasoning := reply.Get(path); reasoning.Type == gjson.Number {
+				usage += fmt.Sprintf(`,"completion_tokens_details":{"reasoning_tokens":%d}`, reasoning.Int())
+				break
+			}
 		}
 		output.Set("usage", record.Value(usage+"}"))
 	}

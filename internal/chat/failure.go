@@ -46,7 +46,8 @@ func Failed(fault job.Fault) *Failure {
 	case job.ProviderError, job.InvalidJSON, job.SchemaMismatch:
 		f.Status = http.StatusBadGateway
 	}
-	if status := providerStatus.FindStringSubmatch(fault.Message); status != nil {
+	// The message of an invalid answer may quote the model.
+	if status := providerStatus.FindStringSubmatch(fault.Message); status != nil && fault.Code != job.InvalidJSON && fault.Code != job.SchemaMismatch {
 		f.Status, _ = strconv.Atoi(status[1]) // They are digits.
 	}
 	if f.Status == http.StatusNotFound {

@@ -13,6 +13,9 @@ import (
 	"github.com/tranche/tranche/internal/terminal"
 )
 
+// shortReply is a cap, in tokens, that has room for a label and a reason.
+const shortReply = 256
+
 // advise gives the exact commands to type next.
 func (e *execution) advise(ctx context.Context, b *job.Batch, failures []service.FailureGroup, delivered bool) error {
 	first := true
@@ -33,6 +36,9 @@ func (e *execution) advise(ctx context.Context, b *job.Batch, failures []service
 		tell("Raise project_budget in the configuration, which counts every batch in the store, and then", e.resumeLine(nil))
 	case pausedBy(b, job.PausedBudget):
 		tell("To go on with a higher budget", e.resumeLine([]string{"budget"}, higherBudget(b)...))
+		if budget := b.Settings.GlobalBudget; b.Usage.ModelCalls == 0 && b.Settings.OutputCap() > shortReply && (budget.CostUSD != nil || budget.Tokens != nil) {
+			tell("Or, if replies are short, to reserve less for each call", e.resumeLine([]string{"max-output-tokens"}, "--max-output-tokens", strconv.Itoa(shortReply)))
+		}
 	case pausedBy(b, job.PausedPilot):
 		tell("To run the rest", e.resumeLine(nil))
 	case slices.Contains([]string{job.PausedAuth, job.PausedQuota, job.PausedBadRequest, job.PausedUnreachable}, b.PauseReason.Code):

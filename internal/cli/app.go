@@ -163,15 +163,30 @@ func (a *app) command(words ...string) terminal.Span {
 		words = append(words, "--config", a.configFile)
 	}
 	if a.store != "" {
-		store := a.store
-		if a.svc != nil && a.svc.Store.Folder() == "" {
-			store = a.svc.Store.Name() // It has no password.
-		}
-		words = append(words, "--store", store)
+		words = append(words, "--store", a.printableStore())
 	}
 	line := "tranche"
 	for _, word := range words {
 		line += " " + text.ShellWord(word)
 	}
 	return terminal.Command.Of(line)
+}
+
+// nothingThere ends a listing that has failed or is empty.
+func (a *app) nothingThere(err error, what string, command ...string) error {
+	if err != nil {
+		return err
+	}
+	return a.print([]struct{}{}, func() { a.say.Line("There are no %s yet. Begin with: %s", what, a.command(command...)) })
+}
+
+// printableStore is the value of --store, without a database's password.
+func (a *app) printableStore() string {
+	switch {
+	case !strings.Contains(a.store, "://"):
+		return a.store
+	case a.svc != nil:
+		return a.svc.Store.Name()
+	}
+	return "URL"
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -40,7 +39,7 @@ func Main(args []string) int {
 	defer stop()
 
 	root := a.rootCommand()
-	root.SetArgs(a.rewrite(args))
+	root.SetArgs(rewrite(args))
 	command, err := root.ExecuteContextC(ctx)
 	for _, finish := range a.atExit {
 		finish()
@@ -67,13 +66,6 @@ func Main(args []string) int {
 // Commands describes every command, for manuals and completions.
 func Commands() *cobra.Command { return (&app{}).rootCommand() }
 
-// tuneCollector trades a few megabytes for far fewer collections, since little stays live.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		adaptCollector(debug.SetGCPercent)
-	}
-}
-
 func (a *app) fail(command *cobra.Command, err error) int {
 	code, message, status := problem.CodeOf(err), err.Error(), exitUsage
 	switch {
@@ -93,31 +85,4 @@ func (a *app) fail(command *cobra.Command, err error) int {
 		_ = a.printJSON(map[string]any{"error": map[string]any{"code": code, "message": message}}) // The status says that it failed.
 	}
 	return status
-}
-
-// rewrite accepts "tranche batch CMD", and flags of a prompt list with no command.
-func (a *app) rewrite(args []string) []string {
-	at := 0
-	for at < len(args) && strings.HasPrefix(args[at], "-") {
-		if at++; args[at-1] == "--store" || args[at-1] == "--config" {
-			at++
-		}
-	}
-	if at < len(args) && args[at] == "batch" {
-		return slices.Delete(slices.Clone(args), at, at+1)
-	}
-	hasFlag := func(prefix string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, prefix) })
-	}
-	if len(args) == 0 || !strings.HasPrefix(args[0], "-") || !hasFlag("--batch-") && !hasFlag("--config") {
-		return args
-	}
-	// A word that is no flag's value may be a command.
-	trial := (&app{}).rootCommand()
-	run, _, _ := trial.Find([]string{"run"})
-	_ = run.ParseFlags(args) // If that fails, it fails again with a message.
-	if found, _, err := trial.Find(run.Flags().Args()); err == nil && found != trial {
-		return args
-	}
-	return append([]string{"run"}, args...)
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 )
 
@@ -16,4 +18,11 @@ func adaptCollector(setPercent func(int) int) {
 	scanned := max(live[0].Value.Uint64()+live[1].Value.Uint64(), 4<<20)
 	setPercent(int(max(100, 100*headroom/scanned)))
 	runtime.AddCleanup(new(*int), adaptCollector, setPercent)
+}
+
+// tuneCollector trades a few megabytes for far fewer collections, since little stays live.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		adaptCollector(debug.SetGCPercent)
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/service"
 	"github.com/tranche/tranche/internal/terminal"
 	"github.com/tranche/tranche/internal/text"
@@ -38,10 +39,10 @@ func describeComparison(s *terminal.Screen, c *service.Comparison) {
 	for _, b := range c.Batches {
 		cost, projected := "unknown", "unknown"
 		if b.CostUSD != nil {
-			cost = dollars(b.CostUSD.Dollars())
+			cost = price.Rough(b.CostUSD.Dollars())
 		}
 		if b.ProjectedCostUSD != nil {
-			projected = dollars(b.ProjectedCostUSD.Expected)
+			projected = price.Rough(b.ProjectedCostUSD.Expected)
 		}
 		table.Row(b.BatchID, strings.Join(b.Models, ", "), count(s, b.Counts.Succeeded+b.Counts.Failed), describeAccuracy(b.Score), cost, projected, text.Duration(b.SecondsPerRow))
 	}
@@ -71,7 +72,7 @@ func verdictOf(pair *service.Pair) terminal.Span {
 	case pair.PValue == nil:
 		return terminal.Span{}
 	case pair.TooSmallToTell:
-		return terminal.Warning.Of(fmt.Sprintf("; the difference in accuracy is too small to tell (%d rows to %d)", pair.OnlyA, pair.OnlyB))
+		return terminal.Warning.Of(fmt.Sprintf("; the difference in accuracy is too small to tell (%s to %s)", text.Count(pair.OnlyA, "row"), text.Number(pair.OnlyB)))
 	}
-	return terminal.Good.Of(fmt.Sprintf("; %s is more accurate (%d rows to %d, p = %.2g)", better, wins, losses, *pair.PValue))
+	return terminal.Good.Of(fmt.Sprintf("; %s is more accurate (%s to %s, p = %.2g)", better, text.Count(wins, "row"), text.Number(losses), *pair.PValue))
 }

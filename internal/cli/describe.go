@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -13,15 +12,6 @@ import (
 	"github.com/tranche/tranche/internal/terminal"
 	"github.com/tranche/tranche/internal/text"
 )
-
-// dollars writes an estimate, to no more digits than it deserves.
-func dollars(amount float64) string {
-	if amount > 0 && amount < 1 {
-		unit := math.Pow(10, math.Floor(math.Log10(amount))-1)
-		amount = math.Round(amount/unit) * unit
-	}
-	return price.USD(math.Round(amount * float64(price.Dollar))).String()
-}
 
 func costOf(cost *price.USD) string {
 	if cost == nil {
@@ -84,22 +74,36 @@ func describeSpend(s *terminal.Screen, b *job.Batch) {
 	}
 }
 
-func describeForecast(s *terminal.Screen, f *job.Forecast) {
-	span := func(r job.Range, show func(float64) string, unit string) string {
-		if show(r.Low) == show(r.High) {
-			return show(r.Expected) + unit
-		}
-		return fmt.Sprintf("%s%s (%s to %s)", show(r.Expected), unit, show(r.Low), show(r.High))
+// bounds follows an expected value with its range, unless that is too narrow to show.
+func bounds(r job.Range, show func(float64) string) string {
+	if show(r.Low) == show(r.High) {
+		return ""
 	}
-	parts := []string{span(f.Tokens, text.Rough, " tokens"), span(f.ModelCalls, text.Rough, " calls")}
+	return fmt.Sprintf(" (%s to %s)", show(r.Low), show(r.High))
+}
+
+func countRange(r job.Range, noun string) string {
+	return roughCount(r.Expected, noun) + bounds(r, text.Rough)
+}
+
+// roughCount is text.Count to three digits.
+func roughCount(n float64, noun string) string {
+	if text.Rough(n) != "1" {
+		noun += "s"
+	}
+	return text.Rough(n) + " " + noun
+}
+
+func describeForecast(s *terminal.Screen, f *job.Forecast) {
+	parts := []string{countRange(f.Tokens, "token"), countRange(f.ModelCalls, "call")}
 	if f.CostUSD != nil {
-		parts = append([]string{span(*f.CostUSD, dollars, "")}, parts...)
+		parts = append([]string{price.Rough(f.CostUSD.Expected) + bounds(*f.CostUSD, price.Rough)}, parts...)
 	}
 	basis := map[string]string{"estimate": "a rough estimate; --pilot 60 measures it", "item_forecast": "from the job's item_forecast", "measured": "from the finished rows, 95% ranges"}
 	s.Field("Forecast", "%s", strings.Join(parts, ", "))
-	parts = []string{span(f.Seconds, text.Duration, "")}
+	parts = []string{text.Duration(f.Seconds.Expected) + bounds(f.Seconds, text.Duration)}
 	if f.Failures != nil {
-		parts = append(parts, span(*f.Failures, text.Rough, " failures"))
+		parts = append(parts, countRange(*f.Failures, "failure"))
 	}
 	s.Field("", "%s; %s", strings.Join(parts, ", "), terminal.Faint.Of(basis[f.Basis]))
 	switch cost := f.Ceiling.CostUSD; {

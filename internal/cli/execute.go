@@ -100,7 +100,7 @@ func (e *execution) conclude(ctx context.Context, b *job.Batch) (err error) {
 	if err := e.describeSubmissions(ctx, e.say, b); err != nil {
 		return err
 	}
-	if slices.Contains(b.Models, "demo") {
+	if slices.Contains(b.Models, demoModel) {
 		e.say.Field("Model", "%s", terminal.Warning.Of("demo: these answers are placeholders; name a real model with -m PROVIDER/MODEL"))
 	}
 	if b.Forecast != nil && (pausedBy(b, job.PausedPilot) || pausedBy(b, job.PausedBudget)) {

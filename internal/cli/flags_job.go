@@ -102,6 +102,9 @@ func exists(path string) bool {
 
 func (f *jobFlags) overrideDefinition(j *job.Job, here string) (err error) {
 	j.BatchID, j.Model = cmp.Or(f.batchID, j.BatchID), cmp.Or(f.model, j.Model)
+	if f.model == demoModel {
+		takeOffline(j)
+	}
 	if f.prompt+f.schema != "" || f.attach != nil {
 		j.ForgetFile()
 	}
@@ -134,4 +137,18 @@ func (f *jobFlags) overrideDefinition(j *job.Job, here string) (err error) {
 		j.Workspace = &space
 	}
 	return nil
+}
+
+const demoModel = "demo"
+
+// takeOffline gives the demo model every call, since whoever asks for it expects to pay nothing.
+func takeOffline(j *job.Job) {
+	j.FallbackProfile = nil
+	for _, steps := range [][]job.Step{j.Steps, j.OnFailure} {
+		for i := range steps {
+			if steps[i].PromptTemplate != "" {
+				steps[i].Model = ""
+			}
+		}
+	}
 }

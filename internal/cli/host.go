@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"log/slog"
+	"os"
 
 	"github.com/tranche/tranche/internal/host"
 	"github.com/tranche/tranche/internal/observe"
@@ -28,4 +30,20 @@ func (a *app) tracer() *observe.Tracer {
 		})
 	}
 	return tracer
+}
+
+// logger writes a host's log to standard error, as JSON lines with --json.
+func (a *app) logger() *slog.Logger {
+	if a.json {
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, nil))
+}
+
+// hostBatches executes running batches until ctx ends.
+func (a *app) hostBatches(ctx context.Context, h *host.Host, log *slog.Logger) {
+	a.onSignal.Store(new(func() { log.Info("stopping; calls in flight are finishing") }))
+	log.Info("hosting batches", "store", a.svc.Store.Name())
+	h.Serve(ctx, log)
+	log.Info("stopped")
 }

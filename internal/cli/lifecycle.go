@@ -43,6 +43,9 @@ func (s *steering) apply(ctx context.Context, args []string) (err error) {
 	if err := checkPilot(s.Flags(), s.change.Pilot); err != nil {
 		return err
 	}
+	if s.noSandbox && !s.change.Executing {
+		s.warn("--no-sandbox applies only with --wait; a host has its own, as in: tranche worker --no-sandbox")
+	}
 	b, err := s.svc.Apply(ctx, args[0], s.change)
 	if err != nil {
 		return err

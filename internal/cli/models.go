@@ -15,14 +15,14 @@ import (
 
 // listedModel is a profile or a catalog's entry.
 type listedModel struct {
-	// Name is what -m takes.
+	// Name is what -m takes, and Model is "provider/model".
 	Name     string `json:"name"`
 	Provider string `json:"provider"`
 	Model    string `json:"model"`
-	Profile  bool   `json:"profile"`
+	Profile  bool   `json:"is_profile"`
 	// Price is in USD for a million tokens, or nil if it is unknown.
 	Price       *price.Rates `json:"price"`
-	KeyVariable string       `json:"key_variable"`
+	KeyVariable string       `json:"api_key_env"`
 	KeyFound    bool         `json:"key_found"`
 }
 
@@ -61,7 +61,7 @@ func (a *app) knownModels(keys []provider.KeyStatus) []listedModel {
 	resolve := provider.NewResolver(a.cfg)
 	for _, name := range slices.Sorted(maps.Keys(a.cfg.Profiles)) {
 		profile := a.cfg.Profiles[name]
-		m := listedModel{Name: name, Provider: profile.Provider, Model: profile.Model, Profile: true, KeyVariable: profile.APIKeyEnv}
+		m := listedModel{Name: name, Provider: profile.Provider, Model: profile.Provider + "/" + profile.Model, Profile: true, KeyVariable: profile.APIKeyEnv}
 		if target, err := resolve(name); err != nil {
 			a.warn(err.Error())
 		} else {
@@ -70,7 +70,8 @@ func (a *app) knownModels(keys []provider.KeyStatus) []listedModel {
 		add(m)
 	}
 	for _, entry := range price.Catalog(time.Now()) {
-		add(listedModel{Name: entry.Provider + "/" + entry.Model, Provider: entry.Provider, Model: entry.Model, Price: entry.Rates})
+		name := entry.Provider + "/" + entry.Model
+		add(listedModel{Name: name, Provider: entry.Provider, Model: name, Price: entry.Rates})
 	}
 	return models
 }
@@ -80,7 +81,7 @@ func (a *app) describeModels(models []listedModel, keys []provider.KeyStatus, al
 	for _, m := range models {
 		name := m.Name
 		if m.Profile {
-			name += " = " + m.Provider + "/" + m.Model
+			name += " = " + m.Model
 		}
 		if m.Price == nil {
 			table.Row(name, "unknown", "unknown", "unknown", "unknown")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/terminal"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -152,11 +153,11 @@ func (p *progress) figures(b *job.Batch) string {
 	switch cost := b.Usage.CostUSD; {
 	case b.Usage.ModelCalls == 0:
 	case cost == nil || *cost == 0:
-		parts = append(parts, text.Rough(float64(b.Usage.Tokens))+" tokens")
+		parts = append(parts, roughCount(float64(b.Usage.Tokens), "token"))
 	case b.Forecast != nil && b.Forecast.CostUSD != nil:
-		parts = append(parts, dollars(cost.Dollars())+" of about "+dollars(b.Forecast.CostUSD.Expected))
+		parts = append(parts, price.Rough(cost.Dollars())+" of about "+price.Rough(b.Forecast.CostUSD.Expected))
 	default:
-		parts = append(parts, dollars(cost.Dollars()))
+		parts = append(parts, price.Rough(cost.Dollars()))
 	}
 	return strings.Join(parts, ", ")
 }

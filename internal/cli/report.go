@@ -49,7 +49,7 @@ func (a *app) describeReport(s *terminal.Screen, r *service.Report) {
 		} else if saved != nil && *saved < 0 {
 			saving = "; writing it has cost " + (-*saved).String() + " more than that saved"
 		}
-		s.Field("Cache", "%.0f%% of input tokens were read from the prompt cache%s", 100*r.CacheShare, saving)
+		s.Field("Cache", "%s of input tokens were read from the prompt cache%s", text.Percent(r.CacheShare), saving)
 		s.Field("Latency", "median %s, p95 %s, p99 %s, longest %s", text.Duration(r.Latency.Median), text.Duration(r.Latency.P95),
 			text.Duration(r.Latency.P99), text.Duration(r.Latency.Max))
 	}

@@ -11,6 +11,9 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
+// otherNames are what other tools call a command. Typing one suggests it.
+var otherNames = map[string][]string{"show": {"status", "get"}, "list": {"ls"}, "pause": {"stop"}, "cancel": {"stop", "kill"}, "delete": {"rm", "remove"}}
+
 func (a *app) rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
@@ -26,9 +29,11 @@ it, the same line resumes it, a budget holds, and every row has a record.`,
 		PersistentPreRun: func(*cobra.Command, []string) { a.begun = true },
 	}
 	root.SetVersionTemplate("tranche {{.Version}}\n")
+	// Declared here, or cobra would take -v for it too.
+	root.Flags().Bool("version", false, "print the version")
 	root.SetFlagErrorFunc(suggestFlag)
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.store, "store", "", "the store's folder or postgres:// `URL` (default $TRANCHE_STORE, else ./.tranche)")
+	flags.StringVar(&a.store, "store", "", "the `STORE`: a folder or a postgres:// URL (default $TRANCHE_STORE, else ./.tranche)")
 	flags.StringVar(&a.configFile, "config", "", "read the configuration from `FILE` (default ./tranche.yaml over your own)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON value")
 
@@ -49,6 +54,7 @@ it, the same line resumes it, a budget holds, and every row has a record.`,
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {
 			command.GroupID = group.title
+			command.SuggestFor = otherNames[command.Name()]
 			command.Flags().SortFlags = false
 			if strings.Contains(command.Use, " ID") {
 				command.ValidArgsFunction = a.completeBatchID
@@ -92,9 +98,7 @@ func (a *app) completeBatchID(command *cobra.Command, args []string, _ string) (
 	if there, err := a.openIfThere(command.Context()); there && err == nil {
 		batches, _ := a.svc.List(command.Context()) // A completion has no way to show an error.
 		for _, b := range batches {
-			if b != nil {
-				ids = append(ids, b.ID+"\t"+text.Line(string(b.State)+": "+b.Title, 60))
-			}
+			ids = append(ids, b.ID+"\t"+text.Line(string(b.State)+": "+b.Title, 60))
 		}
 	}
 	return ids, cobra.ShellCompDirectiveNoFileComp

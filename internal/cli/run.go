@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/service"
 	"github.com/tranche/tranche/internal/terminal"
@@ -98,7 +100,7 @@ func (r *run) do(ctx context.Context) error {
 	if err := r.svc.CheckKeys(ctx, p); err != nil {
 		return err
 	}
-	if p.Existing == nil || p.Existing.Counts.Unfinished() > 0 {
+	if p.RowsLeft() > 0 {
 		r.describePreflight(r.say, p, 1)
 	}
 	if err := r.confirmCost(ctx, p); err != nil {
@@ -150,17 +152,13 @@ func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
 	if p.Dataset.Source == "-" {
 		inputs = append(inputs, "/dev/stdin")
 	}
-	output := r.output
-	if output == "" {
-		output = "-"
-	}
-	return p, r.svc.CheckOutput(output, r.format, p.Rows, inputs...)
+	return p, r.svc.CheckOutput(cmp.Or(r.output, "-"), r.format, p.Rows, inputs...)
 }
 
 func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {
 	cost := p.Forecast.CostUSD
 	unbounded := p.Settings.GlobalBudget.IsZero() && r.cfg.ProjectBudget.IsZero() && r.pilot == 0
-	if r.yes || !unbounded || cost == nil || !r.canAsk() || p.Existing != nil && p.Existing.Counts.Unfinished() == 0 {
+	if r.yes || !unbounded || cost == nil || !r.canAsk() || p.RowsLeft() == 0 {
 		return nil
 	}
 	left := cost.Expected
@@ -170,7 +168,7 @@ func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {
 	if left <= askAboveUSD {
 		return nil
 	}
-	agreed, err := r.confirm(ctx, fmt.Sprintf("This will cost about %s, and has no budget. Go on?", dollars(left)))
+	agreed, err := r.confirm(ctx, fmt.Sprintf("This will cost about %s, and has no budget. Go on?", price.Rough(left)))
 	if err == nil && !agreed {
 		return problem.New(problem.Usage, "nothing was sent; set a limit with --budget, or try a sample with --pilot 60")
 	}

@@ -52,7 +52,7 @@ func percent(share *float64) string {
 	if share == nil {
 		return "-"
 	}
-	return fmt.Sprintf("%.1f%%", 100**share)
+	return text.Percent(*share)
 }
 
 func describeAccuracy(a *service.Accuracy) string {

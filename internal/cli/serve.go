@@ -75,6 +75,8 @@ func (s *serving) serve(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	log := s.logger()
+	// What handlers and libraries log goes to the same place, in the same form.
+	slog.SetDefault(log)
 	server := &http.Server{
 		Handler: s.handler(ctx, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelError),
@@ -87,7 +89,7 @@ func (s *serving) serve(ctx context.Context) error {
 		ended <- server.Serve(listener)
 		stop()
 	}()
-	s.hostBatches(ctx, log)
+	s.hostBatches(ctx, s.host(), log)
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestPatience)
 	defer cancel()
 	if server.Shutdown(patience) != nil {

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -11,10 +14,25 @@ import (
 var release string
 
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); release == "" && ok && info.Main.Version != "" {
-		return info.Main.Version
+	info, _ := debug.ReadBuildInfo()
+	return cmp.Or(release, versionOf(cmp.Or(info, &debug.BuildInfo{})))
+}
+
+// versionOf is a build's module version or, for one from a working copy that has none, "dev" and its commit.
+func versionOf(info *debug.BuildInfo) string {
+	if tagged, found := strings.CutPrefix(info.Main.Version, "v"); found {
+		return tagged
 	}
-	return release
+	var commit, changes string
+	for _, setting := range info.Settings {
+		switch {
+		case setting.Key == "vcs.revision":
+			commit = fmt.Sprintf("-%.12s", setting.Value)
+		case setting.Key == "vcs.modified" && setting.Value == "true":
+			changes = "+dirty"
+		}
+	}
+	return "dev" + commit + changes
 }
 
 func (a *app) versionCommand() *cobra.Command {

@@ -1,10 +1,6 @@
 package cli
 
 import (
-	"context"
-	"log/slog"
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"github.com/tranche/tranche/internal/host"
@@ -33,29 +29,11 @@ batch too, from any number of machines.`,
 			}
 			h := a.host()
 			h.Slots = slots
-			a.serveWith(command.Context(), h, a.logger())
+			a.hostBatches(command.Context(), h, a.logger())
 			return nil
 		},
 	}
 	command.Flags().IntVar(&slots, "slots", host.DefaultSlots, "on Postgres, work on at most `N` items at once, over all batches")
 	a.registerNoSandbox(command.Flags())
 	return command
-}
-
-// logger writes a host's log to standard error, as JSON lines with --json.
-func (a *app) logger() *slog.Logger {
-	if a.json {
-		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, nil))
-}
-
-// hostBatches executes running batches until ctx ends.
-func (a *app) hostBatches(ctx context.Context, log *slog.Logger) { a.serveWith(ctx, a.host(), log) }
-
-func (a *app) serveWith(ctx context.Context, h *host.Host, log *slog.Logger) {
-	a.onSignal.Store(new(func() { log.Info("stopping; calls in flight are finishing") }))
-	log.Info("hosting batches", "store", a.svc.Store.Name())
-	h.Serve(ctx, log)
-	log.Info("stopped")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/price"
 )
 
 // Metrics serves the store's figures, which cover all of its hosts, beside this process's own.
@@ -95,7 +96,7 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(unconfirmedDesc, prometheus.GaugeValue, dollars(books.Unconfirmed))
 }
 
-func dollars(t ledger.Tally) float64 { return float64(t.Cost) / 1e9 }
+func dollars(t ledger.Tally) float64 { return price.USD(t.Cost).Dollars() }
 
 func collectBatches(out chan<- prometheus.Metric, batches []*ledger.Batch) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {

@@ -58,7 +58,7 @@ func TestItIsAnOrdinaryBatch(t *testing.T) {
 		ask("two", "gpt-4o", ""))
 	first := r.await(id, "status", "completed")
 	has(t, asJSON(t, must(r.service.Report(ctx, id))(t)), "kind", `"requests"`, "title", `"läuft.jsonl"`, "usage.cost_usd", "0.000018",
-		"calls.answered", "1", "failures.0.code", `"invalid_row"`)
+		"calls_by_state.answered", "1", "failures.0.code", `"invalid_row"`)
 	has(t, asJSON(t, must(r.service.Item(ctx, id, service.ItemRef{Row: 1}))(t)), "id", `"one"`, "output.content", `"re: one"`, "history.#", "1",
 		"history.0.state", `"succeeded"`, "history.0.request.system", `"Be brief."`, "history.0.request.tools", `["lookup"]`,
 		"history.0.request.messages.#.text", `["say:one"]`, "history.0.request.messages.0.attachments.0.media_type", `"image/png"`)
@@ -79,6 +79,17 @@ func TestItIsAnOrdinaryBatch(t *testing.T) {
 	if calls := len(r.fake.received()); calls != 2 {
 		t.Errorf("there were %d calls, want 2", calls)
 	}
+}
+
+func TestABatchAddsUpItsLinesReasoning(t *testing.T) {
+	r, lines := hostedRig(t), []string{ask("plain", "anthropic", "")}
+	for _, name := range []string{"gemini", "responses", "vllm"} {
+		lines = append(lines, lineOf(name, fmt.Sprintf(`"model":%q,"messages":[{"role":"user","content":"say:think"}]`, name)))
+	}
+	b := r.await(r.create(lines...), "status", "completed")
+	has(t, b, "usage.output_tokens", "28", "usage.output_tokens_details.reasoning_tokens", "7")
+	has(t, r.get("/v1/batches"), "data.0.usage.output_tokens_details.reasoning_tokens", "7")
+	has(t, r.results(b)["responses"], "response.body.usage.completion_tokens_details.reasoning_tokens", "2")
 }
 
 func TestAWrongKeyPausesAndFailsNoLine(t *testing.T) {
@@ -148,6 +159,8 @@ func TestAFileWhoseLinesCannotBeToldApartFailsItsBatch(t *testing.T) {
 		has(t, b, "status", `"failed"`, "errors.data.0.line", want[0])
 		mentions(t, b, "errors.data.0.message", want[1])
 		r.expect(409, "POST", "/v1/batches/"+id+"/cancel", "")
+		must(r.service.DeleteBatch(t.Context(), id, false))(t)
+		r.expect(404, "GET", "/v1/batches/"+id, "")
 	}
 	if calls := r.fake.received(); len(calls) > 0 {
 		t.Errorf("it sent %q", calls)

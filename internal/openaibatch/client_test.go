@@ -37,9 +37,7 @@ func startServe(ctx context.Context, t *testing.T, binary, dir, address, provide
 }
 
 func TestOpenAIsClientCompletesABatchAcrossAKill(t *testing.T) {
-	if os.Getenv("TRANCHE_TEST_OPENAI") == "" {
-		testenv.Lacks(t, "needs TRANCHE_TEST_OPENAI to name the folder of npm's openai package")
-	}
+	openai := testenv.Named(t, "TRANCHE_TEST_OPENAI", "the folder of npm's openai package")
 	const early, late = 40, 60
 	node, binary, dir, provider := testenv.Program(t, "node"), testenv.Binary(t), t.TempDir(), newFake(t)
 	lines := []string{ask("many", "openai/m", `,"n":2`)}
@@ -60,7 +58,7 @@ func TestOpenAIsClientCompletesABatchAcrossAKill(t *testing.T) {
 
 	var printed, complaints strings.Builder
 	client := exec.CommandContext(ctx, node, filepath.Join("testdata", "client.cjs"), input)
-	client.Env = []string{"TRANCHE_TEST_OPENAI=" + os.Getenv("TRANCHE_TEST_OPENAI"), "OPENAI_BASE_URL=http://" + address + "/v1", "OPENAI_API_KEY=" + token}
+	client.Env = []string{"TRANCHE_TEST_OPENAI=" + openai, "OPENAI_BASE_URL=http://" + address + "/v1", "OPENAI_API_KEY=" + token}
 	client.Stdout = &printed
 	progress := bufio.NewScanner(must(client.StderrPipe())(t))
 	if err := client.Start(); err != nil {

@@ -100,6 +100,12 @@ func replyTo(path, word string) string {
 		return fmt.Sprintf(said, words)
 	}
 	switch {
+	case word == "think" && strings.HasSuffix(path, ":generateContent"):
+		return `{"usageMetadata":{"promptTokenCount":11,"candidatesTokenCount":6,"thoughtsTokenCount":1},"candidates":[{"finishReason":"STOP","content":{"parts":[{"text":"a"}]}}]}`
+	case word == "think" && strings.HasSuffix(path, "/responses"):
+		return `{"status":"completed","usage":{"input_tokens":11,"output_tokens":7,"output_tokens_details":{"reasoning_tokens":2}},"output":[{"type":"message","content":[{"type":"output_text","text":"a"}]}]}`
+	case word == "think":
+		return `{"usage":{"prompt_tokens":11,"completion_tokens":7,"completion_tokens_details":{"reasoning_tokens":4}},"choices":[{"finish_reason":"stop","message":{"content":"a"}}]}`
 	case strings.HasSuffix(path, "/messages"):
 		return `{"type":"message","role":"assistant","usage":{"input_tokens":11,"output_tokens":7},` + either(
 			`"stop_reason":"end_turn","content":[{"type":"text","text":%s}]}`,

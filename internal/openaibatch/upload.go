@@ -98,7 +98,7 @@ func (f *form) Read(into []byte) (int, error) {
 func (f *form) explain(err error) error {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return &refusal{status: http.StatusRequestEntityTooLarge, code: "file_too_large", param: "file",
-			message: fmt.Sprintf("the file is over this server's limit of %s; split it, or start serve with a higher limit", text.Count(f.mostBytes, "byte"))}
+			message: fmt.Sprintf("the file is over this server's limit of %s; split it, or start tranche serve with a higher --max-upload", text.Count(f.mostBytes, "byte"))}
 	}
 	return invalid("file", "the upload cannot be read: %v", err)
 }

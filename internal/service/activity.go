@@ -8,6 +8,7 @@ import (
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/price"
 )
 
 const (
@@ -19,23 +20,23 @@ const (
 // Activity is how a batch has gone so far. It takes as long to find for any size of batch.
 type Activity struct {
 	// Seconds is how long the batch has been running. Pauses do not count.
-	Seconds float64 `json:"running_seconds"`
+	Seconds float64
 	// Sampled counts the finished items that Timeline and Spreads are drawn from.
-	Sampled int64 `json:"sampled_items"`
+	Sampled int64
 	// Timeline has moments at equal intervals, from the start to the latest.
-	Timeline []Moment `json:"timeline"`
-	Spreads  []Spread `json:"spreads"`
+	Timeline []Moment
+	Spreads  []Spread
 	// Causes groups the first FailuresRead failed items.
-	Causes       []FailureGroup `json:"causes"`
-	FailuresRead int64          `json:"failures_read"`
+	Causes       []FailureGroup
+	FailuresRead int64
 }
 
 // Moment is how far a batch had come after running for some seconds. Pauses do not count.
 type Moment struct {
-	Seconds  float64 `json:"seconds"`
-	Finished float64 `json:"finished"`
-	Tokens   float64 `json:"tokens"`
-	CostUSD  float64 `json:"cost_usd"`
+	Seconds  float64
+	Finished float64
+	Tokens   float64
+	CostUSD  float64
 }
 
 // Activity describes a batch's progress over time, its answers and its failures.
@@ -78,9 +79,9 @@ func runningTime(history []job.Event, by time.Time) (seconds float64) {
 func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.Glimpsed) []Moment {
 	end := Moment{
 		Seconds: runningTime(history, time.Now()), Finished: float64(b.Counts.Succeeded + b.Counts.Failed),
-		Tokens: float64(b.Books.Used.Tokens()), CostUSD: float64(b.Books.Used.Cost) / 1e9,
+		Tokens: float64(b.Books.Used.Tokens()), CostUSD: price.USD(b.Books.Used.Cost).Dollars(),
 	}
-	if len(sample) == 0 || end.Seconds == 0 {
+	if len(sample) == 0 || end.Seconds == 0 || end.Finished == 0 {
 		return []Moment{}
 	}
 	known := append(append([]Moment{{}}, milestones(history, sample, end)...), end)

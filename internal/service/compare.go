@@ -16,7 +16,7 @@ import (
 // Comparison sets batches over one dataset version side by side.
 type Comparison struct {
 	DatasetVersionID string `json:"dataset_version_id"`
-	Gold             string `json:"gold,omitempty"`
+	Gold             string `json:"gold"`
 	// Rows counts those that every batch has finished. Agreement and accuracy are over them alone.
 	Rows    int64       `json:"rows"`
 	Batches []*Compared `json:"batches"`

@@ -4,89 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/tranche/tranche/internal/artifact"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/tool"
 )
-
-func invalidJob(err error) error { return problem.Default(problem.InvalidJob, err) }
-
-// findBatch decides which batch a job stands for: one that exists, or else the id of a new one.
-func (s *Service) findBatch(ctx context.Context, p *Preflight) (err error) {
-	if p.BatchID = p.request.Job.BatchID; p.BatchID != "" {
-		p.batch, err = s.namedBatch(ctx, p)
-	} else {
-		p.batch, p.BatchID, err = s.matchingBatch(ctx, p)
-	}
-	if err == nil && p.batch != nil {
-		p.Existing, err = s.view(ctx, p.batch)
-	}
-	return err
-}
-
-func hasEnded(b *ledger.Batch) bool { return b.State == job.Completed || b.State == job.Cancelled }
-
-func (s *Service) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, error) {
-	b, err := s.Store.Batch(ctx, p.BatchID)
-	if problem.CodeOf(err) == problem.NotFound {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	stored, err := s.Store.Plan(ctx, b)
-	if err != nil {
-		return nil, err
-	}
-	if differing := p.pipeline.Plan.Differences(p.DatasetVersionID, stored, b.DatasetVersionID); len(differing) > 0 {
-		return nil, problem.New(problem.InvalidJob, "batch %s exists with another definition, which differs in: %s. A definition never changes: "+
-			"choose another batch_id, or remove the old batch with: tranche delete %s", b.ID, strings.Join(differing, ", "), b.ID)
-	}
-	if p.request.Fresh && (hasEnded(b) || !stored.Fresh) {
-		return nil, problem.New(problem.InvalidJob, "--fresh makes a new batch, and the id %s is taken; choose another with --batch-id", b.ID)
-	}
-	return b, nil
-}
-
-func (s *Service) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Batch, id string, err error) {
-	plan := p.pipeline.Plan
-	fingerprint := plan.Fingerprint(p.DatasetVersionID)
-	like, err := s.Store.BatchesLike(ctx, fingerprint)
-	if err != nil {
-		return nil, "", err
-	}
-	if len(like) > 0 {
-		newest := like[0]
-		stored, err := s.Store.Plan(ctx, newest)
-		if err != nil {
-			return nil, "", err
-		}
-		startsAfresh := plan.Fresh || plan.Kind == job.PromptList && newest.State == job.Completed
-		ended := hasEnded(newest) && (!p.request.RetryFailed || newest.Counts.Succeeded == newest.Counts.Total)
-		if (!startsAfresh || !ended) && (stored.Fresh || !plan.Fresh) {
-			return newest, newest.ID, nil
-		}
-	}
-	for n := len(like) + 1; ; n++ {
-		if id = "b-" + fingerprint[:10]; n > 1 {
-			id = fmt.Sprintf("%s-%d", id, n)
-		}
-		// If another process has just created this very batch, Create finds it.
-		taken, err := s.Store.Batch(ctx, id)
-		if problem.CodeOf(err) == problem.NotFound || err == nil && taken.Fingerprint == fingerprint && (len(like) == 0 || taken.Number > like[0].Number) {
-			return nil, id, nil
-		}
-		if err != nil {
-			return nil, "", err
-		}
-	}
-}
 
 // Create stores a checked job's batch as ready, unless it exists already.
 func (s *Service) Create(ctx context.Context, p *Preflight) (*job.Batch, error) {
@@ -97,13 +21,13 @@ func (s *Service) Create(ctx context.Context, p *Preflight) (*job.Batch, error) 
 }
 
 func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
-	if err = s.createRow(ctx, p); err == nil && s.Store.Folder() == "" {
+	if err = s.createBatch(ctx, p); err == nil && s.Store.Folder() == "" {
 		p.batch, err = s.storeAttachments(ctx, s.Store, p.batch, p.pipeline)
 	}
 	return err
 }
 
-func (s *Service) createRow(ctx context.Context, p *Preflight) (err error) {
+func (s *Service) createBatch(ctx context.Context, p *Preflight) (err error) {
 	if p.batch != nil {
 		return nil
 	}
@@ -116,7 +40,7 @@ func (s *Service) createRow(ctx context.Context, p *Preflight) (err error) {
 	})
 	if errors.Is(err, ledger.ErrExists) {
 		if p.batch, err = s.namedBatch(ctx, p); p.batch == nil && err == nil {
-			return s.createRow(ctx, p)
+			return s.createBatch(ctx, p)
 		}
 	}
 	return err

@@ -23,8 +23,8 @@ type Source struct {
 	Stdin io.Reader
 	// PromptNames help to find the header, and Hidden are paths that a folder leaves out.
 	PromptNames, Hidden []string
-	// Label, if set, is recorded in place of the path of a file that will not last.
-	Label string
+	// Uploaded data has a Name, and no path on this machine that is worth recording.
+	Uploaded bool
 }
 
 // Version is a dataset version as lists show it.
@@ -46,10 +46,9 @@ func (s *Service) Import(ctx context.Context, source Source) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := ledger.Dataset{DatasetID: source.DatasetID, Name: source.Name, Source: source.Label}
+	d := ledger.Dataset{DatasetID: source.DatasetID, Name: source.Name}
 	switch {
-	case source.Label != "":
-		d.Name = cmp.Or(d.Name, source.Label)
+	case source.Uploaded:
 	case source.Source == "-":
 		d.Name, d.Source = cmp.Or(d.Name, "standard input"), "-"
 	default:
@@ -131,3 +130,6 @@ func ReadPrompts(paths []string) (prompts []string, _ error) {
 	}
 	return prompts, nil
 }
+
+// IsDatasetID says whether an id names a dataset version rather than a batch.
+func IsDatasetID(id string) bool { return strings.HasPrefix(id, job.VersionPrefix) }

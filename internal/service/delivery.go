@@ -68,8 +68,8 @@ func ratesOf(target *config.Target, settings job.Settings) *price.Rates {
 }
 
 // awaitProvider makes a live forecast's time and ceiling those of batch delivery,
-// if that is set. It takes the rounds that a budget forces, and the share of the rows that has finished.
-func (s *Service) awaitProvider(f *job.Forecast, p *pipeline.Pipeline, settings job.Settings, rows, finished, rounds float64) {
+// if that is set. rounds is how many submissions a budget forces, one after another.
+func (s *Service) awaitProvider(f *job.Forecast, p *pipeline.Pipeline, settings job.Settings, rows float64, left remainder, rounds float64) {
 	offer, _ := s.offerOf(p.Plan)
 	if !settings.UsesBatchAPI() || offer.Window == 0 {
 		return
@@ -81,16 +81,16 @@ func (s *Service) awaitProvider(f *job.Forecast, p *pipeline.Pipeline, settings 
 	live := f.Seconds
 	f.Seconds = job.Range{Low: each(f.ModelCalls.Low, quickRound), Expected: each(f.ModelCalls.Expected, usualRound), High: each(f.ModelCalls.High, offer.Window)}
 	if due := settings.Due(); !due.IsZero() && offer.Live {
-		left := math.Round(time.Until(due).Seconds())
+		until := math.Round(time.Until(due).Seconds())
 		f.Seconds = job.Range{
-			Low: min(f.Seconds.Low, max(left, live.Low)), Expected: min(f.Seconds.Expected, max(left, live.Expected)), High: min(f.Seconds.High, max(left, live.High)),
+			Low: min(f.Seconds.Low, max(until, live.Low)), Expected: min(f.Seconds.Expected, max(until, live.Expected)), High: min(f.Seconds.High, max(until, live.High)),
 		}
 		return
 	}
 	// A fallback may have no batch API, and a budget is the ceiling whatever the price.
 	if cost := f.Ceiling.CostUSD; cost != nil && settings.Fallback() == "" && (settings.GlobalBudget.CostUSD == nil || *cost < *settings.GlobalBudget.CostUSD) {
-		atFullPrice := min((finished+batchapi.MostTrials)/max(rows, 1), 1)
-		f.Ceiling.CostUSD = new(price.USD(math.Ceil(float64(*cost) * (1 + atFullPrice) / 2)))
+		spent, atFullPrice := price.USD(left.used.Cost), min(batchapi.MostTrials/float64(max(left.rows, 1)), 1)
+		f.Ceiling.CostUSD = new(spent + price.USD(math.Ceil(float64(*cost-spent)*(1+atFullPrice)/2)))
 	}
 }
 

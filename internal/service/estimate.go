@@ -10,7 +10,6 @@ import (
 	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/pipeline"
-	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/schema"
 	"github.com/tranche/tranche/model"
 )
@@ -65,7 +64,7 @@ func (s *Service) forecastJob(ctx context.Context, p *Preflight) error {
 			return err
 		}
 	}
-	f.Ceiling = s.ceiling(p.pipeline, p.Dataset.Dataset, p.Settings, p.attached)
+	f.Ceiling = s.ceiling(p.pipeline, p.Dataset.Dataset, p.Settings, p.remainder())
 	s.forecastDelivery(p, f)
 	p.Forecast = rounded(f)
 
@@ -79,40 +78,6 @@ func (s *Service) forecastJob(ctx context.Context, p *Preflight) error {
 	}
 	p.BudgetFit = BudgetFit{Item: total.fits(p.Settings.ItemBudget, paid), Global: total.fits(p.Settings.GlobalBudget, 1)}
 	return s.warnOfBudgets(ctx, p, total)
-}
-
-func (s *Service) warnOfBudgets(ctx context.Context, p *Preflight, total amounts) error {
-	if p.batch != nil && p.batch.Counts.Unfinished() == 0 {
-		return nil
-	}
-	if !p.BudgetFit.Item {
-		p.warn("the forecast for an item is over its budget of %s, so items may fail with item_budget", p.Settings.ItemBudget)
-	}
-	if !p.BudgetFit.Global {
-		p.warn("the forecast is over the budget of %s; the batch pauses when that is spent, and can be resumed with a higher one", p.Settings.GlobalBudget)
-	}
-	if s.Config.ProjectBudget.IsZero() || p.batch != nil {
-		return nil
-	}
-	books, err := s.Store.ProjectBooks(ctx)
-	spent := books.Spent()
-	total = amounts{
-		total.tokens + float64(spent.Tokens()), total.calls + float64(spent.Calls),
-		total.dollars + price.USD(spent.Cost).Dollars(), total.seconds + spent.Time.Seconds(),
-	}
-	if !total.fits(s.Config.ProjectBudget, 1) {
-		p.warn("the forecast is over what is left of project_budget (%s)", s.Config.ProjectBudget)
-	}
-	return err
-}
-
-// fits says whether the amounts are within this many times a budget.
-func (a amounts) fits(budget job.Budget, times float64) bool {
-	times *= 1 + 1e-9
-	return (budget.Tokens == nil || a.tokens <= float64(*budget.Tokens)*times) &&
-		(budget.ModelCalls == nil || a.calls <= float64(*budget.ModelCalls)*times) &&
-		(budget.CostUSD == nil || a.dollars <= budget.CostUSD.Dollars()*times) &&
-		(budget.ActiveSeconds == nil || a.seconds <= *budget.ActiveSeconds*times)
 }
 
 func (p *Preflight) priced() bool {

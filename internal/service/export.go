@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/export"
@@ -22,10 +23,17 @@ type Exported struct {
 	Rows   int64         `json:"rows"`
 }
 
-// exportedFiles lists all that exports to a path may write.
-func exportedFiles(path string) []string {
-	partial := export.PartialPath(path)
-	return []string{path, partial, path + ".schema.json", partial + ".schema.json"}
+// filesOf lists the files that one export writes.
+func filesOf(path string, format export.Format) []string {
+	if format == export.ParquetReady {
+		return []string{path, path + ".schema.json"}
+	}
+	return []string{path}
+}
+
+// deliveredFiles lists all that Deliver may write for a path.
+func deliveredFiles(path string, format export.Format) []string {
+	return slices.Concat(filesOf(path, format), filesOf(export.PartialPath(path), format))
 }
 
 // CheckOutput finds out, before any call, whether results could be written to
@@ -35,7 +43,7 @@ func (s *Service) CheckOutput(path, format string, rows int64, inputs ...string)
 	if err != nil || path == "-" {
 		return err
 	}
-	for _, written := range []string{path, export.PartialPath(path)} {
+	for _, written := range deliveredFiles(path, chosen) {
 		if err := s.protect(written, inputs); err != nil {
 			return err
 		}
@@ -43,9 +51,10 @@ func (s *Service) CheckOutput(path, format string, rows int64, inputs ...string)
 	return export.Check(path, chosen, rows)
 }
 
+// protect refuses to write over the store, the configuration or one of the inputs.
 func (s *Service) protect(path string, inputs []string) error {
 	if folder := s.Store.Folder(); folder != "" && filepath.Dir(confine.Real(path)) == confine.Real(folder) && ledger.IsOwnFile(filepath.Base(path)) {
-		return problem.New(problem.Usage, "%s is part of the store; write the results to another file", path)
+		return problem.New(problem.Usage, "%s is part of the store; name another file", path)
 	}
 	output, err := os.Stat(path)
 	if err != nil || !output.Mode().IsRegular() {
@@ -53,7 +62,7 @@ func (s *Service) protect(path string, inputs []string) error {
 	}
 	for _, input := range append(inputs, s.Config.Files...) {
 		if info, err := os.Stat(input); err == nil && os.SameFile(info, output) {
-			return problem.New(problem.Usage, "%s is an input of this job, and is never overwritten; write the results to another file", path)
+			return problem.New(problem.Usage, "%s is an input, and is never overwritten; name another file", path)
 		}
 	}
 	return nil
@@ -129,14 +138,18 @@ func (s *Service) exportFile(ctx context.Context, id, path, format string, caref
 	if careful && !finished && stamp(path) != "" && !wrote(b, path) {
 		path = partial
 	}
-	if err := s.protect(path, []string{d.Source}); err != nil {
-		return nil, err
+	for _, written := range filesOf(path, chosen) {
+		if err := s.protect(written, []string{d.Source}); err != nil {
+			return nil, err
+		}
 	}
 	if err := export.File(path, chosen, table); err != nil {
 		return nil, err
 	}
 	if careful && finished && wrote(b, partial) {
-		_ = os.Remove(partial) // It is only out of date.
+		for _, outdated := range filesOf(partial, chosen) {
+			_ = os.Remove(outdated) // One that stays does no harm.
+		}
 	}
 	if now := stamp(path); now != "" && (!finished || b.Counts.Failed > 0) {
 		err = s.Store.NoteExport(ctx, b, confine.Real(path), now)

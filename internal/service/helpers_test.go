@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/gate/gatetest"
 	"github.com/tranche/tranche/internal/host"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/price"
@@ -66,11 +67,6 @@ func labelJob(t *testing.T, name, source string) *job.Job {
 	return j
 }
 
-type deaf struct{}
-
-func (deaf) Waiting(string) {}
-func (deaf) Warn(string)    {}
-
 func runJob(t *testing.T, s *Service, j *job.Job, pilot int) {
 	t.Helper()
 	p, err := s.Preflight(t.Context(), Request{Job: j})
@@ -78,7 +74,7 @@ func runJob(t *testing.T, s *Service, j *job.Job, pilot int) {
 		_, err = s.Launch(t.Context(), p, pilot)
 	}
 	if err == nil {
-		err = host.New(s.Store, s.Config, s.Resolve, false).Execute(t.Context(), p.BatchID, deaf{})
+		err = host.New(s.Store, s.Config, s.Resolve, false).Execute(t.Context(), p.BatchID, gatetest.Deaf{})
 	}
 	if err != nil {
 		t.Fatal(err)

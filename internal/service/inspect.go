@@ -6,7 +6,6 @@ import (
 	"github.com/tranche/tranche/internal/artifact"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/schema"
 	"github.com/tranche/tranche/internal/transcript"
 )
 
@@ -42,7 +41,7 @@ func (s *Service) view(ctx context.Context, b *ledger.Batch) (*job.Batch, error)
 		view.Forecast, _, err = s.measure(ctx, b, p)
 	}
 	if err == nil {
-		s.awaitProvider(view.Forecast, p, b.Settings, float64(b.Counts.Total), float64(b.Counts.Succeeded), 1)
+		s.awaitProvider(view.Forecast, p, b.Settings, float64(b.Counts.Total), remainder{used: b.Books.Used, rows: b.Counts.Unfinished()}, 1)
 	}
 	return view, err
 }
@@ -72,11 +71,16 @@ func (s *Service) Show(ctx context.Context, id string) (*job.Batch, error) {
 // List returns every batch, newest first.
 func (s *Service) List(ctx context.Context) ([]*job.Batch, error) {
 	all, err := s.Store.Batches(ctx)
-	views := make([]*job.Batch, len(all))
-	for i := 0; err == nil && i < len(all); i++ {
-		views[i], err = s.summary(ctx, all[i])
+	if err != nil {
+		return nil, err
 	}
-	return views, err
+	views := make([]*job.Batch, len(all))
+	for i, b := range all {
+		if views[i], err = s.summary(ctx, b); err != nil {
+			return nil, err
+		}
+	}
+	return views, nil
 }
 
 // Definition returns what a batch was created from.
@@ -125,21 +129,4 @@ func (s *Service) Item(ctx context.Context, id string, ref ItemRef) (*ItemRecord
 		found.ArtifactNames = append(found.ArtifactNames, artifact.Folder(b.RunFolder).Run(item.Number).Name(path))
 	}
 	return found, err
-}
-
-// Scorable names the fields of a batch's answers, and the columns that they could be scored against.
-func (s *Service) Scorable(ctx context.Context, id string) (fields, columns []string, err error) {
-	b, p, err := s.load(ctx, id)
-	if err != nil {
-		return nil, nil, err
-	}
-	declared, _ := schema.Fields(p.OutputSchema())
-	for _, field := range declared {
-		fields = append(fields, field.Name)
-	}
-	d, err := s.Store.DatasetOf(ctx, b)
-	if err != nil {
-		return nil, nil, err
-	}
-	return fields, d.ColumnNames(), nil
 }

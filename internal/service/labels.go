@@ -123,3 +123,20 @@ func agree(a, b record.Value) bool {
 	}
 	return canonical(a) == canonical(b)
 }
+
+// Scorable names the fields of a batch's answers, and the columns that they could be scored against.
+func (s *Service) Scorable(ctx context.Context, id string) (fields, columns []string, err error) {
+	b, p, err := s.load(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	declared, _ := schema.Fields(p.OutputSchema())
+	for _, field := range declared {
+		fields = append(fields, field.Name)
+	}
+	d, err := s.Store.DatasetOf(ctx, b)
+	if err != nil {
+		return nil, nil, err
+	}
+	return fields, d.ColumnNames(), nil
+}

@@ -19,7 +19,7 @@ type Change struct {
 	Reason           string
 	// Settings are laid over the batch's.
 	Settings job.Settings
-	// ItemKeys narrow a retry or a rewind, and ErrorCode a retry.
+	// ItemKeys, unless nil, narrow a retry or a rewind, and ErrorCode a retry.
 	ItemKeys  []string
 	ErrorCode string
 	// Step is the name of the step that a rewind returns to.
@@ -90,6 +90,10 @@ func (s *Service) checkChange(ctx context.Context, b *ledger.Batch, p *pipeline.
 		if c.Step = slices.Index(names, change.Step); c.Step < 0 {
 			return problem.New(problem.Usage, "batch %s has no step %q; %s", b.ID, change.Step, text.Suggest(change.Step, names))
 		}
+	}
+	// A script whose variable is empty must not be taken to mean every item.
+	if change.ItemKeys != nil && len(change.ItemKeys) == 0 || slices.Contains(change.ItemKeys, "") {
+		return problem.New(problem.Usage, "no item is selected; choose some, or %s them all", change.Action)
 	}
 	for _, key := range change.ItemKeys {
 		row, err := s.Store.RowOfKey(ctx, b, key)

@@ -10,7 +10,6 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/price"
-	"github.com/tranche/tranche/model"
 )
 
 // measure forecasts the whole batch from its finished items. working is the sum of all items' seconds.
@@ -42,7 +41,7 @@ func (s *Service) measure(ctx context.Context, b *ledger.Batch, p *pipeline.Pipe
 	f = &job.Forecast{
 		Basis: "measured", Tokens: whole(sample.Tokens, float64(used.Tokens()), 1), ModelCalls: whole(sample.Calls, float64(used.Calls), 1),
 		Failures: &job.Range{Low: failed + failures.Low, Expected: failed + failures.Expected, High: failed + failures.High},
-		Ceiling:  s.ceiling(p, d, b.Settings, -1),
+		Ceiling:  s.ceiling(p, d, b.Settings, remainder{used, b.Counts.Unfinished(), unknownAttachments}),
 	}
 	if used.Unpriced == 0 {
 		f.CostUSD = new(whole(sample.Cost, float64(used.Cost), float64(price.Dollar)))
@@ -98,60 +97,4 @@ func callsInBudget(settings job.Settings, rates *price.Rates, tokensPerCall floa
 		calls = min(calls, float64(*budget.CostUSD)/float64(rates.Ceiling(input, output)))
 	}
 	return max(calls/4, 1)
-}
-
-// ceiling is the most that a batch's answered calls can take without a retry
-// command: by its budgets, and for a one-prompt job by its caps too. attached
-// is the mean tokens of a row's attachments, or -1 if that is unknown.
-func (s *Service) ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings job.Settings, attached int64) job.Budget {
-	ceiling, rows := settings.GlobalBudget, d.Rows-d.InvalidRows
-	if limit := settings.ItemBudget.ModelCalls; limit != nil && float64(*limit)*float64(rows) < 1e18 {
-		ceiling.ModelCalls = lower(ceiling.ModelCalls, *limit*rows)
-	}
-	if !p.Single || p.UsesTools() || rows == 0 {
-		return ceiling
-	}
-	prompt, attempts, outputCap := p.Steps[0].Prompt, float64(settings.Retries()+1), float64(settings.OutputCap())
-	if attempts*float64(rows) < 1e18 {
-		ceiling.ModelCalls = lower(ceiling.ModelCalls, int64(attempts)*rows)
-	}
-	if prompt.Attach != nil && attached < 0 {
-		return ceiling
-	}
-	total, most := promptSize(prompt, d.Columns)
-	var tokens, cost float64
-	priced := true
-	for _, name := range profilesOf(p.Plan, settings) {
-		target, err := s.Resolve(name)
-		if err != nil {
-			return ceiling
-		}
-		fixed := forecast.Measure(prompt.Request(target, []model.Message{{}}), target.Traits, max(attached, 0)).Bound + int64(prompt.Template.LiteralBytes())
-		// Each retry also sends the answers before it, and what was wrong with them.
-		const correctionTokens = 512
-		resent := (outputCap + correctionTokens) * (attempts - 1)
-		input := float64(fixed) + float64(total)/float64(rows) + resent/2
-		tokens = max(tokens, float64(rows)*attempts*(input+outputCap))
-		if priced = priced && target.Rates != nil; priced {
-			// Priced as the largest call, whose tier may be dearer.
-			largest := float64(fixed+most) + resent
-			perToken := float64(target.Rates.Ceiling(int64(largest), 0)) / largest
-			perCall := perToken*input + float64(target.Rates.Ceiling(int64(largest), int64(outputCap))) - perToken*largest
-			cost = max(cost, float64(rows)*attempts*perCall)
-		}
-	}
-	if tokens < 1e18 {
-		ceiling.Tokens = lower(ceiling.Tokens, int64(tokens))
-	}
-	if priced && cost < 1e18 {
-		ceiling.CostUSD = lower(ceiling.CostUSD, price.USD(cost))
-	}
-	return ceiling
-}
-
-func lower[N ~int64](limit *N, other N) *N {
-	if limit != nil && *limit < other {
-		return limit
-	}
-	return &other
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/process"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/tool"
 )
@@ -39,10 +37,8 @@ func (s *Service) reviewPermissions(_ context.Context, p *Preflight) error {
 	for _, step := range p.pipeline.All {
 		if step.Run != "" {
 			sandboxed := step.Sandbox && !s.NoSandbox
-			if sandboxed {
-				if err := process.CheckSandbox(); err != nil {
-					return problem.New(problem.InvalidJob, "step %q needs a sandbox: %w", step.Name, err)
-				}
+			if err := tool.CheckRunStep(step.Name, sandboxed); err != nil {
+				return err
 			}
 			p.Permissions.Commands = append(p.Permissions.Commands, CommandPermission{step.Name, step.Run, sandboxed})
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/export"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/prompt"
@@ -116,7 +117,7 @@ func (s *Service) datasetOf(ctx context.Context, request Request, plan *job.Plan
 	source.Hidden = workspace.Places(workspace.Options{Workspace: plan.Workspace, Repo: plan.Repo})
 	if request.Output != "" {
 		if output, err := filepath.Abs(request.Output); err == nil {
-			source.Hidden = append(source.Hidden, exportedFiles(output)...)
+			source.Hidden = append(source.Hidden, deliveredFiles(output, export.ParquetReady)...)
 		}
 	}
 	for _, ask := range plan.Asks() {

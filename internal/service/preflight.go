@@ -5,20 +5,18 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/price"
-	"github.com/tranche/tranche/internal/prompt"
 	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/workspace"
 )
 
-const samplePromptRows = 3
+// Prompts are shown for so many rows, which are sought among the first few.
+const samplePromptRows, mostRowsSampled = 3, 1000
 
 // Preflight is all that can be known of a job without calling a model.
 type Preflight struct {
@@ -51,9 +49,9 @@ type Preflight struct {
 
 // Model is one that a job calls.
 type Model struct {
-	// Profile is the name that the job uses for it.
-	Profile string       `json:"profile"`
+	// Name is what the job calls it, such as a profile's name, and Model is "provider/model".
 	Name    string       `json:"name"`
+	Model   string       `json:"model"`
 	Address string       `json:"address"`
 	Price   *price.Rates `json:"price"`
 	Demo    bool         `json:"demo"`
@@ -65,13 +63,7 @@ type SamplePrompt struct {
 	Step        string   `json:"step"`
 	System      string   `json:"system"`
 	Prompt      string   `json:"prompt"`
-	Attachments []string `json:"attachments,omitempty"`
-}
-
-// BudgetFit says whether the forecast fits each budget.
-type BudgetFit struct {
-	Item   bool `json:"item"`
-	Global bool `json:"global"`
+	Attachments []string `json:"attachments"`
 }
 
 // Preflight imports a job's data and checks the job against it.
@@ -92,7 +84,7 @@ func (s *Service) Preflight(ctx context.Context, request Request) (*Preflight, e
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.findBatch, s.checkSettings, s.reviewPermissions, s.samplePrompts, s.countReuse, s.forecastJob,
+		s.checkAttachments, s.findBatch, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countReuse, s.forecastJob,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err
@@ -100,88 +92,33 @@ func (s *Service) Preflight(ctx context.Context, request Request) (*Preflight, e
 	}
 	p.noteMissingValues()
 	p.noteFixedText()
+	p.noteUnusedModel()
 	for _, name := range slices.Sorted(maps.Keys(targets)) {
 		target := targets[name]
-		p.Models = append(p.Models, Model{Profile: name, Name: target.Traits.Name, Address: target.Traits.Address, Price: target.Rates, Demo: target.Demo})
+		p.Models = append(p.Models, Model{Name: name, Model: target.Traits.Name, Address: target.Traits.Address, Price: target.Rates, Demo: target.Demo})
 	}
 	return p, nil
+}
+
+// RowsLeft counts the rows that launching the job would work on.
+func (p *Preflight) RowsLeft() int64 {
+	switch {
+	case p.batch == nil:
+		return p.Rows
+	case p.request.RetryFailed:
+		return p.batch.Counts.Total - p.batch.Counts.Succeeded
+	}
+	return p.batch.Counts.Unfinished()
 }
 
 func (p *Preflight) warn(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
-func (s *Service) checkSettings(_ context.Context, p *Preflight) error {
-	var base job.Settings
-	if p.batch != nil {
-		base = p.batch.Settings
-	} else if p.pipeline.Plan.Kind == job.PromptList {
-		base = job.Settings{Concurrency: new(1), ContinueOnError: new(false)}
-	}
-	// A copy, since the batch is launched with what is implied here.
-	p.request.Job = new(*p.request.Job)
-	s.implyDelivery(p.pipeline.Plan, &p.request.Job.Settings, base)
-	p.Settings = p.request.Job.Over(base)
-	if err := s.validateSettings(p.pipeline, p.Settings); err != nil {
-		return err
-	}
-	return p.Settings.FixDeadline(time.Now())
-}
-
-// validateSettings checks run settings against the models that a batch calls.
-func (s *Service) validateSettings(p *pipeline.Pipeline, settings job.Settings) error {
-	if err := settings.Validate(); err != nil {
-		return invalidJob(err)
-	}
-	for _, name := range profilesOf(p.Plan, settings) {
-		target, err := s.Resolve(name)
-		if err != nil && name == settings.Fallback() {
-			return fmt.Errorf("fallback_profile: %w", err)
-		}
-		// A host with another configuration may know a profile that this one does not.
-		if err == nil {
-			if err := job.CheckPriced(name, target.Rates != nil, settings, s.Config.ProjectBudget); err != nil {
-				return err
-			}
-		}
-	}
-	return s.checkDelivery(p.Plan, settings)
-}
-
-func profilesOf(plan *job.Plan, settings job.Settings) []string {
-	names := slices.Sorted(maps.Keys(plan.Models))
-	if fallback := settings.Fallback(); fallback != "" {
-		names = append(names, fallback)
-	}
-	return names
-}
-
-// checkKeys opens each model, which fails for one whose key is missing.
-func (s *Service) checkKeys(ctx context.Context, plan *job.Plan, settings job.Settings) error {
-	for _, name := range profilesOf(plan, settings) {
-		target, err := s.Resolve(name)
-		if err == nil {
-			_, err = target.Open(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// CheckKeys says whether this process has the keys that the job needs, if it has work left.
-func (s *Service) CheckKeys(ctx context.Context, p *Preflight) error {
-	if b := p.batch; b != nil && b.Counts.Unfinished() == 0 && (!p.request.RetryFailed || b.Counts.Succeeded == b.Counts.Total) {
-		return nil
-	}
-	return s.checkKeys(ctx, p.pipeline.Plan, p.Settings)
-}
-
 func (s *Service) samplePrompts(ctx context.Context, p *Preflight) error {
 	sampled := 0
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
-		if err != nil || sampled == samplePromptRows || row.Number > 1000 {
+		if err != nil || sampled == samplePromptRows || row.Number > mostRowsSampled {
 			return err
 		}
 		fields, before := record.Parse(row.Data), len(p.SamplePrompts)
@@ -191,7 +128,7 @@ func (s *Service) samplePrompts(ctx context.Context, p *Preflight) error {
 			}
 			question, fault := step.Prompt.Fill(func(name string) (record.Value, bool) { return p.pipeline.Value(name, fields, nil) })
 			if fault == nil {
-				p.SamplePrompts = append(p.SamplePrompts, SamplePrompt{row.Number, step.Name, step.Prompt.System, question.Text, question.Files})
+				p.SamplePrompts = append(p.SamplePrompts, SamplePrompt{row.Number, step.Name, step.Prompt.System, question.Text, append([]string{}, question.Files...)})
 			}
 		}
 		if len(p.SamplePrompts) > before {
@@ -199,46 +136,4 @@ func (s *Service) samplePrompts(ctx context.Context, p *Preflight) error {
 		}
 	}
 	return nil
-}
-
-// noteMissingValues reports the rows, anywhere in the dataset, that lack a key which a template needs.
-func (p *Preflight) noteMissingValues() {
-	needed := slices.Clone(p.pipeline.Used)
-	for _, step := range p.pipeline.All {
-		if step.CommitMessage != nil {
-			needed = append(needed, step.CommitMessage.Uses()...)
-		}
-		if step.Prompt != nil {
-			needed = append(needed, step.Prompt.Attach...)
-		}
-	}
-	for _, column := range p.Dataset.Columns {
-		if column.Missing == 0 || !slices.Contains(needed, column.Name) || slices.Contains(p.pipeline.Declared, column.Name) {
-			continue
-		}
-		p.warn("%q is missing from %s, which will fail with missing_value", column.Name, text.Count(column.Missing, "row"))
-		for _, line := range column.MissingLines {
-			p.Errors = append(p.Errors, job.RowError{Line: line, Message: fmt.Sprintf("%s: %v", job.MissingValue, &prompt.MissingError{Name: column.Name})})
-		}
-	}
-	slices.SortStableFunc(p.Errors, func(a, b job.RowError) int { return int(a.Line - b.Line) })
-}
-
-// noteFixedText warns of placeholders where none is filled in, and of answers that go nowhere.
-func (p *Preflight) noteFixedText() {
-	columns := p.Dataset.ColumnNames()
-	for _, step := range p.pipeline.All {
-		if step.Prompt == nil {
-			continue
-		}
-		for _, shared := range append([]string{step.Prompt.SystemPrompt}, step.Prompt.CachedPrompts...) {
-			if at := slices.IndexFunc(prompt.Mentions(shared), func(name string) bool { return slices.Contains(columns, name) }); at >= 0 {
-				p.warn("{%s} is sent as it stands: the system prompt and cached prompts are the same for every row", prompt.Mentions(shared)[at])
-			}
-		}
-		if !p.pipeline.Single && step.SaveAs == "" && step.OutputSchema == nil && len(step.Prompt.AllowedTools) == 0 {
-			p.warn("the answer of step %q is not added to the record; give the step save_as or output_schema", step.Name)
-		}
-	}
-	p.Warnings = slices.Compact(p.Warnings)
 }

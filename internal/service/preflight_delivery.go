@@ -6,12 +6,10 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/batchapi"
-	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/tool"
-	"github.com/tranche/tranche/model"
 )
 
 // mostRounds ends the count of rounds, which is hopeless long before.
@@ -31,7 +29,7 @@ type Delivery struct {
 func (s *Service) forecastDelivery(p *Preflight, f *job.Forecast) {
 	rows, finished := float64(max(p.Rows-p.Dataset.InvalidRows, 1)), 0.0
 	if p.batch != nil {
-		if finished = float64(p.batch.Counts.Succeeded); finished >= rows || p.batch.Counts.Unfinished() == 0 && !p.request.RetryFailed {
+		if finished = float64(p.batch.Counts.Succeeded); finished >= rows || p.RowsLeft() == 0 {
 			return
 		}
 	}
@@ -42,7 +40,7 @@ func (s *Service) forecastDelivery(p *Preflight, f *job.Forecast) {
 	}
 	p.Delivery = &Delivery{WindowSeconds: offer.Window.Seconds(), Rounds: 1, TriesLive: offer.Live && finished == 0}
 	p.noteRounds(f, rows, rows-cmp.Or(finished, float64(p.Reuse.Reused)))
-	s.awaitProvider(f, p.pipeline, p.Settings, rows, finished, float64(p.Delivery.Rounds))
+	s.awaitProvider(f, p.pipeline, p.Settings, rows, p.remainder(), float64(p.Delivery.Rounds))
 	if p.Settings.StopsOnError() || p.pipeline.Access() == tool.Shared && p.pipeline.Writes(s.Config) {
 		p.warn("with batch delivery all rows are under way at once, so they do not run in order, and a failure stops none that has been submitted")
 	}
@@ -104,20 +102,7 @@ func (p *Preflight) noteRounds(f *job.Forecast, rows, rest float64) {
 
 // rounds counts the submissions that it takes to run the rest of the rows, or to spend the budget.
 func (p *Preflight) rounds(f *job.Forecast, rows, rest float64, outputCap int) int {
-	var worst amounts
-	for _, step := range p.pipeline.Steps {
-		if step.Prompt == nil {
-			continue
-		}
-		target := p.targets[step.Prompt.Model]
-		size, _ := promptSize(step.Prompt, p.Dataset.Columns)
-		input := forecast.Measure(step.Prompt.Request(target, []model.Message{{}}), target.Traits, p.attached).Bound +
-			int64(step.Prompt.Template.LiteralBytes()) + size/int64(rows)
-		worst.tokens = max(worst.tokens, float64(input)+float64(outputCap))
-		if target.Rates != nil {
-			worst.dollars = max(worst.dollars, target.Rates.Batch().Ceiling(input, int64(outputCap)).Dollars())
-		}
-	}
+	worst := p.reservation(outputCap)
 	count := func(limit, whole, worst float64) (rounds int) {
 		each := whole / rows
 		for left, rest := limit-each*(rows-rest), rest; rest > 0 && left >= worst && rounds < mostRounds; rounds++ {

@@ -18,7 +18,7 @@ func (s *Service) Preview(ctx context.Context, versionID string, ask job.Ask, nu
 	}
 	prompt, err := pipeline.NewPrompt(ask, d.ColumnNames(), false)
 	if err != nil {
-		return nil, invalidJob(err)
+		return nil, problem.Default(problem.InvalidJob, err)
 	}
 	for row, err := range s.Store.Rows(ctx, d, max(number, 1)-1) {
 		if err != nil {
@@ -31,7 +31,7 @@ func (s *Service) Preview(ctx context.Context, versionID string, ask job.Ask, nu
 		if fault != nil {
 			return nil, problem.New(problem.InvalidData, "row %d will fail without a call: %w", row.Number, fault)
 		}
-		return &SamplePrompt{Row: row.Number, Step: "prompt", System: prompt.System, Prompt: question.Text}, nil
+		return &SamplePrompt{Row: row.Number, Step: "prompt", System: prompt.System, Prompt: question.Text, Attachments: []string{}}, nil
 	}
 	return nil, problem.New(problem.NotFound, "there is no row %d; the rows are numbered from 1 to %d", number, d.Rows)
 }

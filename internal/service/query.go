@@ -1,17 +1,17 @@
 package service
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"iter"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/record"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -50,14 +50,32 @@ func (q Query) check() error {
 	return nil
 }
 
-// matcher says whether an item holds the text that is sought.
+// matcher says whether an item holds the text that is sought. Fields' names do not count, since every item has them.
 func (q Query) matcher() func(*job.Item) bool {
-	quoted := record.AppendString(nil, q.Search)
-	sought := bytes.ToLower(quoted[1 : len(quoted)-1])
-	holds := func(place json.RawMessage) bool { return bytes.Contains(bytes.ToLower(place), sought) }
+	sought := strings.ToLower(q.Search)
+	holds := func(words string) bool { return strings.Contains(strings.ToLower(words), sought) }
 	return func(item *job.Item) bool {
-		return len(sought) == 0 || holds(item.Input) || holds(item.Output) || item.Error != nil && holds(record.AppendString(nil, item.Error.Message))
+		return sought == "" || anyValue(gjson.ParseBytes(item.Input), holds) || anyValue(gjson.ParseBytes(item.Output), holds) ||
+			item.Error != nil && holds(item.Error.Message)
 	}
+}
+
+// anyValue tests each string, number and boolean in a value, at any depth.
+func anyValue(value gjson.Result, test func(string) bool) bool {
+	switch value.Type {
+	case gjson.Null:
+		return false
+	case gjson.String:
+		return test(value.Str)
+	case gjson.JSON:
+		for _, member := range value.ForEach {
+			if anyValue(member, test) {
+				return true
+			}
+		}
+		return false
+	}
+	return test(value.Raw)
 }
 
 // candidates yields the items in the query's state, and skips the rows where there can be none.

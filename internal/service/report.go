@@ -20,7 +20,7 @@ type Report struct {
 	*job.Batch
 	Failures []FailureGroup `json:"failures"`
 	// Calls counts calls by how they ended, such as "answered" and "rejected".
-	Calls   map[ledger.State]int64 `json:"calls"`
+	Calls   map[ledger.State]int64 `json:"calls_by_state"`
 	ByModel map[string]job.Usage   `json:"usage_by_model"`
 	// CacheShare is the share of input tokens read from a prompt cache.
 	CacheShare     float64    `json:"cache_share"`

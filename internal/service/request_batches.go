@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +18,6 @@ import (
 
 const (
 	refusedPrefix = "requests/refused/"
-	resultPrefix  = "requests/result/"
 	// mostPlannedModels bounds the names that are looked up when a batch is created. Lines may use more.
 	mostPlannedModels = 100
 )
@@ -79,7 +77,7 @@ func (s *Service) importRequests(ctx context.Context, file *RequestFile) (*Datas
 		copied <- err
 	}()
 	d, err := s.Import(ctx, Source{
-		Dataset: job.Dataset{Source: "-", Format: "jsonl", Encoding: "utf-8", IdentityField: "custom_id"}, Stdin: content, Label: file.Name,
+		Dataset: job.Dataset{Source: "-", Format: "jsonl", Name: file.Name, Encoding: "utf-8", IdentityField: "custom_id"}, Stdin: content, Uploaded: true,
 	})
 	content.Close()
 	// The store's failure is not the file's fault.
@@ -141,6 +139,12 @@ func (s *Service) RequestBatch(ctx context.Context, id string) (*RequestBatch, e
 	return refused, err
 }
 
+// IsRefusedOrder says whether an id is that of an order whose file was refused, and which so has no batch.
+func (s *Service) IsRefusedOrder(ctx context.Context, id string) bool {
+	order, err := s.RequestBatch(ctx, id)
+	return err == nil && order.Batch == nil
+}
+
 // RequestBatchIDs lists all orders, oldest first.
 func (s *Service) RequestBatchIDs(ctx context.Context) ([]string, error) {
 	ids, err := s.namesUnder(ctx, refusedPrefix)
@@ -155,49 +159,4 @@ func (s *Service) RequestBatchIDs(ctx context.Context) ([]string, error) {
 	}
 	slices.Sort(ids)
 	return ids, err
-}
-
-// RequestItems yields the items of a batch that has ended. It ends with an error
-// if the batch was retried meanwhile, since they may then be of two moments.
-func (s *Service) RequestItems(ctx context.Context, b *RequestBatch) iter.Seq2[*ledger.Item, error] {
-	return func(yield func(*ledger.Item, error) bool) {
-		for item, err := range s.Store.Items(ctx, b.Batch, ledger.Filter{}) {
-			if !yield(item, err) || err != nil {
-				return
-			}
-		}
-		now, err := s.Store.Reload(ctx, b.Batch)
-		if err == nil && now.Revision != b.Batch.Revision {
-			err = problem.New(problem.StaleRevision, "batch %s has been retried; ask for its files again when it has ended", b.ID)
-		}
-		if err != nil {
-			yield(nil, err)
-		}
-	}
-}
-
-// ResultNote is what is kept of a result file, whose content is made from the ledger each time.
-type ResultNote struct {
-	// Bytes is 0 until the file has been measured.
-	Bytes   int64
-	Deleted bool
-}
-
-// ResultNote reads the note on one of a batch's files.
-func (s *Service) ResultNote(ctx context.Context, b *RequestBatch, fileID string) (note ResultNote, err error) {
-	_, err = s.readNote(ctx, b.Batch.Owner(0), resultPrefix+fileID, &note.Bytes)
-	if err == nil {
-		_, err = s.readNote(ctx, b.Batch.Owner(0), resultPrefix+fileID+"/deleted", &note.Deleted)
-	}
-	return note, err
-}
-
-// NoteResultSize records how large a result file is.
-func (s *Service) NoteResultSize(ctx context.Context, b *RequestBatch, fileID string, size int64) error {
-	return s.putNote(ctx, b.Batch.Owner(0), resultPrefix+fileID, size)
-}
-
-// DeleteResult stops offering a result file. The batch keeps its items.
-func (s *Service) DeleteResult(ctx context.Context, b *RequestBatch, fileID string) error {
-	return s.putNote(ctx, b.Batch.Owner(0), resultPrefix+fileID+"/deleted", true)
 }

@@ -4,8 +4,6 @@ package service
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/tranche/tranche/internal/config"
@@ -35,13 +33,7 @@ func Open(ctx context.Context, location string, cfg *config.Config, resolve conf
 }
 
 // Exists says whether Open would find a store, and not have to create one.
-func Exists(location string) bool {
-	if ledger.IsPostgres(location) {
-		return true
-	}
-	_, err := os.Stat(filepath.Clean(location))
-	return !os.IsNotExist(err)
-}
+func Exists(location string) bool { return ledger.Exists(location) }
 
 // Close releases the store.
 func (s *Service) Close() error { return s.Store.Close() }
@@ -66,3 +58,6 @@ func (s *Service) load(ctx context.Context, id string) (*ledger.Batch, *pipeline
 	p, err := s.pipeline(ctx, b)
 	return b, p, err
 }
+
+// Check verifies the store's invariants, and returns what breaks them.
+func (s *Service) Check(ctx context.Context) ([]string, error) { return s.Store.Check(ctx) }

@@ -25,17 +25,17 @@ const (
 // Spread is how the answers in one field divide. Free text has none.
 type Spread struct {
 	// Field is "" for an answer that has no fields.
-	Field string `json:"field"`
+	Field string
 	// Answers counts the values, a list's one by one, and Other those in none of the Shares.
-	Answers int64   `json:"answers"`
-	Other   int64   `json:"other"`
-	Shares  []Share `json:"shares"`
+	Answers int64
+	Other   int64
+	Shares  []Share
 }
 
 // Share counts the answers with one value, or in one range of numbers.
 type Share struct {
-	Value string `json:"value"`
-	Count int64  `json:"count"`
+	Value string
+	Count int64
 }
 
 func spreads(schema []byte, sample []*ledger.Glimpsed) []Spread {

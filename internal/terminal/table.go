@@ -11,6 +11,8 @@ import (
 
 const (
 	gap = 2
+	// narrowest is the least that a column is cut to.
+	narrowest = 8
 	// mostCellRunes bounds a cell where there is no width to fit.
 	mostCellRunes = 500
 )
@@ -61,26 +63,37 @@ func (t *Table) Flush() {
 	if len(t.rows) == 0 {
 		return
 	}
-	widths := make([]int, len(t.rows[0]))
-	for _, row := range t.rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], lipgloss.Width(cell.Text))
-		}
-	}
-	over := gap*(len(widths)-1) - t.screen.Width()
-	for _, width := range widths {
-		over += width
-	}
-	for flexible := widths[min(t.kept, len(widths)):]; over > 0 && len(flexible) > 0 && slices.Max(flexible) > 8; over-- {
-		flexible[slices.Index(flexible, slices.Max(flexible))]--
-	}
+	widths := t.widths(len(t.rows[0]))
 	for _, row := range t.rows {
 		var line strings.Builder
-		for i, cell := range row {
+		for i, cell := range row[:len(widths)] {
 			cell.Text = fit(cell.Text, widths[i])
 			line.WriteString(t.screen.render(cell) + strings.Repeat(" ", max(widths[i]-lipgloss.Width(cell.Text), 0)+gap))
 		}
 		t.screen.write(strings.TrimRight(line.String(), " ") + "\n")
 	}
 	t.rows = nil
+}
+
+// widths fits the first columns to the screen. It cuts the widest that may be
+// cut, and leaves out the last column if that is not enough.
+func (t *Table) widths(columns int) []int {
+	widths := make([]int, columns)
+	for _, row := range t.rows {
+		for i, cell := range row[:columns] {
+			widths[i] = max(widths[i], lipgloss.Width(cell.Text))
+		}
+	}
+	over := gap*(columns-1) - t.screen.Width()
+	for _, width := range widths {
+		over += width
+	}
+	flexible := widths[min(t.kept, columns):]
+	for ; over > 0 && len(flexible) > 0 && slices.Max(flexible) > narrowest; over-- {
+		flexible[slices.Index(flexible, slices.Max(flexible))]--
+	}
+	if over > 0 && len(flexible) > 0 && columns > 1 {
+		return t.widths(columns - 1)
+	}
+	return widths
 }

@@ -29,7 +29,7 @@ const (
 	Command
 )
 
-// Span is text in a tone. As an argument of Printf it takes the verb %s.
+// Span is text in a tone. As an argument of Line or Field it takes the verb %s.
 type Span struct {
 	Tone Tone
 	Text string
@@ -55,7 +55,7 @@ func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // New returns a screen that writes to file.
 func New(file *os.File) *Screen {
-	s := &Screen{file: file, isTerminal: IsTerminal(file) && os.Getenv("TERM") != "dumb"}
+	s := &Screen{file: file, isTerminal: IsTerminal(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)}
 	if s.isTerminal {
 		style := lipgloss.NewRenderer(file).NewStyle()
 		colour := func(ansi string) lipgloss.Style { return style.Foreground(lipgloss.Color(ansi)) }

@@ -61,3 +61,15 @@ func TestLinesGoAboveTheStatus(t *testing.T) {
 		t.Errorf("wrote %q, want %q", got, want)
 	}
 }
+
+func TestATableLeavesOutColumnsBeforeItWraps(t *testing.T) {
+	key := strings.Repeat("k", 64)
+	got := written(t, true, func(s *Screen) {
+		table := s.Table(1, "KEY", "CHANGED", "TITLE")
+		table.Row(key, "1 minute ago", "tickets.csv")
+		table.Flush()
+	})
+	if !strings.HasSuffix(got, "CHANGED\n"+key+"  1 minute ago\n") {
+		t.Errorf("wrote\n%s", got)
+	}
+}

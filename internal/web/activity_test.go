@@ -13,18 +13,23 @@ func TestActivity(t *testing.T) {
 		for range 2 * rows {
 			s.permits <- struct{}{}
 		}
-		b, a := s.run(id, ""), s.api("GET", "/batches/"+id+"/activity", "")
-		want(t, "items sampled", a.get("sampled_items").Int(), int64(min(rows, 1000)))
-		want(t, "causes", a.get("causes.#.[code,count]").Raw, `[["invalid_json",`+b.get("counts.failed").Raw+`]]`)
-		moments := a.get("timeline").Array()
-		want(t, "the timeline's end", moments[len(moments)-1].Get("[finished,cost_usd]").Raw, b.get("[counts.total,usage.cost_usd]").Raw)
-		for i := 1; i < len(moments); i++ {
-			want(t, "the timeline rises", moments[i].Get("finished").Num >= moments[i-1].Get("finished").Num, true)
+		b := s.run(id, "")
+		a, err := s.svc.Activity(t.Context(), id)
+		if err != nil || len(a.Causes) != 1 {
+			t.Fatal(a, err)
+		}
+		want(t, "items sampled", a.Sampled, int64(min(rows, 1000)))
+		want(t, "the cause", a.Causes[0].Code, "invalid_json")
+		want(t, "its count", a.Causes[0].Count, b.get("counts.failed").Int())
+		end := a.Timeline[len(a.Timeline)-1]
+		want(t, "the timeline's end", [2]float64{end.Finished, end.CostUSD}, [2]float64{float64(rows), b.get("usage.cost_usd").Num})
+		for i := 1; i < len(a.Timeline); i++ {
+			want(t, "the timeline rises", a.Timeline[i].Finished >= a.Timeline[i-1].Finished, true)
 		}
 		billing := float64(len(s.walk(apiRoot+"/batches/"+id+`/items?limit=1000&search=billing&state=succeeded`, "row"))) / b.get("counts.succeeded").Num
-		spread := a.get("spreads.0")
-		want(t, "the commonest answer", spread.Get("[field,shares.0.value]").Raw, `["label","billing"]`)
-		if share := spread.Get("shares.0.count").Num / spread.Get("answers").Num; math.Abs(share-billing) > map[string]float64{"sampled": 0.02}[id] {
+		spread := a.Spreads[0]
+		want(t, "the commonest answer", spread.Field+": "+spread.Shares[0].Value, "label: billing")
+		if share := portion(spread.Shares[0].Count, spread.Answers); math.Abs(share-billing) > map[string]float64{"sampled": 0.02}[id] {
 			t.Errorf("%s: billing has a share of %g, and is shown with %g", id, billing, share)
 		}
 	}

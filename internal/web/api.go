@@ -145,3 +145,8 @@ func olderThan[T any](all []T, number func(T) int64, cursor int64, limit int) (p
 	}
 	return all[:limit], number(all[limit-1])
 }
+
+func (c *call) created(path string) {
+	c.status = http.StatusCreated
+	c.w.Header().Set("Location", apiRoot+path)
+}

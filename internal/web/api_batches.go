@@ -60,11 +60,15 @@ func (s *Server) deleteBatch(c *call) (any, error) {
 	if c.in.err != nil {
 		return nil, c.in.err
 	}
-	b, err := s.svc.Batch(c.Context(), c.PathValue("id"))
+	return s.svc.DeleteBatch(c.Context(), c.PathValue("id"), keep)
+}
+
+func (s *Server) getDefinition(c *call) (any, error) {
+	j, err := s.jobOfBatch(c.Context(), c.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
-	return s.svc.Delete(c.Context(), b.ID, keep)
+	return asWritten(j), nil
 }
 
 func (s *Server) watchBatch(c *call) (any, error) {
@@ -116,11 +120,8 @@ func (c command) change(action job.Action) (service.Change, error) {
 			return service.Change{}, problem.New(problem.Usage, "%s takes no %s", action, field.name)
 		}
 	}
-	switch {
-	case c.Pilot < 0:
+	if c.Pilot < 0 {
 		return service.Change{}, problem.New(problem.Usage, "pilot is a number of rows, from 1 upwards")
-	case c.ItemKeys != nil && len(c.ItemKeys) == 0:
-		return service.Change{}, problem.New(problem.Usage, "no item is selected; choose some, or %s them all", action)
 	}
 	return service.Change{
 		Action: action, ExpectedRevision: c.ExpectedRevision, Reason: c.Reason, Settings: c.Settings,

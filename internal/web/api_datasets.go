@@ -1,8 +1,6 @@
 package web
 
 import (
-	"net/http"
-
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/service"
 )
@@ -14,11 +12,6 @@ func (s *Server) importDataset(c *call) (any, error) {
 	}
 	c.created("/datasets/" + d.VersionID)
 	return d, nil
-}
-
-func (c *call) created(path string) {
-	c.status = http.StatusCreated
-	c.w.Header().Set("Location", apiRoot+path)
 }
 
 func (s *Server) listDatasets(c *call) (any, error) {
@@ -33,14 +26,6 @@ func (s *Server) listDatasets(c *call) (any, error) {
 }
 
 func versionOrder(v *service.Version) int64 { return v.Number }
-
-func (s *Server) deleteDataset(c *call) (any, error) {
-	d, err := s.svc.Dataset(c.Context(), c.PathValue("id"))
-	if err != nil {
-		return nil, err
-	}
-	return s.svc.Delete(c.Context(), d.VersionID, false)
-}
 
 // preview asks how a prompt looks for one row, counted from 1.
 type preview struct {

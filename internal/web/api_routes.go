@@ -35,7 +35,7 @@ func (s *Server) endpoints() []endpoint {
 			query: importOptions, body: media{"application/octet-stream", "multipart/form-data"}, reply: service.Dataset{}, creates: true, handle: s.importDataset},
 		{method: get, path: "/datasets", id: "listDatasets", summary: "List dataset versions, newest first", query: paging, reply: []service.Version{}, handle: s.listDatasets},
 		{method: get, path: dataset, id: "getDataset", summary: "Get a version's schema, sample and errors", reply: service.Dataset{}, handle: byID(s.svc.Dataset)},
-		{method: del, path: dataset, id: "deleteDataset", summary: "Delete a version that no batch uses", reply: service.Deleted{}, handle: s.deleteDataset},
+		{method: del, path: dataset, id: "deleteDataset", summary: "Delete a version that no batch uses", reply: service.Deleted{}, handle: byID(s.svc.DeleteDataset)},
 		{method: post, path: dataset + "/preview", id: "previewPrompt", summary: "Render a prompt for one row", body: preview{}, reply: service.SamplePrompt{}, handle: s.previewPrompt},
 
 		{method: post, path: "/preflight", id: "preflight", summary: "Check a job and forecast its cost, without calling a model",
@@ -46,9 +46,8 @@ func (s *Server) endpoints() []endpoint {
 		{method: get, path: batch, id: "getBatch", summary: "Get a batch, with its history", reply: job.Batch{}, handle: byID(s.svc.Show)},
 		{method: del, path: batch, id: "deleteBatch", summary: "Delete a batch, and its data unless another batch uses that",
 			query: []parameter{{"keep_dataset", "boolean", "Keep the dataset version."}}, reply: service.Deleted{}, handle: s.deleteBatch},
-		{method: get, path: batch + "/definition", id: "getDefinition", summary: "Get what a batch was created from", reply: job.Plan{}, handle: byID(s.svc.Definition)},
+		{method: get, path: batch + "/definition", id: "getDefinition", summary: "Get the job that would make a batch again, with its present run settings", reply: job.Job{}, handle: s.getDefinition},
 		{method: get, path: batch + "/events", id: "watchBatch", summary: "Receive the batch whenever it changes, at most once a second", reply: media{eventStream}, handle: s.watchBatch},
-		{method: get, path: batch + "/activity", id: "getActivity", summary: "Get progress over time, the spread of answers and the causes of failures", reply: service.Activity{}, handle: byID(s.svc.Activity)},
 		{method: get, path: batch + "/submissions", id: "listSubmissions", summary: "List what a provider's batch service holds of a batch", reply: []service.Submission{}, handle: byID(s.svc.Submissions)},
 		{method: get, path: batch + "/report", id: "getReport", summary: "Get failures, latency and usage, from all of a batch's calls", reply: service.Report{}, handle: byID(s.svc.Report)},
 		{method: get, path: batch + "/export", id: "exportBatch", summary: "Download every row, in input order", reply: exportTypes(), handle: s.exportBatch,
@@ -61,9 +60,9 @@ func (s *Server) endpoints() []endpoint {
 		{method: get, path: batch + "/score", id: "scoreBatch", summary: "Score answers against a column of right ones", reply: service.Score{}, handle: s.scoreBatch,
 			query: append(slices.Clone(labelling), parameter{"limit", "integer", "How many of the rows that disagree to list, from 1 to 1000. The default is 100."})},
 		{method: get, path: "/compare", id: "compareBatches", summary: "Set batches over one dataset version side by side", reply: service.Comparison{},
-			query: append(slices.Clone(labelling), parameter{"batch", "array", "A batch's id. Give two or more."}),
+			query: append(slices.Clone(labelling), parameter{"batch_id", "array", "A batch's id. Give two or more."}),
 			handle: func(c *call) (any, error) {
-				return s.svc.Compare(c.Context(), c.in.Values["batch"], c.in.Get("field"), c.in.Get("gold"))
+				return s.svc.Compare(c.Context(), c.in.Values["batch_id"], c.in.Get("field"), c.in.Get("gold"))
 			}},
 		{method: get, path: "/workers", id: "listWorkers", summary: "List the hosts of a Postgres store that are alive, and what they hold", reply: []service.Worker{},
 			handle: func(c *call) (any, error) { return s.svc.Workers(c.Context()) }},

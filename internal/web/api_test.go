@@ -75,6 +75,7 @@ func TestPaging(t *testing.T) {
 	for query, rows := range map[string]string{
 		"state=failed&limit=2": "25 50 75", "error_code=invalid_json&limit=3": "25 50 75", "error_code=timeout": "", "state=pending": "",
 		"search=PARCEL&limit=4": "4 11 18 25 32 39 46 53 60 67 74", "search=parcel&state=failed": "25", "search=not+valid+json&limit=1": "25 50 75",
+		"search=category": "", "search=label": "", "search=t-1007": "7",
 	} {
 		want(t, query, strings.Join(s.walk(apiRoot+"/batches/a/items?"+query, "row"), " "), rows)
 	}
@@ -136,7 +137,7 @@ func TestPilotsReuseScoreAndCompare(t *testing.T) {
 		}
 	}
 	want(t, "the score", s.api("GET", "/batches/small/score?gold=category", "").get("[correct,total,not_run]").Raw, fmt.Sprintf("[%d,60,60]", right))
-	c := s.api("GET", "/compare?batch=small&batch=large&gold=category", "")
+	c := s.api("GET", "/compare?batch_id=small&batch_id=large&gold=category", "")
 	want(t, "the comparison", c.get("[rows,batches.0.score.correct,pairs.0.too_small_to_tell]").Raw, fmt.Sprintf("[60,%d,false]", right))
 	wantText(t, s.send("GET", "/compare?batch=small&batch=large&gold=category", "").body, "2 is more accurate")
 
@@ -186,4 +187,12 @@ func TestEventsFollowABatchUntilItIsDeleted(t *testing.T) {
 	s.api("DELETE", "/batches/b", "")
 	name, _ := next()
 	want(t, "the last", name, "gone")
+}
+
+func TestADefinitionCanBeSentBackAsAJob(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", Options{})
+	s.create("b", s.upload("tickets.csv", tickets(3)), "small", "system_prompt", "@@notes.txt")
+	again := s.api("POST", "/batches", s.api("GET", "/batches/b/definition", "").body)
+	want(t, "the batch that it is", again.get("batch_id").Str, "b")
 }

@@ -101,9 +101,9 @@ type auditor struct {
 
 func newAuditor(t *testing.T) *auditor {
 	t.Helper()
-	axe, err := os.ReadFile(os.Getenv("TRANCHE_TEST_AXE"))
+	axe, err := os.ReadFile(testenv.Named(t, "TRANCHE_TEST_AXE", "axe-core's axe.min.js"))
 	if err != nil {
-		testenv.Lacks(t, "needs TRANCHE_TEST_AXE to name axe-core's axe.min.js")
+		t.Fatal(err)
 	}
 	return &auditor{newTab(t), string(axe), os.Getenv("TRANCHE_TEST_SCREENSHOTS")}
 }

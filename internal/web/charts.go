@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/service"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -77,7 +78,7 @@ func chartsOf(b *job.Batch, timeline []service.Moment) []chart {
 	title, spent, write := "Tokens used", series(func(m service.Moment) float64 { return m.Tokens }), text.Rough
 	limit := float64(*cmp.Or(budget.Tokens, new(int64)))
 	if b.Usage.CostUSD != nil && end.CostUSD > 0 && (budget.CostUSD != nil || budget.Tokens == nil) {
-		title, spent, write, limit = "Spend", series(func(m service.Moment) float64 { return m.CostUSD }), dollars, 0
+		title, spent, write, limit = "Spend", series(func(m service.Moment) float64 { return m.CostUSD }), price.Rough, 0
 		if budget.CostUSD != nil {
 			limit = budget.CostUSD.Dollars()
 		}
@@ -102,68 +103,6 @@ func throughputChart(done []float64, seconds float64) chart {
 		rates[i] = per * (done[to] - done[from]) / (seconds * float64(to-from) / float64(last))
 	}
 	c := lineChart("Throughput", rates, seconds, 0, text.Rough)
-	c.Summary = fmt.Sprintf("%s rows a %s on average", text.Rough(per*done[last]/seconds), unit)
+	c.Summary = fmt.Sprintf("Rows a %s: %s on average", unit, text.Rough(per*done[last]/seconds))
 	return c
-}
-
-// scatter sets cost against accuracy. Its coordinates are percentages from the left and the top.
-type scatter struct {
-	Dots           []dot
-	Across, Upward []tick
-	Logarithmic    bool
-}
-
-type dot struct {
-	Number int
-	// Low and High are the ends of the accuracy's interval.
-	X, Y, Low, High float64
-}
-
-type tick struct {
-	At    float64
-	Label string
-}
-
-// scatterOf is nil unless two batches have both a cost and an accuracy.
-func scatterOf(c *service.Comparison) *scatter {
-	plot, lowest := &scatter{}, 1.0
-	var costs []float64
-	for i, b := range c.Batches {
-		if b.Score != nil && b.Score.Total > 0 && b.ProjectedCostUSD != nil {
-			plot.Dots = append(plot.Dots, dot{i + 1, b.ProjectedCostUSD.Expected, b.Score.Accuracy, b.Score.Low, b.Score.High})
-			costs, lowest = append(costs, b.ProjectedCostUSD.Expected), min(lowest, b.Score.Low)
-		}
-	}
-	if len(costs) < 2 {
-		return nil
-	}
-	// The axis ends at 100%, and spans a multiple of 20 points so that its quarters are round.
-	span := max(math.Ceil(5*(1-lowest))/5, 0.2)
-	y := func(share float64) float64 { return tenths(100 * (1 - share) / span) }
-	for quarter := range 5 {
-		plot.Upward = append(plot.Upward, tick{25 * float64(quarter), fmt.Sprintf("%.0f%%", math.Abs(100-25*span*float64(quarter)))})
-	}
-	x := plot.costAxis(slices.Min(costs), slices.Max(costs))
-	for i, d := range plot.Dots {
-		plot.Dots[i] = dot{d.Number, x(d.X), y(d.Y), y(d.Low), y(d.High)}
-	}
-	return plot
-}
-
-func (p *scatter) costAxis(cheapest, dearest float64) (x func(cost float64) float64) {
-	top := roundUp(dearest)
-	marks := []float64{0, top / 2, top}
-	x = func(cost float64) float64 { return tenths(100 * cost / top) }
-	if p.Logarithmic = cheapest > 0 && dearest > 20*cheapest; p.Logarithmic {
-		first, last := math.Floor(math.Log10(cheapest)), math.Ceil(math.Log10(dearest))
-		x = func(cost float64) float64 { return tenths(100 * (math.Log10(cost) - first) / (last - first)) }
-		marks = nil
-		for power := first; power <= last; power += math.Ceil((last - first) / 3) {
-			marks = append(marks, math.Pow(10, power))
-		}
-	}
-	for _, mark := range marks {
-		p.Across = append(p.Across, tick{x(mark), dollars(mark)})
-	}
-	return x
 }

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
-	"math"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -26,7 +24,7 @@ const mostShown = 20_000
 func templateFunctions() template.FuncMap {
 	return template.FuncMap{
 		"number": text.Number[int64], "count": text.Count[int64], "rough": text.Rough, "duration": text.Duration, "size": size,
-		"cost": cost, "dollars": dollars, "percent": percent, "portion": portion, "line": text.Line, "whole": whole, "reworded": reworded, "pretty": pretty,
+		"cost": cost, "dollars": price.Rough, "percent": text.Percent, "portion": portion, "line": text.Line, "whole": whole, "reworded": reworded, "pretty": pretty,
 		"fields": record.Parse, "join": strings.Join, "link": link, "pairs": pairs, "finished": finished, "question": question, "longest": longest,
 		"int64": func(n int) int64 { return int64(n) },
 		"add":   func(a, b int64) int64 { return a + b },
@@ -79,27 +77,7 @@ func cost(amount *price.USD) string {
 	if *amount >= price.Dollar/1000 {
 		return amount.String()
 	}
-	return dollars(amount.Dollars())
-}
-
-// dollars writes an estimate: to the cent from a dollar up, and to two digits below that.
-func dollars(amount float64) string {
-	if amount < 1 {
-		amount, _ = strconv.ParseFloat(strconv.FormatFloat(amount, 'e', 1, 64), 64)
-	}
-	written := price.USD(math.Round(amount * float64(price.Dollar))).String()
-	if _, cents, _ := strings.Cut(written, "."); len(cents) > 2 {
-		return strings.TrimRight(written, "0")
-	}
-	return written
-}
-
-// percent never rounds to all or nothing what is neither.
-func percent(share float64) string {
-	if share > 0 && share < 1 {
-		return fmt.Sprintf("%.1f%%", 100*min(max(share, 0.001), 0.999))
-	}
-	return fmt.Sprintf("%.0f%%", 100*share)
+	return price.Rough(amount.Dollars())
 }
 
 func portion(part, all int64) float64 { return float64(part) / float64(max(all, 1)) }

@@ -3,10 +3,8 @@ package web
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"net/url"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -119,42 +117,4 @@ func fieldOf(property gjson.Result) outputField {
 	}
 	kind := property.Get("type").Str
 	return outputField{Type: cmp.Or(map[string]string{"integer": "int", "boolean": "bool", "array": "[string]"}[kind], kind)}
-}
-
-// fileOf writes a job as a file that reads back as the same job.
-func fileOf(j *job.Job) (string, error) {
-	written := *j
-	written.Ask, written.Steps, written.OnFailure = escaped(j.Ask), slices.Clone(j.Steps), slices.Clone(j.OnFailure)
-	for _, steps := range [][]job.Step{written.Steps, written.OnFailure} {
-		for i := range steps {
-			steps[i].Ask = escaped(steps[i].Ask)
-		}
-	}
-	var file strings.Builder
-	encoder := json.NewEncoder(&file)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(written)
-	return file.String(), err
-}
-
-// escaped doubles the @ of a text that would be taken for a file's name.
-func escaped(ask job.Ask) job.Ask {
-	escape := func(prompt string) string {
-		if read, err := job.ReadPrompt(prompt, ""); err != nil || read != prompt {
-			return "@" + prompt
-		}
-		return prompt
-	}
-	ask.PromptTemplate, ask.SystemPrompt, ask.CachedPrompts = escape(ask.PromptTemplate), escape(ask.SystemPrompt), slices.Clone(ask.CachedPrompts)
-	for i, cached := range ask.CachedPrompts {
-		ask.CachedPrompts[i] = escape(cached)
-	}
-	return ask
-}
-
-// starterFile is a job to edit, for someone who has written none.
-func starterFile(versionID, column, model string) string {
-	return fmt.Sprintf("dataset_version_id: %s\nmodel: %s\nprompt_template: |\n  Summarise {%s} in one sentence.\noutput_schema: \"summary\"\n",
-		versionID, cmp.Or(model, "PROVIDER/MODEL"), column)
 }

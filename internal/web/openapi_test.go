@@ -83,10 +83,10 @@ func TestEveryOperationAnswersAsItsDocumentSays(t *testing.T) {
 	s.await("b", func(b reply) bool { return b.get("state").Str == "completed" })
 	s.create("other", version, "small")
 	s.run("other", `{"pilot": 10}`)
-	for _, path := range []string{"/openapi.json", "/models", "/datasets", "/batches", "/workers", "/compare?batch=b&batch=other&gold=category"} {
+	for _, path := range []string{"/openapi.json", "/models", "/datasets", "/batches", "/workers", "/compare?batch_id=b&batch_id=other&gold=category"} {
 		try("get", path, "")
 	}
-	for _, path := range []string{"", "/definition", "/activity", "/submissions", "/report", "/export", "/score?gold=category"} {
+	for _, path := range []string{"", "/definition", "/submissions", "/report", "/export", "/score?gold=category"} {
 		try("get", "/batches/{id}"+path, "", "b")
 		try("get", "/batches/{id}"+path, "", "other")
 	}

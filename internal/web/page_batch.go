@@ -181,8 +181,3 @@ func (s *Server) definitionPage(r *http.Request) (*view, error) {
 		Source string
 	}{head, j, source}), err
 }
-
-func (s *Server) workersPage(r *http.Request) (*view, error) {
-	workers, err := s.svc.Workers(r.Context())
-	return &view{template: "workers", Title: "Workers", Section: "workers", Data: pairs("Workers", workers, "Embedded", s.svc.Store.Folder() != "")}, err
-}

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"net/http"
 	"net/url"
@@ -39,19 +38,6 @@ func (s *Server) jobPage(r *http.Request) (*view, error) {
 		}
 	}
 	return s.editorView(r, form)
-}
-
-// jobOfBatch is the job that would make a batch again, but for its id.
-func (s *Server) jobOfBatch(ctx context.Context, id string) (*job.Job, error) {
-	b, err := s.svc.Batch(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := s.svc.Definition(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return &job.Job{Title: b.Title, DatasetVersionID: *cmp.Or(b.DatasetVersionID, new("")), Definition: plan.Definition, Settings: b.Settings}, nil
 }
 
 func (s *Server) editorView(r *http.Request, form url.Values) (*view, error) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/service"
 )
 
@@ -137,7 +138,7 @@ func TestTheMatrixAccountsForEveryRow(t *testing.T) {
 
 func TestCharts(t *testing.T) {
 	t.Parallel()
-	c := lineChart("Spend", []float64{0, 1, 3}, 60, 4, dollars)
+	c := lineChart("Spend", []float64{0, 1, 3}, 60, 4, price.Rough)
 	want(t, "the line", fmt.Sprintln(c.Points, c.Top, c.Limit, c.LimitY, c.Table), "0,100 50,75 100,25 $4.00 $4.00 0 [[30s $1.00] [1m 00s $3.00]]\n")
 	compared := func(cost, accuracy float64) *service.Compared {
 		return &service.Compared{ProjectedCostUSD: &job.Range{Expected: cost}, Score: &service.Accuracy{Total: 9, Accuracy: accuracy, Low: accuracy - 0.05, High: accuracy + 0.05}}
@@ -145,6 +146,4 @@ func TestCharts(t *testing.T) {
 	plot := scatterOf(&service.Comparison{Batches: []*service.Compared{compared(0.1, 0.7), {}, compared(10, 0.9)}})
 	want(t, "the dots", fmt.Sprint(plot.Dots, plot.Across), "[{1 0 75 87.5 62.5} {3 100 25 37.5 12.5}] [{0 $0.10} {50 $1.00} {100 $10.00}]")
 	want(t, "a message", reworded("if that is wrong, pass --header-row"), "if that is wrong, use “Header row”")
-	want(t, "shares", percent(0.99999)+percent(1)+percent(0.00001), "99.9%100%0.1%")
-	want(t, "estimates", dollars(0.01234)+dollars(0.5)+dollars(12.345678)+dollars(0.000004321), "$0.012$0.50$12.35$0.0000043")
 }

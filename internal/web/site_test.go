@@ -259,7 +259,7 @@ func (s *site) await(id string, reached func(reply) bool) reply {
 		if reached(b) {
 			return b
 		}
-		if time.Now().After(deadline) || b.get("declined").Exists() {
+		if time.Now().After(deadline) || b.get("declined").Str != "" {
 			s.Fatalf("batch %s stays at %s", id, b.body)
 		}
 	}

@@ -77,7 +77,7 @@ func (s *Server) importUpload(r *http.Request) (*service.Dataset, url.Values, er
 func (u *upload) receive(r *http.Request) error {
 	parts, err := r.MultipartReader()
 	if errors.Is(err, http.ErrNotMultipart) {
-		return u.save(cmp.Or(u.options.Get("name"), "upload"), r.Body)
+		return u.save(cmp.Or(strings.TrimSpace(u.options.Get("name")), "upload"), r.Body)
 	}
 	for err == nil {
 		err = u.receivePart(parts)
@@ -125,8 +125,8 @@ func (u *upload) save(name string, content io.Reader) error {
 
 func (u *upload) source() (service.Source, error) {
 	in := reader{Values: u.options}
-	source := service.Source{Label: u.name, SkipInvalid: in.flag("skip_invalid"), Dataset: job.Dataset{
-		Source: u.path(), Name: in.word("name"), DatasetID: in.word("dataset_id"), Format: in.word("format"), IdentityField: in.word("identity_field"),
+	source := service.Source{Uploaded: true, SkipInvalid: in.flag("skip_invalid"), Dataset: job.Dataset{
+		Source: u.path(), Name: cmp.Or(in.word("name"), u.name), DatasetID: in.word("dataset_id"), Format: in.word("format"), IdentityField: in.word("identity_field"),
 		Delimiter: in.Get("delimiter"), Encoding: in.word("encoding"), Sheet: in.Get("sheet"), HeaderRow: in.count("header_row", 0),
 	}}
 	for pair := range strings.FieldsFuncSeq(in.word("schema_override"), func(r rune) bool { return r == ',' }) {

@@ -33,7 +33,7 @@ func TestUploads(t *testing.T) {
 	const api = apiRoot + "/datasets"
 
 	r := post(api, `../up/orders.tsv`, "id\tn\na,b\t7\n", "identity_field", "id", "schema_override", "n: integer")
-	want(t, "the import", r.get("[name,source,format,identity_field,sample]").Raw, `["orders.tsv","orders.tsv","tsv","id",[{"id":"a,b","n":7}]]`)
+	want(t, "the import", r.get("[name,source,format,identity_field,sample]").Raw, `["orders.tsv","","tsv","id",[{"id":"a,b","n":7}]]`)
 	want(t, "its address", r.header.Get("Location"), api+"/"+r.get("dataset_version_id").Str)
 
 	const ragged = "a,b\n1,2\n1,2,3\n"
