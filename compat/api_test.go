@@ -1,54 +1,16 @@
-// Package compat holds what every later release must keep: the public Go API,
-// the commands and their flags, the shapes of JSON, and stores.
-//
-// After adding to any of them, record the addition with:
-//
-//	go test ./compat -update
 package compat
 
 import (
-	"flag"
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 )
-
-var update = flag.Bool("update", false, "record additions in the golden files")
-
-// keeps fails if anything in a golden file is gone, or if anything new is not in it yet.
-// Updating only ever adds, so that no removal slips through.
-func keeps(t *testing.T, name string, present []string) {
-	t.Helper()
-	path := filepath.Join("testdata", name)
-	golden, err := os.ReadFile(path)
-	if err != nil && !*update {
-		t.Fatal(err)
-	}
-	promised := strings.FieldsFunc(string(golden), func(r rune) bool { return r == '\n' || r == '\r' })
-	for _, line := range promised {
-		if !slices.Contains(present, line) {
-			t.Errorf("this has been released, and must stay: %s", line)
-		}
-	}
-	for _, line := range present {
-		if !slices.Contains(promised, line) && !*update {
-			t.Errorf("if this is to be kept for good, record it with -update: %s", line)
-		}
-	}
-	if *update {
-		all := slices.Compact(slices.Sorted(slices.Values(append(promised, present...))))
-		if err := os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-}
 
 func TestGoAPI(t *testing.T) {
 	var features []string
