@@ -132,7 +132,7 @@ func Prepare(line []byte, to Destination) (*Call, *Failure) {
 	return &r.Call, nil
 }
 
-// Preview returns what a line asks, for showing. Its attachments have only names.
+// Preview returns what a line asks, for showing. Its attachments have only names and types.
 func Preview(line []byte) *model.Request {
 	return read(gjson.GetBytes(line, "body"), Destination{Dialect: Verbatim, Schemas: &Schemas{}}).Request
 }

@@ -166,6 +166,8 @@ func (r *reader) inline(param, name, address string) model.Attachment {
 	file, tokens, err := attachment.Inline(name, data, r.Traits)
 	if err != nil {
 		r.invalid(param, "cannot be attached: %v", err)
+		// A preview, which has no model to take the file, still shows what it is.
+		return model.Attachment{Name: name, MediaType: strings.TrimSuffix(strings.TrimPrefix(header, "data:"), ";base64")}
 	}
 	r.uncounted += tokens
 	return file

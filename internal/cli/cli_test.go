@@ -5,7 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
+
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/terminal"
 )
 
 func TestOtherToolsSpellings(t *testing.T) {
@@ -69,5 +72,25 @@ func TestAdviceShowsNoPassword(t *testing.T) {
 	a := &app{store: "postgres://me:secret@db/work"}
 	if got := a.command("list").Text; got != "tranche list --store URL" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAdviceKeepsAPilotAPilot(t *testing.T) {
+	r := &run{app: &app{}, args: []string{"rows.csv"}, flags: pflag.NewFlagSet("run", pflag.ContinueOnError)}
+	r.flags.IntVar(&r.pilot, "pilot", 0, "")
+	if err := r.flags.Set("pilot", "60"); err != nil {
+		t.Fatal(err)
+	}
+	typed, waited := &execution{app: r.app, id: "b", pilot: 60, again: r.again}, &execution{app: r.app, id: "b", pilot: 60}
+	for want, line := range map[string]terminal.Span{
+		"tranche run rows.csv --pilot 60":                       typed.resumeLine(nil),
+		"tranche run rows.csv --pilot 60 --retry-failed":        typed.retryLine(nil),
+		"tranche run rows.csv":                                  typed.resumeLine([]string{"pilot"}),
+		"tranche retry b && tranche resume b --wait --pilot 60": waited.retryLine(nil),
+		"tranche resume b --wait":                               waited.resumeLine([]string{"pilot"}),
+	} {
+		if line.Text != want {
+			t.Errorf("got %q, want %q", line.Text, want)
+		}
 	}
 }

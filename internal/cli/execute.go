@@ -22,6 +22,8 @@ const firstResults = 10
 type execution struct {
 	*app
 	id string
+	// pilot is the number of rows of a pilot, or 0. Advice keeps to it, except that for running the rest.
+	pilot int
 	// again, if set, writes the user's own line with changes. Otherwise advice names lifecycle commands.
 	again func(without []string, more ...string) terminal.Span
 	// deliver, if set, writes the results, and says whether they went anywhere.

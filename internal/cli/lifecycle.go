@@ -51,7 +51,7 @@ func (s *steering) apply(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	if s.change.Executing {
-		return (&execution{app: s.app, id: b.ID}).run(ctx, b)
+		return (&execution{app: s.app, id: b.ID, pilot: s.change.Pilot}).run(ctx, b)
 	}
 	if s.change.Action == job.Cancel && b.Counts.Waiting > 0 {
 		if b, err = s.recall(ctx, b, s.awaitProvider); err != nil {

@@ -110,7 +110,7 @@ func (r *run) do(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e := &execution{app: r.app, id: b.ID, again: r.again, deliver: r.deliver}
+	e := &execution{app: r.app, id: b.ID, pilot: r.pilot, again: r.again, deliver: r.deliver}
 	if slices.Contains(r.args, "-") {
 		e.again = nil
 	}
@@ -197,7 +197,7 @@ func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
 // again is the line that was typed, without some flags and with more words.
 func (r *run) again(without []string, more ...string) terminal.Span {
 	words := append([]string{"run"}, r.args...)
-	without = append(without, "store", "config", "retry-failed", "pilot")
+	without = append(without, "store", "config", "retry-failed")
 	r.flags.Visit(func(flag *pflag.Flag) {
 		if slices.Contains(without, flag.Name) {
 			return
