@@ -11,7 +11,7 @@ linters:
         vocabulary:
           list-mode: lax
           files:
-            - "**/internal/{attachment,config,confine,document,expression,extsort,forecast,job,price,problem,process,prompt,record,schema,text}/*.go"
+            - "**/internal/{attachment,config,confine,document,expression,extsort,forecast,job,price,problem,process,prompt,record,schema,text,wait}/*.go"
             - "**/internal/{dataset,export,ledger,terminal,tool,workspace}/*.go"
             - "!$test"
           deny:
@@ -33,6 +33,7 @@ linters:
             - github.com/tranche/tranche/internal/record
             - github.com/tranche/tranche/internal/schema
             - github.com/tranche/tranche/internal/text
+            - github.com/tranche/tranche/internal/wait
         control:
           list-mode: lax
           files: ["**/internal/{service,web,openaibatch,pipeline,transcript,artifact}/*.go", "!$test"]

@@ -8,6 +8,7 @@ import (
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/internal/wait"
 	"github.com/tranche/tranche/model"
 )
 
@@ -62,12 +63,10 @@ func (r *Route) handle(j *ledger.Journal, fault *model.Error, sent time.Time, hi
 	}
 	r.batch.BackingOff()
 	r.batch.Observer.Waiting("resending after a fault: " + text.Line(fault.Error(), 100))
-	select {
-	case <-time.After(verdict.backoff):
-		return nil
-	case <-r.batch.Stop.Done():
+	if !wait.For(r.batch.Stop, verdict.backoff) {
 		return ledger.ErrStopped
 	}
+	return nil
 }
 
 // Halt is a fault that every row would meet. It pauses the batch.

@@ -12,6 +12,7 @@ import (
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 const (
@@ -74,9 +75,7 @@ func (r *Route) awaitRoom(j *ledger.Journal, reservation *ledger.Reservation) er
 		if _, err := j.Reserve(reservation); !errors.Is(err, ledger.ErrNoRoom) {
 			return err
 		}
-		select {
-		case <-time.After(roomPoll):
-		case <-r.batch.Stop.Done():
+		if !wait.For(r.batch.Stop, roomPoll) {
 			return ledger.ErrStopped
 		}
 	}

@@ -90,12 +90,3 @@ func (t *table) chunks(values []any, mostRows int) iter.Seq2[int, []any] {
 		}
 	}
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // byBatch names each table whose rows belong to a batch, and its packed id.
@@ -115,8 +116,8 @@ func (s *Store) purge(ctx context.Context, table, id string, owner int64) (err e
 			}
 			return nil
 		})
-		if err == nil {
-			err = sleep(ctx, commitGap)
+		if err == nil && !wait.For(ctx, commitGap) {
+			err = ctx.Err()
 		}
 	}
 	return err

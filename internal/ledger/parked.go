@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 var (
@@ -160,8 +161,8 @@ func (s *Store) settle(ctx context.Context, of *Batch, sub *Submission, choose f
 		t.completeIfDone(b)
 		return nil
 	})
-	if err != nil {
-		return err
+	if err == nil && !wait.For(ctx, commitGap) {
+		return ctx.Err()
 	}
-	return sleep(ctx, commitGap)
+	return err
 }

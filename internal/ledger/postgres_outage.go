@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // readPatience is how long a read waits for a server that has gone away. Writes wait for good.
@@ -50,8 +52,8 @@ func outlast(ctx context.Context, keepTrying func() bool, try func() error) erro
 		if err := try(); !IsOutage(err) || !keepTrying() {
 			return err
 		}
-		if err := sleep(ctx, delay); err != nil {
-			return err
+		if !wait.For(ctx, delay) {
+			return ctx.Err()
 		}
 	}
 }

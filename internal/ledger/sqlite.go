@@ -101,7 +101,8 @@ func (db *embedded) connect(ctx context.Context) error {
 	if err := whenFree(ctx, func() error { return conn.QueryRowContext(ctx, "PRAGMA page_count").Scan(&pages) }); err != nil {
 		return err
 	}
-	pragmas := []string{"synchronous = FULL", "cache_size = -8000", "wal_autocheckpoint = 4000", "journal_size_limit = 67108864"}
+	// Without fullfsync, macOS leaves a synced commit in the drive's cache.
+	pragmas := []string{"synchronous = FULL", "fullfsync = ON", "cache_size = -8000", "wal_autocheckpoint = 4000", "journal_size_limit = 67108864"}
 	if pages == 0 {
 		pragmas = append(pragmas, "auto_vacuum = INCREMENTAL")
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // Store is an open ledger. It is safe for concurrent use.
@@ -31,6 +32,12 @@ type Store struct {
 // IsPostgres says whether a store's location is a database's URL rather than a folder.
 func IsPostgres(location string) bool {
 	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
+}
+
+// Exists says whether Open would find a store rather than create one. Any fault but absence is left for Open to name.
+func Exists(location string) bool {
+	_, err := os.Stat(filepath.Join(location, databaseFile))
+	return strings.Contains(location, "://") || !errors.Is(err, os.ErrNotExist)
 }
 
 // Open opens the store in a folder or at a postgres:// URL, creating it or
@@ -117,8 +124,8 @@ func (s *Store) lock(ctx context.Context, name string) (unlock func(), err error
 		if unlock, err = s.db.tryLock(ctx, name); unlock != nil || err != nil {
 			return unlock, s.explain(err)
 		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
-			return nil, err
+		if !wait.For(ctx, 20*time.Millisecond) {
+			return nil, ctx.Err()
 		}
 	}
 }

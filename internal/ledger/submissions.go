@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // Submission is parked calls that go to a provider's batch API together. It is
@@ -152,8 +153,8 @@ func (s *Store) OpenSubmission(ctx context.Context, running *Batch, sub *Submiss
 			}
 			return nil
 		})
-		if after, mostBytes = last, mostBytes-bytes; err == nil {
-			err = sleep(ctx, commitGap)
+		if after, mostBytes = last, mostBytes-bytes; err == nil && !wait.For(ctx, commitGap) {
+			err = ctx.Err()
 		}
 	}
 	if errors.Is(err, ErrStopped) {

@@ -53,7 +53,7 @@ type Holding struct {
 	// Rows counts all of those partitions' rows, finished ones too.
 	Rows int64 `json:"rows"`
 	// Keeper marks the worker that tends the batch's queue and submits to providers' batch services.
-	Keeper bool `json:"keeper"`
+	Keeper bool `json:"-"`
 }
 
 // lifeLock is held by a worker's process, so that others on its machine know at once when it has died.

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche/internal/batchapi"
+	"github.com/tranche/tranche/internal/wait"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/batch"
 	"github.com/tranche/tranche/model/internal/wire"
@@ -96,10 +97,7 @@ func (b *batches) upload(ctx context.Context, token string, lines iter.Seq2[[]by
 		case state != "pending" && state != "running":
 			return id, nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		wait.For(ctx, pause) // If ctx has ended, the next call says so.
 		file, reply, err = b.service.JSON(ctx, batch.Get("/files/"+file.Get("id").Str))
 	}
 	return "", err
