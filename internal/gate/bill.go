@@ -18,6 +18,11 @@ func Worst(rates *price.Rates, input, output int64) ledger.Tally {
 	return worst
 }
 
+// isReport is false for negative counts, by which a library's own model could refund a budget.
+func isReport(usage *model.Usage) bool {
+	return usage != nil && min(usage.InputTokens, usage.OutputTokens, usage.CacheReadTokens, usage.CacheWriteTokens) >= 0
+}
+
 // Bill prices what a provider reported of one call.
 func Bill(rates *price.Rates, usage model.Usage) ledger.Tally {
 	bill := ledger.Tally{
@@ -33,7 +38,7 @@ func Bill(rates *price.Rates, usage model.Usage) ledger.Tally {
 func (r *Route) answered(j *ledger.Journal, entry *ledger.Entry, call *Call, response *model.Response, took time.Duration) {
 	entry.Raw = response.Raw
 	var charged ledger.Tally
-	if response.Usage != nil {
+	if isReport(response.Usage) {
 		charged = Bill(r.Target.Rates, *response.Usage)
 		entry.State, entry.Usage = ledger.Answered, charged
 	} else {
@@ -51,9 +56,9 @@ func (r *Route) answered(j *ledger.Journal, entry *ledger.Entry, call *Call, res
 // Refuse settles the entry of a call that met a fault.
 func Refuse(rates *price.Rates, entry *ledger.Entry, fault *model.Error) {
 	entry.State, entry.Message, entry.Raw = ledger.Rejected, fault.Error(), fault.Raw
-	if fault.Usage != nil {
+	if isReport(fault.Usage) {
 		entry.Usage = Bill(rates, *fault.Usage)
-	} else if fault.MaybeBilled {
+	} else if fault.MaybeBilled || fault.Usage != nil {
 		entry.State = ledger.Lost
 	}
 }

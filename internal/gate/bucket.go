@@ -6,8 +6,13 @@ import (
 	"github.com/tranche/tranche/model"
 )
 
-// burstShare is how much of what a provider says is left may be used at once.
-const burstShare = 0.9
+const (
+	// burstShare is how much of what a provider says is left may be used at once.
+	burstShare = 0.9
+	// Calls arrive less evenly than they leave. A provider's bucket that holds only
+	// one cannot even that out, so each is then counted as this much more.
+	tightMargin = 0.025
+)
 
 // bucket mirrors one of a provider's limits: it fills evenly, and each call takes from it.
 type bucket struct {
@@ -16,6 +21,8 @@ type bucket struct {
 	filled                     time.Time
 	// taken only grows. A reply's headers know nothing of what was taken after its call.
 	taken float64
+	// told is set once a provider's headers have described the bucket.
+	told bool
 }
 
 // configured returns a bucket for a limit that the user gave, with a quarter second of burst.
@@ -41,6 +48,9 @@ func (b *bucket) wait(amount float64, now time.Time) time.Duration {
 
 // take returns the mark to give to sync.
 func (b *bucket) take(amount float64) (mark float64) {
+	if b.told && b.capacity < 2*amount {
+		amount *= 1 + tightMargin
+	}
 	b.level -= amount
 	b.taken += amount
 	return b.taken
@@ -53,8 +63,8 @@ func (b *bucket) sync(limit model.RateLimit, sent time.Time, mark float64, now t
 	}
 	remaining, since := float64(limit.Remaining), b.taken-mark
 	b.capacity = min(max(b.capacity, remaining*burstShare, 1), float64(limit.PerMinute))
-	if b.perSecond == 0 {
-		b.level, b.filled = remaining*burstShare-since, now
+	if !b.told {
+		b.level, b.filled, b.told = remaining*burstShare-since, now, true
 	}
 	b.fill(now)
 	b.perSecond = float64(limit.PerMinute) / 60

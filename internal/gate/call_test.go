@@ -211,6 +211,24 @@ func TestCallThatMayHaveBeenBilledStaysChargedAtItsWorstCase(t *testing.T) {
 	})
 }
 
+func TestNegativeUsageRefundsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		batch := gatetest.Start(t, 1, job.Settings{})
+		route := batch.Route(modeltest.New(func(context.Context, *model.Request) (*model.Response, error) {
+			response := modeltest.Text("fine")
+			response.Usage = &model.Usage{InputTokens: -1000, OutputTokens: 2}
+			return response, nil
+		}), model.Traits{})
+		j, _ := batch.Journal(1)
+		if _, _, err := route.Call(t.Context(), j, callOf("", "hi")); errors.Join(err, j.Commit()) != nil {
+			t.Fatal(err)
+		}
+		if got, want := batch.Stored().Books.Spent(), (ledger.Tally{Input: 50, Output: 100, Calls: 1, Cost: 550_000}); got != want {
+			t.Errorf("the batch has spent %+v, not %+v", got, want)
+		}
+	})
+}
+
 func TestOneCallWarmsTheCache(t *testing.T) {
 	long := strings.Repeat("shared ", 400)
 	for name, c := range map[string]struct {

@@ -176,7 +176,7 @@ func (p *pacer) release(t *ticket, latency time.Duration, response *model.Respon
 		p.throttle.succeeded()
 		p.window.succeeded(t.round, t.inFlight, latency)
 		p.typicalLatency += (latency - p.typicalLatency) / 8
-		if usage := response.Usage; usage != nil {
+		if usage := response.Usage; isReport(usage) {
 			p.typicalOutput += (float64(usage.OutputTokens) - p.typicalOutput) / 8
 			p.correct(t, p.amounts(t, float64(usage.InputTokens), float64(usage.OutputTokens)))
 		}

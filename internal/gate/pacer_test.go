@@ -23,6 +23,9 @@ type server struct {
 	// perMinute is in calls, or in tokens if byTokens is set. burst is how many seconds' worth the bucket holds.
 	perMinute, burst float64
 	byTokens         bool
+	// byTheMinute fills the bucket only at the start of each minute. mostAtOnce, if set, refuses calls beyond it instead.
+	byTheMinute bool
+	mostAtOnce  int
 	// tells puts the limit in headers, and saysWhen gives a refusal a time to wait.
 	tells, saysWhen bool
 	latency         time.Duration
@@ -35,6 +38,7 @@ type server struct {
 	filled            time.Time
 	offered, used     float64
 	accepted, refused int
+	working           int
 	longestCall       time.Duration
 }
 
@@ -44,6 +48,9 @@ func (s *server) fill() {
 		s.offered = s.level
 	}
 	added := time.Since(s.filled).Minutes() * s.perMinute
+	if s.byTheMinute {
+		added = time.Now().Truncate(time.Minute).Sub(s.filled.Truncate(time.Minute)).Minutes() * s.perMinute
+	}
 	s.level, s.offered, s.filled = min(s.level+added, s.perMinute/60*s.burst), s.offered+added, time.Now()
 }
 
@@ -56,8 +63,12 @@ func (s *server) admit(input float64) (response *model.Response, fault *model.Er
 		takes = input + output
 	}
 	fits := s.level >= takes || s.slots != nil
+	if s.mostAtOnce > 0 {
+		fits = s.working < s.mostAtOnce
+	}
 	if fits {
 		s.level -= takes
+		s.working++
 	}
 	var limits model.RateLimits
 	if limit := (model.RateLimit{PerMinute: int64(s.perMinute), Remaining: int64(s.level)}); s.tells && s.byTokens {
@@ -76,16 +87,26 @@ func (s *server) admit(input float64) (response *model.Response, fault *model.Er
 	return &model.Response{Usage: usage, Limits: limits}, nil, time.Duration(float64(s.latency) * output / meanOutput)
 }
 
-func (s *server) call(input float64) (*model.Response, *model.Error) {
+// travel is the time from a call's leave to its arrival, which a commit and a network make uneven.
+// It follows from the ticket, so that the order in which goroutines wake changes nothing.
+func travel(t *ticket) time.Duration {
+	return time.Duration(rand.New(rand.NewPCG(uint64(t.sent.UnixNano()), uint64(t.inFlight))).Int64N(int64(20 * time.Millisecond)))
+}
+
+func (s *server) call(t *ticket) (*model.Response, *model.Error) {
 	began := time.Now()
+	time.Sleep(travel(t))
 	if s.slots != nil {
 		s.slots <- struct{}{}
 		defer func() { <-s.slots }()
 	}
-	response, fault, work := s.admit(input)
+	response, fault, work := s.admit(t.input)
 	time.Sleep(work)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if response != nil {
+		s.working--
+	}
 	s.longestCall = max(s.longestCall, time.Since(began))
 	return response, fault
 }
@@ -133,7 +154,7 @@ func press(t *testing.T, p *pacer, s *server, workers int) *demand {
 				if p.acquire(ctx, q, ticket) != nil {
 					return
 				}
-				response, fault := s.call(ticket.input)
+				response, fault := s.call(ticket)
 				p.release(ticket, time.Since(ticket.sent), response, fault)
 				if d.mu.Lock(); response != nil {
 					d.answered++
@@ -169,19 +190,27 @@ func TestPacerFindsTheLimit(t *testing.T) {
 		span                   time.Duration
 		leastUsed, mostRefused float64
 	}{
-		"in headers":                 {server: &server{perMinute: 12_000, burst: 1, tells: true, latency: second / 2}, span: 30 * second, leastUsed: 0.92, mostRefused: 0.005},
-		"in headers, a long burst":   {server: &server{perMinute: 500, burst: 60, tells: true, latency: 2 * second}, span: 5 * time.Minute, leastUsed: 0.95, mostRefused: 0.005},
-		"hidden":                     {server: &server{perMinute: 12_000, burst: 1, latency: second / 2}, span: 30 * second, leastUsed: 0.88, mostRefused: 0.03},
-		"hidden, with retry-after":   {server: &server{perMinute: 3000, burst: 1, saysWhen: true, latency: second}, span: 2 * time.Minute, leastUsed: 0.85, mostRefused: 0.03},
-		"hidden, a long burst":       {server: &server{perMinute: 500, burst: 60, latency: 2 * second}, span: 10 * time.Minute, leastUsed: 0.9, mostRefused: 0.06},
-		"hidden, fixed concurrency":  {server: &server{perMinute: 3000, burst: 1, latency: second}, workers: 200, span: 2 * time.Minute, leastUsed: 0.88, mostRefused: 0.05},
-		"tokens in headers":          {server: &server{perMinute: 200_000, burst: 60, byTokens: true, tells: true, latency: 2 * second}, span: 10 * time.Minute, leastUsed: 0.95, mostRefused: 0.005},
-		"tokens, hidden":             {server: &server{perMinute: 200_000, burst: 10, byTokens: true, latency: 2 * second}, span: 10 * time.Minute, leastUsed: 0.9, mostRefused: 0.05},
-		"tokens, configured":         {server: &server{perMinute: 200_000, burst: 5, byTokens: true, latency: 2 * second}, limits: config.Limits{TokensPerMinute: 200_000}, span: 10 * time.Minute, leastUsed: 0.95, mostRefused: 0.005},
-		"30 a minute in headers":     {server: &server{perMinute: 30, burst: 60, tells: true, saysWhen: true, latency: second}, span: 20 * time.Minute, leastUsed: 0.95, mostRefused: 0.005},
-		"30 a minute, hidden":        {server: &server{perMinute: 30, burst: 60, latency: second}, span: 20 * time.Minute, leastUsed: 0.9, mostRefused: 0.1},
-		"30 a minute, hidden, tight": {server: &server{perMinute: 30, burst: 4, saysWhen: true, latency: second}, span: 20 * time.Minute, leastUsed: 0.85, mostRefused: 0.1},
-		"30 a minute, configured":    {server: &server{perMinute: 30, burst: 4, latency: second}, limits: config.Limits{RequestsPerMinute: 30}, span: 20 * time.Minute, leastUsed: 0.98},
+		"in headers":                          {server: &server{perMinute: 12_000, burst: 1, tells: true, latency: second / 2}, span: 30 * second, leastUsed: 0.92, mostRefused: 0.005},
+		"in headers, a long burst":            {server: &server{perMinute: 500, burst: 60, tells: true, latency: 2 * second}, span: 5 * time.Minute, leastUsed: 0.95, mostRefused: 0.005},
+		"hidden":                              {server: &server{perMinute: 12_000, burst: 1, latency: second / 2}, span: 30 * second, leastUsed: 0.88, mostRefused: 0.03},
+		"hidden, with retry-after":            {server: &server{perMinute: 3000, burst: 1, saysWhen: true, latency: second}, span: 2 * time.Minute, leastUsed: 0.85, mostRefused: 0.03},
+		"hidden, a long burst":                {server: &server{perMinute: 500, burst: 60, latency: 2 * second}, span: 10 * time.Minute, leastUsed: 0.9, mostRefused: 0.06},
+		"hidden, fixed concurrency":           {server: &server{perMinute: 3000, burst: 1, latency: second}, workers: 200, span: 2 * time.Minute, leastUsed: 0.88, mostRefused: 0.05},
+		"tokens in headers":                   {server: &server{perMinute: 200_000, burst: 60, byTokens: true, tells: true, latency: 2 * second}, span: 10 * time.Minute, leastUsed: 0.95, mostRefused: 0.005},
+		"tokens, hidden":                      {server: &server{perMinute: 200_000, burst: 10, byTokens: true, latency: 2 * second}, span: 10 * time.Minute, leastUsed: 0.9, mostRefused: 0.05},
+		"tokens, configured":                  {server: &server{perMinute: 200_000, burst: 5, byTokens: true, latency: 2 * second}, limits: config.Limits{TokensPerMinute: 200_000}, span: 10 * time.Minute, leastUsed: 0.95, mostRefused: 0.005},
+		"30 a minute in headers":              {server: &server{perMinute: 30, burst: 60, tells: true, saysWhen: true, latency: second}, span: 20 * time.Minute, leastUsed: 0.95, mostRefused: 0.005},
+		"30 a minute, hidden":                 {server: &server{perMinute: 30, burst: 60, latency: second}, span: 20 * time.Minute, leastUsed: 0.9, mostRefused: 0.1},
+		"30 a minute, hidden, tight":          {server: &server{perMinute: 30, burst: 4, saysWhen: true, latency: second}, span: 20 * time.Minute, leastUsed: 0.85, mostRefused: 0.1},
+		"one call at a time, in headers":      {server: &server{perMinute: 30, burst: 2, tells: true, saysWhen: true, latency: second / 2}, span: 20 * time.Minute, leastUsed: 0.95, mostRefused: 0.015},
+		"one slow call at a time, in headers": {server: &server{perMinute: 60, burst: 1, tells: true, saysWhen: true, latency: 5 * second}, span: 20 * time.Minute, leastUsed: 0.95, mostRefused: 0.015},
+		"one call at a time, hidden":          {server: &server{perMinute: 30, burst: 2, latency: second / 2}, span: 20 * time.Minute, leastUsed: 0.8, mostRefused: 0.1},
+		"by the minute, in headers":           {server: &server{perMinute: 600, burst: 60, byTheMinute: true, tells: true, latency: second}, span: 10*time.Minute - second, leastUsed: 0.95, mostRefused: 0.06},
+		"by the minute, hidden":               {server: &server{perMinute: 600, burst: 60, byTheMinute: true, latency: second}, span: 10*time.Minute - second, leastUsed: 0.85, mostRefused: 0.08},
+		"30 by the minute, in headers":        {server: &server{perMinute: 30, burst: 60, byTheMinute: true, tells: true, latency: second}, span: 20*time.Minute - second, leastUsed: 0.95, mostRefused: 0.04},
+		"30 by the minute, hidden":            {server: &server{perMinute: 30, burst: 60, byTheMinute: true, latency: second}, span: 20*time.Minute - second, leastUsed: 0.95, mostRefused: 0.22},
+		"calls at once, hidden":               {server: &server{perMinute: 600, mostAtOnce: 20, latency: 2 * second}, span: 10 * time.Minute, leastUsed: 0.7, mostRefused: 0.05},
+		"30 a minute, configured":             {server: &server{perMinute: 30, burst: 4, latency: second}, limits: config.Limits{RequestsPerMinute: 30}, span: 20 * time.Minute, leastUsed: 0.98},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -230,7 +259,7 @@ func TestPacerDoesNotFloodAServerThatQueues(t *testing.T) {
 }
 
 func TestPacerGrowsWhereNothingLimitsIt(t *testing.T) {
-	for _, latency := range []time.Duration{time.Second, time.Minute} {
+	for _, latency := range []time.Duration{time.Second, time.Minute, 4 * time.Minute} {
 		synctest.Test(t, func(t *testing.T) {
 			s := &server{perMinute: 1e9, burst: 60, latency: latency}
 			d := press(t, newPacer(&config.Target{}), s, 0)

@@ -12,6 +12,8 @@ const (
 	// Shorter waits in a server's queue do no harm.
 	harmlessLatency = 500 * time.Millisecond
 	slowCall        = 10 * time.Second
+	// A queue that is any longer soon outlasts the usual timeout.
+	verySlowCall = 3 * time.Minute
 	// A ceiling is forgotten after this many rounds, since rows and servers change.
 	ceilingRounds = 30
 )
@@ -23,8 +25,8 @@ type window struct {
 	// round numbers the spells over which latency is judged, and rounds counts those under the ceiling.
 	round, rounds int
 	// firstRound is the one with which the present search began.
-	firstRound    int
-	present, best load
+	firstRound           int
+	first, best, present load
 }
 
 // load sums up the calls of one round.
@@ -48,8 +50,7 @@ func newWindow() window { return window{size: firstWindow, ceiling: job.MaxAdapt
 
 // succeeded takes a call that was sent in the given round with this many in flight.
 func (w *window) succeeded(round, inFlight int, latency time.Duration) {
-	// A round of slow calls takes so long to judge that the queue could outgrow the timeout meanwhile.
-	if queued := latency > slowCall && w.best.calls > 0 && latency > 2*w.best.meanLatency(); !queued && round >= w.firstRound {
+	if round >= w.firstRound && !w.seemsQueued(latency) {
 		w.size = min(w.size+1, w.ceiling)
 	}
 	if round != w.round {
@@ -65,7 +66,16 @@ func (w *window) succeeded(round, inFlight int, latency time.Duration) {
 	}
 }
 
+// seemsQueued goes by one call, because a round of slow ones takes so long to judge that the queue
+// could outgrow the timeout meanwhile. The best round may have been lucky; the first had the least queue.
+func (w *window) seemsQueued(latency time.Duration) bool {
+	return w.best.calls > 0 && (latency > max(slowCall, 2*w.best.meanLatency()) || latency > max(verySlowCall, 2*w.first.meanLatency()))
+}
+
 func (w *window) judge(last load) {
+	if w.first.calls == 0 {
+		w.first = last
+	}
 	limited := w.ceiling < job.MaxAdaptiveConcurrency
 	if limited {
 		w.rounds++
