@@ -34,6 +34,8 @@ type provider struct {
 	calls atomic.Int64
 	// firstCall is when the first call came since it was last cleared, in Unix nanoseconds.
 	firstCall atomic.Int64
+	// admit, if set, may hold up a call of so many tokens, or refuse it.
+	admit func(header http.Header, tokens int) bool
 }
 
 const answer = `{"role":"assistant","content":"{\"label\":\"billing\"}"}`
@@ -49,6 +51,10 @@ func startProvider(b *testing.B, latency time.Duration, reply func(request []byt
 		}
 		p.calls.Add(1)
 		p.firstCall.CompareAndSwap(0, time.Now().UnixNano())
+		if p.admit != nil && !p.admit(w.Header(), len(request)/4+6) {
+			http.Error(w, `{"error":{"message":"Rate limit reached","code":"rate_limit_exceeded"}}`, http.StatusTooManyRequests)
+			return
+		}
 		message := answer
 		if reply != nil {
 			message = reply(request)
@@ -148,10 +154,10 @@ func classify(more ...string) []string {
 }
 
 // wholeJob imports, runs and exports new rows in a new store.
-func wholeJob(b *testing.B, provider *provider, rows, concurrency int) cost {
+func wholeJob(b *testing.B, provider *provider, rows int, flags ...string) cost {
 	p := newProject(b, provider)
 	p.writeRows(0, rows)
-	took := p.tranche(classify("-c", strconv.Itoa(concurrency))...)
+	took := p.tranche(classify(flags...)...)
 	if succeeded := gjson.GetBytes(took.output, "counts.succeeded").Int(); succeeded != int64(rows) {
 		b.Fatalf("%d of %d rows succeeded", succeeded, rows)
 	}

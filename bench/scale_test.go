@@ -20,7 +20,7 @@ import (
 func BenchmarkFiveMillionRows(b *testing.B) {
 	const small, large = 100_000, 5_000_000
 	provider := startProvider(b, 0, nil)
-	base := wholeJob(b, provider, small, 256)
+	base := wholeJob(b, provider, small, "-c", "256")
 
 	p := newProject(b, provider)
 	p.writeRows(0, large)

@@ -64,7 +64,7 @@ func againstBareClient(b *testing.B, latency time.Duration, rows, concurrency, t
 	var ours cost
 	b.ReportMetric(median(times, func() float64 {
 		bare := newProject(b, provider).exec([]int{0}, self, "bare", fmt.Sprint(rows), fmt.Sprint(concurrency))
-		ours = wholeJob(b, provider, rows, concurrency)
+		ours = wholeJob(b, provider, rows, "-c", fmt.Sprint(concurrency))
 		return bare.seconds / ours.seconds
 	}), "of-bare-speed")
 	b.ReportMetric(float64(rows)/ours.seconds, "rows/s")
@@ -91,6 +91,6 @@ func BenchmarkAgainstScript(b *testing.B) {
 	p := newProject(b, provider)
 	p.writeRows(0, rows)
 	theirs := p.exec([]int{0}, python, script, fmt.Sprint(concurrency))
-	b.ReportMetric(theirs.seconds/median(3, func() float64 { return wholeJob(b, provider, rows, concurrency).seconds }), "times-script-speed")
+	b.ReportMetric(theirs.seconds/median(3, func() float64 { return wholeJob(b, provider, rows, "-c", fmt.Sprint(concurrency)).seconds }), "times-script-speed")
 	b.ReportMetric(1e3*theirs.cpuSeconds/rows, "script-cpu-ms/row")
 }
