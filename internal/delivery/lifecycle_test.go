@@ -32,7 +32,7 @@ func paused(t *testing.T, name string) *world {
 func TestPauseLeavesSubmissionsForLater(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
 		w := paused(t, name)
-		_, err := w.Delete(t.Context(), batchID, false)
+		_, err := w.DeleteBatch(t.Context(), batchID, false)
 		equal(t, "deleting", problem.CodeOf(err), problem.IllegalTransition)
 		w.hold(false)
 		w.run(batchJob)
