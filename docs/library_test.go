@@ -34,7 +34,7 @@ type Ticket struct {
 
 func label(ctx context.Context, m model.Model, tickets []Ticket) error {
 	var steps tranche.Pipeline[Ticket]
-	steps.Step("tidy", func(ctx context.Context, s *tranche.Step[Ticket]) error {
+	steps.Step("tidy", func(_ context.Context, s *tranche.Step[Ticket]) error {
 		s.Record.Text = strings.TrimSpace(s.Record.Text)
 		return nil
 	})
@@ -115,7 +115,7 @@ func _(ctx context.Context, batch *tranche.Batch[Ticket]) error {
 }
 
 func _() tranche.Config[Ticket] {
-	fake := modeltest.New(func(ctx context.Context, request *model.Request) (*model.Response, error) {
+	fake := modeltest.New(func(_ context.Context, request *model.Request) (*model.Response, error) {
 		if len(request.Messages) == 1 {
 			return modeltest.Call("read_file", map[string]string{"path": "main.go"}), nil
 		}

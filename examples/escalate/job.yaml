@@ -2,6 +2,8 @@
 # strong one. Name the two models in tranche.yaml, then:
 #
 #   tranche run -f job.yaml -o labelled.csv
+#
+# Add -m demo to try it offline.
 dataset: {source: ../tickets.csv, identity_field: id}
 system_prompt: You sort the support tickets of a software company.
 global_budget: {model_calls: 100}
