@@ -3,7 +3,6 @@ package dataset
 import (
 	"fmt"
 	"math"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -34,10 +33,7 @@ func TestParquet(t *testing.T) {
 
 func TestFilesFromPython(t *testing.T) {
 	t.Parallel()
-	python, dir := os.Getenv("TRANCHE_TEST_PYTHON"), t.TempDir()
-	if python == "" {
-		testenv.Lacks(t, "needs TRANCHE_TEST_PYTHON to name a Python with pyarrow and openpyxl")
-	}
+	python, dir := testenv.Named(t, "TRANCHE_TEST_PYTHON", "a Python with pyarrow and openpyxl"), t.TempDir()
 	if out, err := exec.CommandContext(t.Context(), python, "testdata/write.py", dir).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

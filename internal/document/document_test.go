@@ -56,6 +56,8 @@ func TestScalarsAreWhatTheirFieldsTake(t *testing.T) {
 // A prompt is part of its batch's identity, so every character counts.
 func TestTextKeepsItsBlankSpace(t *testing.T) {
 	for source, want := range map[string]string{
+		"Sort it #note":              "Sort it",
+		"'Sort it' #1":               "Sort it",
 		"|-\n  Answer: \n":           "Answer: ",
 		"|\n  \tif a:\n     b\n":     "\tif a:\n   b\n",
 		"\"a\tb\"\nflag: true":       "a\tb",
@@ -91,6 +93,8 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		{"f.yaml", "prompt_text: !approved\nflag: true", "in quotes"},
 		{"f.yaml", "flag: true\nprompt_text: !approved\n", "line 2: YAML reads !approved as a tag"},
 		{"f.yaml", "prompt_text: ! grep -q TODO f", "YAML reads ! as a tag"},
+		{"f.yaml", "prompt_text: Sort {text} as ticket #{id}\nflag: true", "line 1: YAML would drop the text from # on"},
+		{"f.yaml", "inner:\n- prompt_text: Fix issue #12", "line 2: YAML would drop"},
 		{"f.yaml", "env: {PORT:8001}", "a space after the colon"},
 		{"f.yaml", "flag: true\nprompt_text: a\u2028b", "line 2: this is not valid YAML"},
 		{"f.yaml", "flag: true\nprompt_text: a\x1b", "line 2: this is not valid YAML"},

@@ -78,6 +78,9 @@ func noAnchor(line int) error {
 	return faultOn(line, "this alias has no anchor that ends before it; %s", quoteHint)
 }
 
+// numberSign matches a comment that is the end of a sentence such as "Sort ticket #{id}".
+var numberSign = regexp.MustCompile(`^#(%?\{|[0-9])`)
+
 // yamlBuilder turns a syntax tree into nodes, copying what aliases refer to.
 type yamlBuilder struct {
 	anchors map[*yaml.Node]*Node
@@ -109,6 +112,9 @@ func (b *yamlBuilder) build(source *yaml.Node, depth int) (*Node, error) {
 		}
 	default:
 		node.Kind, node.Text = scalarKind(source), source.Value
+		if node.Kind == Bare && strings.Contains(node.Text, " ") && numberSign.MatchString(source.LineComment) {
+			err = faultOn(node.Line, "YAML would drop the text from # on, as a comment; put the whole value in quotes, or a space after the # of a comment")
+		}
 	}
 	if err != nil {
 		return nil, err

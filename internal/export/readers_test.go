@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -28,10 +27,7 @@ type pythonView struct {
 
 func readWithPython(t *testing.T, f Format, table Table) (view pythonView) {
 	t.Helper()
-	python, path := os.Getenv("TRANCHE_TEST_PYTHON"), filepath.Join(t.TempDir(), "out."+string(f))
-	if python == "" {
-		testenv.Lacks(t, "needs TRANCHE_TEST_PYTHON to name a Python with pyarrow and openpyxl")
-	}
+	python, path := testenv.Named(t, "TRANCHE_TEST_PYTHON", "a Python with pyarrow and openpyxl"), filepath.Join(t.TempDir(), "out."+string(f))
 	if err := File(path, f, table); err != nil {
 		t.Fatal(err)
 	}
