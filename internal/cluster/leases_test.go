@@ -167,7 +167,11 @@ func testDrain(t *testing.T, store string) {
 		s.decode(&workers, "workers")
 		return len(workers) == 2 && workers[0].Draining && workers[0].Busy == 4 && !workers[1].Draining &&
 			slices.Equal(workers[0].Batches, []ledger.Holding{{BatchID: "b", Partitions: 1, Rows: 4}}) &&
-			slices.Equal(workers[1].Batches, []ledger.Holding{{BatchID: "b", Keeper: true}})
+			slices.Equal(workers[1].Batches, []ledger.Holding{{BatchID: "b"}})
+	})
+	await(t, "the keeper's duties to pass on", func() bool {
+		workers, err := s.open().Workers(t.Context())
+		return err == nil && !workers[0].Batches[0].Keeper && workers[1].Batches[0].Keeper
 	})
 	release()
 	must(t, a.Wait())

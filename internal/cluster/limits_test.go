@@ -42,6 +42,8 @@ func testSharedConcurrency(t *testing.T, store string) {
 	for _, name := range []string{"a", "b", "c"} {
 		s.awaitLoad(t, name, 4)
 	}
+	// A call from before the hold may have been among a worker's four, and have ended since.
+	s.awaitLoad(t, everyone, 12)
 	_, most := s.load(everyone)
 	expect(t, "the most calls in flight", most, 12)
 }

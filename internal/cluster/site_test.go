@@ -126,6 +126,10 @@ func (s *site) worker(machine string, more ...string) *exec.Cmd {
 	must(s, command.Start())
 	s.Cleanup(func() {
 		kill(command)
+		// The other workers would finish the batch of one that the race detector has ended.
+		if strings.Contains(log.String(), "DATA RACE") {
+			s.Errorf("worker %s met a data race", machine)
+		}
 		if s.Failed() {
 			s.Logf("worker %s:\n%s", machine, log)
 		}
