@@ -18,7 +18,7 @@ func TestAStepsFaultFailsOnlyItsTaskAndDropsItsChanges(t *testing.T) {
 	faults := map[string]func(*step) error{
 		"no luck":            func(*step) error { return errors.New("no luck") },
 		"panic: oh":          func(*step) error { panic("oh") },
-		"nil pointer":        func(s *step) error { return (*tranche.Error)(nil) },
+		"nil pointer":        func(*step) error { return (*tranche.Error)(nil) },
 		"ended its":          func(*step) error { runtime.Goexit(); return nil },
 		"context canceled":   func(*step) error { return context.Canceled },
 		"a code of its own":  func(*step) error { return &tranche.Error{Code: "mine", Message: "a code of its own"} },
