@@ -2,12 +2,9 @@ package engine
 
 import (
 	"os"
-	"os/exec"
-	"path/filepath"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/problem"
 )
 
@@ -38,32 +35,11 @@ func (r *Run) CheckMachine() error {
 		}
 	}
 	for _, step := range r.pipeline.All {
-		if err := r.checkPrograms(step); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *Run) checkPrograms(step *pipeline.Step) error {
-	if folder := r.pipeline.Plan.WorkDir; step.Run != "" && r.pool == nil && folder != "" {
-		if _, err := os.Stat(folder); err != nil {
-			return problem.New(problem.InvalidJob, "step %q runs in the folder %s, which this machine lacks; create or mount it", step.Name, folder)
-		}
-	}
-	if step.Prompt == nil {
-		return nil
-	}
-	for _, name := range step.Prompt.AllowedTools {
-		declared := r.Config.Tools[name]
-		if len(declared.Command) == 0 || declared.Env["PATH"] != "" {
+		if step.Run == "" || r.pool != nil || plan.WorkDir == "" {
 			continue
 		}
-		// A relative path may lead into an item's workspace.
-		if program := declared.Command[0]; filepath.IsAbs(program) || filepath.Base(program) == program {
-			if _, err := exec.LookPath(program); err != nil {
-				return problem.New(problem.InvalidConfig, "tool %q runs %s, which this machine lacks; install it", name, program)
-			}
+		if _, err := os.Stat(plan.WorkDir); err != nil {
+			return problem.New(problem.InvalidJob, "step %q runs in the folder %s, which this machine lacks; create or mount it", step.Name, plan.WorkDir)
 		}
 	}
 	return nil

@@ -66,6 +66,15 @@ func CheckShell() error {
 	return err
 }
 
+// CheckProgram says why a program would not be found with these variables. A relative path passes, since it depends on the folder.
+func CheckProgram(name string, vars map[string]string) error {
+	path, err := lookPath(name, BareEnv(vars))
+	if err == nil && filepath.IsAbs(path) {
+		_, err = exec.LookPath(path)
+	}
+	return err
+}
+
 // checkBatchFile keeps arguments from becoming commands. Windows runs a batch file
 // through cmd.exe, which reads the whole line again by rules that no quoting satisfies.
 func checkBatchFile(path string, args []string) error {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -153,7 +154,15 @@ func TestADeclaredCommandsArgumentsStayText(t *testing.T) {
 	b.lacks("made")
 	newBench(t, declare("printf", "<%s>", "--", "{text}"), approving("own")).gives("own", args{"text": "-x"}, "<--><-x>")
 	newBench(t, declare("sh", "-c", `echo $OWN "$1"; cat`, "sh", "{text}"), approving("own")).gives("own", args{"text": "a"}, "1 a\n"+`{"text":"a"}`)
-	newBench(t, declare("no-such-program"), approving("own")).fails("own", args{"text": ""}, "not found")
+}
+
+func TestAMissingProgramIsNamedBeforeAnyCall(t *testing.T) {
+	for _, program := range []string{"no-such-program", filepath.Join(t.TempDir(), "gone")} {
+		_, err := NewBox(declare(program)).Set(t.Context(), approving("own"))
+		hasProblem(t, err, problem.InvalidConfig, program+", which this machine lacks")
+	}
+	// An item may yet write this one.
+	newBench(t, declare("./no-such-program"), approving("own")).fails("own", args{"text": ""}, "no-such-program")
 }
 
 func TestACommandMayNotRunAModelsText(t *testing.T) {

@@ -81,6 +81,10 @@ func (b *Box) Set(ctx context.Context, scope Scope, funcs ...Func) (*Set, error)
 	set := &Set{map[string]entry{}}
 	remote := map[string]entry{}
 	for _, g := range grants {
+		// Every call would fail, and the model would be paid to hear so.
+		if command, declared := b.cfg.Tools[g.name]; declared && g.approved && process.CheckProgram(command.Command[0], command.Env) != nil {
+			return nil, problem.New(problem.InvalidConfig, "tool %q runs %s, which this machine lacks; install it, or correct tools.%[1]s in the configuration", g.name, command.Command[0])
+		}
 		if g.reach != callsServer {
 			if err := b.add(set, g); err != nil {
 				return nil, problem.New(problem.InvalidJob, "tool %q: %w", g.Name, err)
