@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -113,4 +115,55 @@ func TestRunFoldersThatAreDeletedMidwayFailNoRow(t *testing.T) {
 	_, summary := u.summary("run_outputs")
 	summary.has(fields{"status": "succeeded"})
 	u.sent(3)
+}
+
+func TestAProfileMendedBeforeAnyAnswerBecomesTheBatchs(t *testing.T) {
+	u := begin(t)
+	u.create(4, "")
+	own := u.configuration()
+	original := u.read(own)
+	mended := strings.Replace(original, "model: small", "model: other", 1)
+	u.write(own, mended)
+	u.run(3, "start", "b", "--wait", "--budget", "2calls")
+	u.write(own, original)
+	u.run(2, "resume", "b", "--wait", "--budget", "4calls").says("openai/other")
+	u.write(own, mended)
+	u.run(0, "run", "-f", "job.yaml", "--budget", "4calls")
+	u.items().has(fields{"#.model": list{"openai/other", "openai/other", "openai/other", "openai/other"}})
+}
+
+func TestAProjectThatMovesFailsNoRow(t *testing.T) {
+	for name, job := range map[string]string{
+		"attachments": "prompt_template: '{id}'\nattachments: [file]\n",
+		"commands":    "steps: [{name: ask, prompt_template: '{id}', save_as: a}, {name: look, run: 'test -e a.png'}]\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := begin(t)
+			u.picture("a.png", 8)
+			u.write("rows.csv", "id,file\n1,a.png\n2,a.png\n3,a.png\n")
+			u.write("job.yaml", "batch_id: b\ndataset: rows.csv\n"+job)
+			u.run(3, "run", "-f", "job.yaml", "--budget", "1calls")
+			moved := filepath.Join(t.TempDir(), "moved")
+			u.must(os.Rename(u.dir, moved))
+			u.dir = moved
+			u.run(2, "resume", "b", "--wait", "--budget", "3calls").says("if it has moved")
+			u.json(0, "run", "-f", "job.yaml").has(fields{"counts.succeeded": 3})
+			u.sent(3)
+		})
+	}
+}
+
+func TestARaisedLimitAppliesAtOnce(t *testing.T) {
+	u := begin(t)
+	u.table(2)
+	limit := func(tokens string) {
+		u.configure(fmt.Sprintf("  slow: {provider: openai, model: small, base_url: %q, limits: {tokens_per_minute: %s}}\n", u.provider.url, tokens))
+	}
+	limit("1")
+	first := u.start(label("-m", "slow", "-c", "1")...)
+	u.until("a row has succeeded", func() bool { return len(u.provider.requests()) == 1 && u.show().Get("counts.succeeded").Int() == 1 })
+	first.kill()
+	limit("1000000")
+	u.run(0, label("-m", "slow")...)
+	u.sent(2)
 }

@@ -45,6 +45,17 @@ func TestASlowReplyTimesOutAndStaysCharged(t *testing.T) {
 	u.items().has(fields{"0.error.code": "timeout", "0.attempts": 2})
 }
 
+func TestAProviderThatFallsSilentPausesTheBatch(t *testing.T) {
+	u := begin(t)
+	u.table(100)
+	u.run(3, label("--budget", "1calls")...)
+	release := u.provider.holdAfter(0)
+	u.json(3, label("--budget", "9999calls", "--timeout", "1", "-c", "40")...).has(fields{"pause_reason.code": "unreachable", "counts.failed": 0})
+	release()
+	u.run(0, label("--timeout", "600")...)
+	u.allLabelled(u.items(), 100)
+}
+
 func TestPassingTroubleUsesNoAttempt(t *testing.T) {
 	u := begin(t)
 	u.table(20)

@@ -93,6 +93,42 @@ func TestRetryGoesOnAtTheFailedStep(t *testing.T) {
 	u.sent(1)
 }
 
+func TestAHookThatWasSkippedCostsARetryNothing(t *testing.T) {
+	u := begin(t)
+	line := u.pipeline(1, `steps: [{name: ask, prompt_template: '{text}', save_as: a}, {name: test, run: 'cat mended'}]
+on_failure: [{name: tidy, run: 'true', when: "text == 'other'"}]
+`)
+	u.run(1, line...)
+	u.write("mended", "")
+	u.run(0, append(line, "--retry-failed")...)
+	u.sent(1)
+}
+
+func TestAnItemCancelledInItsHookIsRetried(t *testing.T) {
+	u := begin(t)
+	running := u.start(u.pipeline(1, "steps: [{name: test, run: 'cat mended'}]\non_failure: [{name: tidy, run: 'touch hooked; sleep 600'}]\n")...)
+	running.until("the hook runs", func() bool { return len(u.glob("hooked")) == 1 })
+	u.run(0, "cancel", "b")
+	running.wait(1)
+	u.write("mended", "")
+	u.run(0, "retry", "b")
+	u.run(0, "resume", "b", "--wait")
+}
+
+func TestRewindingOneItemLetsOthersCallsFinish(t *testing.T) {
+	u := begin(t)
+	release := u.provider.hold(func(r *request) bool { return r.prompt == "t2" })
+	running := u.start(u.pipeline(2, "steps: [{name: ask, prompt_template: '%{text}', save_as: a}]\n")...)
+	running.untilHeld(1)
+	running.until("a row has succeeded", func() bool { return u.show().Get("counts.succeeded").Int() == 1 })
+	u.run(0, "pause", "b")
+	u.run(0, "rewind", "b", "--to", "ask", "--item-key", u.items().Get("0.item_key").Str)
+	release()
+	running.wait(3)
+	u.json(0, "resume", "b", "--wait").has(fields{"usage.model_calls": 3, "unconfirmed_usage.model_calls": 0})
+	u.run(0, "check")
+}
+
 func TestAModelMaySayThatItCannot(t *testing.T) {
 	u := begin(t)
 	line := u.pipeline(3, "steps: [{name: ask, prompt_template: '%{text}', output_schema: label}]\n")

@@ -142,3 +142,45 @@ func TestTheForecastIsMeasuredAsTheRunGoesOn(t *testing.T) {
 	u.start(label("-c", "1")...).untilHeld(1)
 	u.show().has(fields{"forecast.basis": "measured", "forecast.tokens.expected": 100_000})
 }
+
+func TestReusedAnswersOutliveTheBatchThatPaid(t *testing.T) {
+	u := begin(t)
+	u.table(3)
+	u.run(0, label("--batch-id", "paid")...)
+	u.run(0, label("--batch-id", "reused")...)
+	u.run(0, "delete", "paid", "--yes")
+	u.table(4)
+	u.json(0, label()...).has(fields{"counts.reused": 3})
+	u.sent(4)
+}
+
+func TestALaterBatchHidesNoAnswerFromOneThatWaits(t *testing.T) {
+	u := begin(t)
+	u.table(3)
+	u.run(0, label("--batch-id", "first")...)
+	u.create(3, "")
+	u.run(0, label("--batch-id", "fresh", "--fresh")...)
+	u.run(0, label("--batch-id", "last")...)
+	u.json(0, "start", "b", "--wait").has(fields{"counts.reused": 3})
+	u.sent(6)
+}
+
+func TestStepsThatAskTheSameKeepTheirOwnAnswers(t *testing.T) {
+	u := begin(t)
+	u.provider.answer(func(r *request) reply { return reply{text: fmt.Sprint("<", r.nth, ">")} })
+	line := u.pipeline(1, `steps:
+  - {name: one, prompt_template: 'Vote {text}', save_as: a}
+  - {name: two, prompt_template: 'Vote {text}', save_as: b}
+  - {name: judge, prompt_template: 'Judge {a} {b}', save_as: c}
+`)
+	u.run(0, append(line, "--batch-id", "first")...)
+	u.lines(u.run(0, line...).stdout.String()).has(fields{"0.output": fields{"a": "<1>", "b": "<2>", "c": "<1>"}})
+	u.sent(3)
+
+	u.json(0, "rewind", "b", "--to", "judge").has(fields{"counts.reused": 1})
+	u.run(0, "resume", "b", "--wait", "--fallback-profile", "strong")
+	equal(u, "the prompt after a rewind", u.provider.last().prompt, `Judge "<1>" "<2>"`)
+	u.items().has(fields{"0.model": "openai/large"})
+	u.json(0, "rewind", "b", "--to", "one").has(fields{"counts.reused": 0})
+	u.run(0, "check")
+}

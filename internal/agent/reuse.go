@@ -58,6 +58,6 @@ func (c *conversation) reuse(ctx context.Context) (bool, error) {
 	c.Journal.Add(&ledger.Entry{Kind: ledger.CallEntry, State: ledger.Reused, Model: name})
 	c.Journal.Item.Reused, c.Journal.Item.Model = true, name
 	e := c.Journal.EndAttempt(ledger.Succeeded, "")
-	e.Result = answer
+	e.Result, e.ReuseKey = answer, key
 	return true, c.Apply(e)
 }

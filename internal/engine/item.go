@@ -71,6 +71,8 @@ func (t *Task) begin(ctx context.Context) error {
 	item, position := t.Item, &t.Item.Position
 	if item.StartsOver() {
 		item.Output, *position = nil, ledger.Position{Since: item.Entries}
+	} else if item.Retried && position.Failing != nil {
+		backToStep(item) // It was cancelled on its way to failing.
 	}
 	if t.run.batch.Kind == job.Library && item.Output == nil {
 		item.Output = item.Data
@@ -129,8 +131,8 @@ func (t *Task) finish(ctx context.Context) error {
 	}
 	finished := *item
 	if finished.State, finished.Fault = job.ItemSucceeded, position.Failing; finished.Fault != nil {
-		// A retry starts the step again, with a new conversation and the files that it began with.
-		finished.State, finished.Position.Failing, finished.Position.Since, finished.Position.Snapshot = job.ItemFailed, nil, item.Entries, position.Before
+		finished.State = job.ItemFailed
+		backToStep(&finished)
 	}
 	if err := errors.Join(t.closeFolder(&finished), t.leaveWorkspace(ctx, true)); err != nil {
 		return err
@@ -146,4 +148,11 @@ func (t *Task) finish(ctx context.Context) error {
 		*item = unfinished
 	}
 	return err
+}
+
+// backToStep readies a failing item for a retry, which starts the step again
+// with a new conversation and the files that it began with.
+func backToStep(item *ledger.Item) {
+	position := &item.Position
+	position.Failing, position.Hooks, position.Since, position.Snapshot = nil, 0, item.Entries, position.Before
 }

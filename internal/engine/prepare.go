@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"reflect"
 
 	"github.com/tranche/tranche/internal/artifact"
 	"github.com/tranche/tranche/internal/job"
@@ -36,7 +35,7 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 		}
 		r.steps = append(r.steps, built)
 	}
-	if err := r.checkModels(); err != nil {
+	if err := errors.Join(r.checkModels(ctx), r.checkFolders()); err != nil {
 		return err
 	}
 	if r.pipeline.KeepsRunFolders() {
@@ -92,28 +91,6 @@ func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find answerFin
 		return r.Steps[step.Name], nil
 	}
 	return nil, problem.New(problem.InvalidJob, "batch %s belongs to a Go program, and only that program can run it", r.batch.ID)
-}
-
-// checkModels refuses to mix, in one batch, the answers of a profile before and after it was edited.
-func (r *Run) checkModels() error {
-	for name, then := range r.pipeline.Plan.Models {
-		route := r.routes[name]
-		if route == nil || r.batch.Counts.Succeeded == 0 {
-			continue
-		}
-		if now := (job.ResolvedModel{Name: route.Target.Traits.Name, Params: route.Target.Params}); !sameModel(now, then) {
-			return problem.New(problem.InvalidConfig, "profile %q has another model or other parameters than when batch %s was created for %s; "+
-				"change it back, or start a new batch", name, r.batch.ID, then.Name)
-		}
-	}
-	return nil
-}
-
-func sameModel(a, b job.ResolvedModel) bool {
-	if len(a.Params.Extra)+len(b.Params.Extra) == 0 {
-		a.Params.Extra, b.Params.Extra = nil, nil
-	}
-	return reflect.DeepEqual(a, b)
 }
 
 func openPool(ctx context.Context, options workspace.Options) (workspace.Pool, error) {

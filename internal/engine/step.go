@@ -101,6 +101,13 @@ func (t *Task) perform(ctx context.Context) (skipped bool, err error) {
 			return err == nil, err
 		}
 	}
+	if position := &t.Item.Position; position.Failing != nil && !position.Hooked {
+		// Recorded first, since a hook that is cut short may have done its work.
+		position.Hooked, t.Item.State = true, job.ItemRunning
+		if err := t.commit(); err != nil {
+			return false, err
+		}
+	}
 	if step.Prompt != nil {
 		return false, t.run.steps[step.Index](ctx, t)
 	}

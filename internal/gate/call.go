@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/forecast"
+	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/model"
 )
@@ -73,6 +74,10 @@ func (r *Route) try(ctx context.Context, j *ledger.Journal, call *Call) (entry *
 		return entry, nil, nil, nil
 	}
 
+	if r.pacer.isHeld() {
+		entry.State, entry.Message = ledger.Rejected, "not sent, because the provider had asked for a wait meanwhile"
+		return entry, nil, nil, nil
+	}
 	timed, cancel := context.WithTimeout(ctx, entry.Reserved.Time)
 	defer cancel()
 	entry.Started = time.Now()
@@ -96,6 +101,11 @@ func (r *Route) try(ctx context.Context, j *ledger.Journal, call *Call) (entry *
 	if entry.Reserved.Time < call.Time {
 		// The batch's budget of seconds cut it short, and the next reservation will say so.
 		return entry, nil, nil, nil
+	}
+	if r.health.timedOut(entry.Started, j.Item.Attempts == 0, r.batch) {
+		entry.Usage.Time = 0 // It would use up the attempt.
+		message := fmt.Sprintf("%s at %s takes calls, but has stopped answering them in time; if it is only slow, raise --timeout", r.Name, r.Target.Traits.Address)
+		return entry, nil, nil, &Halt{job.Fault{Code: job.PausedUnreachable, Message: message}}
 	}
 	j.Item.Allowance.Time += entry.Usage.Time
 	return entry, nil, nil, ErrOutOfTime

@@ -211,6 +211,43 @@ func TestCallThatMayHaveBeenBilledStaysChargedAtItsWorstCase(t *testing.T) {
 	})
 }
 
+func TestAWaitThatIsAskedForHoldsCallsThatWaitedForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		throttled := &model.Error{Fault: model.Throttled, Limits: model.RateLimits{RetryAfter: 30 * time.Second}}
+		tr := &trial{rows: 10, fault: when(throttled, func(_ int, at time.Duration) bool { return at < 30*time.Second })}
+		// A quarter of the budget has room for one call at a time.
+		tr.batch = gatetest.Start(t, tr.rows, job.Settings{Concurrency: new(tr.rows), GlobalBudget: job.Budget{Tokens: new(int64(1000))}})
+		tr.run(t)
+		tr.expect(t, map[string]int{answered: 10})
+		calls := 0
+		for _, times := range tr.sent {
+			calls += len(times)
+		}
+		if calls != 11 {
+			t.Errorf("calls were sent at %v, and only one should have been refused", tr.sent)
+		}
+	})
+}
+
+func TestTimeoutsAreAnOutageOnlyAfterLongSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		batch := gatetest.Start(t, 12, job.Settings{})
+		route := batch.Route(modeltest.New(func(ctx context.Context, _ *model.Request) (*model.Response, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}), model.Traits{})
+		tr := &trial{outcomes: map[string]int{}}
+		for row := 1; row <= 12; row++ {
+			j, _ := batch.Journal(row)
+			_, _, err := route.Call(t.Context(), j, callOf("", "hi"))
+			if tr.note(err); j.Commit() != nil {
+				t.Fatal("the call was not recorded")
+			}
+		}
+		tr.expect(t, map[string]int{gate.ErrOutOfTime.Error(): 9, "paused: unreachable": 3})
+	})
+}
+
 func TestNegativeUsageRefundsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		batch := gatetest.Start(t, 1, job.Settings{})

@@ -19,6 +19,9 @@ const (
 	LongestOutage = 10 * time.Minute
 	// LongestSearch takes its place if no connection was ever made.
 	LongestSearch = 10 * time.Second
+	// Timeouts are an outage once this many rows have met nothing else for LongestOutage,
+	// or, in a batch that is known to work, this many for any time.
+	fewSilent, manySilent = 3, 20
 	// Anthropic's status for being overloaded.
 	statusOverloaded = 529
 )
@@ -30,6 +33,10 @@ type health struct {
 	successes int64
 	// newestSuccess is when the most recently sent of the successful calls was sent.
 	newestSuccess time.Time
+	lastSuccess   time.Time
+	// silent counts the rows whose first tries have timed out with no success since they were sent, the first at silentSince.
+	silent      int
+	silentSince time.Time
 	// failingSince is zero unless the last call to end has failed.
 	failingSince time.Time
 	// unproven counts the calls being resent that have not been seen to fail while others succeed.
@@ -58,6 +65,7 @@ func (h *health) succeeded(sent time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.connected, h.failingSince = true, time.Time{}
+	h.lastSuccess, h.silent = time.Now(), 0
 	h.successes++
 	if sent.After(h.newestSuccess) {
 		h.newestSuccess = sent
@@ -109,6 +117,19 @@ func (h *health) failed(r *resends, fault *model.Error, sent time.Time, b *Batch
 	backoff := min(firstBackoff<<min(r.tries-1, 10), mostBackoff)
 	backoff = max(backoff/2+rand.N(backoff/2), fault.Limits.RetryAfter)
 	return verdict{backoff: min(backoff, left), failRow: r.counted > MostResends, outage: left <= 0}
+}
+
+// timedOut says whether a call that got no reply in time is part of an outage. A row that has
+// failed before is no sign of one, so that slow rows cannot pause a batch over and over.
+func (h *health) timedOut(sent time.Time, firstTry bool, b *Batch) (outage bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if firstTry && !h.lastSuccess.After(sent) {
+		if h.silent++; h.silent == 1 {
+			h.silentSince = sent
+		}
+	}
+	return h.silent >= fewSilent && time.Since(h.silentSince) >= LongestOutage || h.silent >= manySilent && (b.Proven || h.successes > 0)
 }
 
 // IsDown says whether a fault is the provider's by its own account, whichever row met it.

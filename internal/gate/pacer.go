@@ -107,6 +107,13 @@ func (p *pacer) withdraw(q *queue, t *ticket) {
 	p.dispatch()
 }
 
+// isHeld says whether a refusal holds every call. One may have come while a granted call waited for room in a budget.
+func (p *pacer) isHeld() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Now().Before(p.throttle.holdUntil)
+}
+
 func (p *pacer) hasRoom(q *queue) bool {
 	return (p.mostInFlight == 0 || p.inFlight < p.mostInFlight) && (!q.adaptive || p.inFlight < p.window.size)
 }

@@ -53,7 +53,7 @@ type Status struct {
 	Pilot  []int64         `json:"pilot,omitempty"`
 	Sample forecast.Sample `json:"sample,omitzero"`
 	Streak streak          `json:"streak,omitzero"`
-	// IndexedCalls is how many calls had been made when the answers were last indexed for reuse.
+	// IndexedCalls is how many calls had been made, and items reused, when the answers were last indexed for reuse.
 	IndexedCalls int64 `json:"indexed_calls,omitempty"`
 	// Exports marks, by path, the files that hold the batch's unfinished results.
 	Exports map[string]string `json:"exports,omitempty"`

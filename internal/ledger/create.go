@@ -60,3 +60,21 @@ func (s *Store) Plan(ctx context.Context, b *Batch) (*job.Plan, error) {
 		return nil
 	})
 }
+
+// AmendPlan lets change correct a batch's plan, given the batch as it is now. An error of change's leaves all as it was.
+func (s *Store) AmendPlan(ctx context.Context, of *Batch, change func(*job.Plan, *Batch) error) (*Batch, error) {
+	return s.change(ctx, of, func(t *session, _ *project, b *Batch) error {
+		plan, data := &job.Plan{}, []byte(nil)
+		t.row("SELECT plan FROM plans WHERE batch = $1", b.Number)(&data)
+		if t.decode(data, plan); t.err != nil {
+			return t.err
+		}
+		if err := change(plan, b); err != nil {
+			return err
+		}
+		b.Models, b.Fingerprint = plan.ModelNames(), plan.Fingerprint(b.DatasetVersionID)
+		t.exec("UPDATE plans SET plan = $2 WHERE batch = $1", b.Number, t.encode(plan))
+		t.exec("UPDATE batches SET fingerprint = $2 WHERE number = $1", b.Number, b.Fingerprint)
+		return nil
+	})
+}

@@ -39,11 +39,6 @@ func (s *Store) Launch(ctx context.Context, of *Batch, plan *job.Plan, settings 
 	})
 }
 
-// StartsOver says whether a retried item is about to begin again from its row, as it does once failure hooks have run.
-func (i *Item) StartsOver() bool {
-	return i.Retried && i.Position.Hooks > 0 && i.Position.Failing == nil
-}
-
 // RecordsAdded is why a completed batch is paused once it has gained rows.
 const RecordsAdded = "records were added"
 

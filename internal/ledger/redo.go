@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tranche/tranche/internal/job"
@@ -77,7 +78,13 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 	if b.Counts.Waiting > 0 {
 		return 0, problem.New(problem.IllegalTransition, "batch %s has items waiting on a provider's batch; resume it until they are back, then rewind", b.ID)
 	}
-	s.abort(p, b)
+	// Calls that are finishing after a pause are cut short only if their own items may be rewound.
+	if len(rows) == 0 || slices.ContainsFunc(rows, func(row int64) bool {
+		state := s.item(b, row).State
+		return state != job.ItemSucceeded && state != job.ItemFailed
+	}) {
+		s.abort(p, b)
+	}
 	rewind := func(item *Item) bool {
 		if item.Entries == 0 || item.Position.Step < step {
 			return false
@@ -92,7 +99,16 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 		b.Counts.Move(item.State, job.ItemPending, 1)
 		b.NextRow = min(b.NextRow, item.Number)
 		item.State, item.Fault, item.Output, item.Allowance = job.ItemPending, nil, before.Output, Tally{}
-		item.Position = Position{Step: step, Since: item.Entries, Snapshot: before.Snapshot, Before: before.Snapshot, LastError: before.LastError}
+		stumbled := map[int]bool{}
+		maps.Copy(stumbled, item.Position.Stumbled)
+		for tried := step; tried <= item.Position.Step && item.Attempts > 0; tried++ {
+			stumbled[tried] = true
+		}
+		if step == 0 && item.Reused {
+			item.Reused = false
+			b.Counts.Reused--
+		}
+		item.Position = Position{Step: step, Stumbled: stumbled, Since: item.Entries, Snapshot: before.Snapshot, Before: before.Snapshot, LastError: before.LastError}
 		item.Retried, item.Redone = false, true
 		s.insert(upsertItems, s.itemValues(nil, b.Number, item)...)
 		moved++
@@ -111,4 +127,9 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 		}
 	}
 	return moved, nil
+}
+
+// StartsOver says whether a retried item is about to begin again from its row, as it does once failure hooks have run.
+func (i *Item) StartsOver() bool {
+	return i.Retried && i.Position.Hooked
 }

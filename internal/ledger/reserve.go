@@ -77,10 +77,11 @@ func (g *group) enterLane(r *Reservation, call *Entry) *shortage {
 		g.project.Lanes[id] = &lane{}
 	}
 	shared := g.project.Lanes[id]
+	shared.follow(r.Limits, g.t.now)
 	if !shared.admits(r.Limits, g.t.now) {
 		return &shortage{reason: "keeping to the limits of profile " + r.Profile}
 	}
-	shared.enter(r.Limits, r.ExpectedTokens, g.t.now)
+	shared.enter(r.ExpectedTokens, g.t.now)
 	call.lane, call.expectedTokens = id, r.ExpectedTokens
 	return nil
 }

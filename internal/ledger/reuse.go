@@ -28,7 +28,7 @@ func (s *Store) IndexAnswers(ctx context.Context, before int64, models []string)
 		return false, err
 	}
 	for _, b := range slices.Backward(earlier) {
-		calls := b.Books.Spent().Calls
+		calls := b.Books.Spent().Calls + b.Counts.Reused
 		related := b.Settings.Fallback() != "" || slices.ContainsFunc(b.Models, func(name string) bool { return slices.Contains(models, name) })
 		if calls == 0 || !related {
 			continue
@@ -84,13 +84,13 @@ func (s *Store) indexBatch(ctx context.Context, b *Batch) error {
 
 func answerPrefix(key []byte) int64 { return sortable(binary.BigEndian.Uint64(key)) }
 
-// Answer returns the valid answer that a batch older than the given number got
-// to the request with this key, or nil.
-func (s *Store) Answer(ctx context.Context, before int64, key []byte) (answer []byte, err error) {
+// Answer returns the valid answer that a batch other than the one with this number
+// got to the request with this key, or nil. The index keeps only the latest.
+func (s *Store) Answer(ctx context.Context, asker int64, key []byte) (answer []byte, err error) {
 	err = s.read(ctx, func(r *session) error {
 		var stored []byte
 		r.row(`SELECT e.reuse_key, e.result FROM answers a JOIN entries e ON e.item = a.item AND e.seq = a.seq
-			WHERE a.prefix = $1 AND a.item < $2`, answerPrefix(key), pack(before, 0))(&stored, &answer)
+			WHERE a.prefix = $1 AND a.item NOT BETWEEN $2 AND $3`, answerPrefix(key), pack(asker, 0), pack(asker, lastRow))(&stored, &answer)
 		if !bytes.Equal(stored, key) {
 			answer = nil
 		}

@@ -5,6 +5,7 @@ package pipeline
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/tranche/tranche/internal/chat"
@@ -70,6 +71,11 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 		}
 		if step.Prompt != nil {
 			p.Used = append(p.Used, step.Prompt.Template.Uses()...)
+			for _, earlier := range p.All {
+				if earlier.Prompt != nil && reflect.DeepEqual(earlier.Prompt.Ask, step.Prompt.Ask) {
+					step.Prompt.twins++
+				}
+			}
 		}
 		p.All = append(p.All, step)
 	}

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/tranche/tranche/internal/attachment"
@@ -32,6 +33,9 @@ type Prompt struct {
 	MayGiveUp bool
 	// Attach are the columns that name attachments, as the data spells them.
 	Attach []string
+
+	// twins counts the earlier steps that ask the very same, as votes do. Each keeps its own answer.
+	twins int
 }
 
 // NewPrompt compiles an ask whose placeholders may use the given names.
@@ -109,6 +113,9 @@ func (p *Prompt) ReuseKeys(target *config.Target) ReuseKeys {
 		"tranche request 1", target.Traits.Name, target.Traits.Address, job.ParamsOver(p.Params, target.Params),
 		p.System, append([]string{}, p.CachedPrompts...), p.SentSchema,
 	})
+	if p.twins > 0 {
+		shared = strconv.AppendInt(shared, int64(p.twins), 10)
+	}
 	return sha256.Sum256(shared)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/tranche/tranche/internal/artifact"
@@ -29,7 +30,7 @@ func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
 
 func (s *Service) createBatch(ctx context.Context, p *Preflight) (err error) {
 	if p.batch != nil {
-		return nil
+		return s.followMove(ctx, p)
 	}
 	plan := p.pipeline.Plan
 	if p.pipeline.KeepsRunFolders() || p.pipeline.Access() == tool.Private {
@@ -43,5 +44,28 @@ func (s *Service) createBatch(ctx context.Context, p *Preflight) (err error) {
 			return s.createBatch(ctx, p)
 		}
 	}
+	return err
+}
+
+// followMove gives a batch the job's present folders in place of those that are gone.
+func (s *Service) followMove(ctx context.Context, p *Preflight) error {
+	stored, err := s.Store.Plan(ctx, p.batch)
+	if err != nil || !p.batch.IsAtHome() {
+		return err
+	}
+	place := func(then, now string) string {
+		if _, err := os.Stat(then); then != "" && errors.Is(err, os.ErrNotExist) {
+			return cmp.Or(now, then)
+		}
+		return then
+	}
+	attachments, work := place(stored.AttachmentRoot, p.pipeline.Plan.AttachmentRoot), place(stored.WorkDir, p.pipeline.Plan.WorkDir)
+	if attachments == stored.AttachmentRoot && work == stored.WorkDir {
+		return nil
+	}
+	_, err = s.Store.AmendPlan(ctx, p.batch, func(plan *job.Plan, _ *ledger.Batch) error {
+		plan.AttachmentRoot, plan.WorkDir = attachments, work
+		return nil
+	})
 	return err
 }

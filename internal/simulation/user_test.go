@@ -95,10 +95,13 @@ func (w *world) interfere() {
 func (w *world) command(c ledger.Command) {
 	var redos []redo
 	if c.Action == job.Retry {
-		for item, err := range w.store.Items(w.t.Context(), w.batch, ledger.Filter{State: job.ItemFailed}) {
+		for item, err := range w.store.Items(w.t.Context(), w.batch, ledger.Filter{}) {
 			w.must(err)
+			if item.State != job.ItemFailed && (item.State != job.ItemCancelled || item.Position.Failing == nil) {
+				continue
+			}
 			redos = append(redos, redo{time.Now(), item.Number, item.Position.Step})
-			if item.Position.Hooks > 0 {
+			if item.Position.Hooked {
 				redos[len(redos)-1].step = 0
 			}
 		}

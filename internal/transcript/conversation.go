@@ -4,6 +4,7 @@
 package transcript
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -39,8 +40,11 @@ type Turn struct {
 
 // Encode returns an entry's result.
 func Encode[T Opening | Turn | ledger.Version](value T) []byte {
-	data, _ := json.Marshal(value) // Their raw fields hold only valid JSON.
-	return data
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false) // A rewind must get its record back byte for byte.
+	_ = encoder.Encode(value)    // Their raw fields hold only valid JSON.
+	return bytes.TrimSuffix(data.Bytes(), []byte("\n"))
 }
 
 // Decode undoes Encode.
