@@ -78,7 +78,10 @@ func TestAnEditedAttachmentIsAnotherDefinition(t *testing.T) {
 	u.run(0, "create", "job.yaml")
 	u.picture("a.png", 9)
 	u.run(2, "run", "-f", "job.yaml").says("attached_files")
+	u.run(2, "start", "b", "--wait").says("have changed")
 	u.sent(0)
+	u.picture("a.png", 8)
+	u.run(0, "start", "b", "--wait")
 }
 
 func TestResultsWrittenIntoAFolderDatasetAreNoPartOfIt(t *testing.T) {
@@ -88,6 +91,34 @@ func TestResultsWrittenIntoAFolderDatasetAreNoPartOfIt(t *testing.T) {
 		u.json(0, "run", "notes", "-p", "{text}", "-o", "notes/out.csv").has(fields{"counts.total": 1})
 	}
 	u.json(0, "list").has(fields{"#": 1})
+}
+
+func TestResultsNeverReplaceARowsFile(t *testing.T) {
+	u := begin(t)
+	u.write("notes/a.txt", "alpha")
+	u.write("notes/sales.csv", "precious")
+	line := []string{"run", "notes", "-p", "{text}", "--batch-id", "notes"}
+	u.run(2, append(line, "-o", "notes/sales.csv")...).says("dataset's folder")
+	u.sent(0)
+	u.run(0, line...)
+	u.run(2, "export", "notes", "notes/sales.csv").says("dataset's folder")
+	equal(u, "the file", u.read("notes/sales.csv"), "precious")
+
+	u.table(1)
+	u.write("copy.csv", u.read("rows.csv"))
+	u.run(0, "import", "copy.csv")
+	u.run(0, label()...)
+	u.run(2, "export", "b", "rows.csv").says("is an input")
+}
+
+func TestAnotherServerUnderTheSameNameIsPointedOut(t *testing.T) {
+	u := begin(t)
+	elsewhere := newProvider(t)
+	u.configure(fmt.Sprintf("  moved: {provider: openai, model: small, base_url: %q}\n", elsewhere.url))
+	u.table(1)
+	u.run(0, label()...)
+	u.run(0, label("-m", "moved")...).says("was made for " + u.provider.url)
+	u.json(0, label("-m", "moved", "--batch-id", "c")...).has(fields{"usage.model_calls": 1})
 }
 
 func TestAnOutputFolderThatVanishesCostsNoWork(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 func TestTheFirstSignalLetsCallsFinishAndPauses(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			u := begin(t)
 			u.table(20)
@@ -41,6 +41,7 @@ func TestTheSecondSignalEndsAtOnce(t *testing.T) {
 	run.signal(syscall.SIGINT)
 	run.wait(130)
 	release()
+	u.show().has(fields{"state": "paused", "counts.running": 0, "unconfirmed_usage.model_calls": 3})
 	u.json(0, label()...).has(fields{"usage.model_calls": 10, "unconfirmed_usage.model_calls": 3})
 	u.sent(13)
 }

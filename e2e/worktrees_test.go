@@ -138,3 +138,26 @@ steps:
 	run.wait(1)
 	u.lines(u.run(0, append(line, "--retry-failed")...).stdout.String()).has(fields{"0.output.log": "12"})
 }
+
+func TestAUsersCommitOnAnItemsBranchIsNotOverwritten(t *testing.T) {
+	u := begin(t)
+	u.repository("app", map[string]string{"file": "old\n"})
+	u.run(0, u.pipeline(1, "repo: {dir: app, worktree_branch_prefix: fix}\nsteps: [{name: edit, run: 'echo new > file'}, {name: save, commit: Edit}]\n")...)
+	branch := u.branches("fix")[0]
+	u.git("app", "switch", "-q", branch)
+	u.git("app", "commit", "-q", "--allow-empty", "-m", "Mine")
+	u.git("app", "switch", "-q", "main")
+	u.run(0, "rewind", "b", "--to", "edit")
+	u.run(2, "resume", "b", "--wait").says("git branch -m " + branch)
+	u.git("app", "branch", "-m", branch, "kept")
+	u.run(0, "resume", "b", "--wait")
+	equal(u, "the user's commits", u.git("app", "log", "--format=%s", "kept"), "Mine\nEdit\nBegin")
+	equal(u, "the item's commits", u.git("app", "log", "--format=%s", branch), "Edit\nBegin")
+}
+
+func TestMergeSaysWhichItemsCommittedNothing(t *testing.T) {
+	u := begin(t)
+	u.repository("app", map[string]string{"file": "old\n"})
+	u.run(0, u.pipeline(2, "repo: {dir: app}\nsteps: [{name: edit, run: 'echo new > file'}]\n")...)
+	u.run(0, "merge", "b", "--into", "all", "--json").says("2 items committed nothing").json().has(fields{"merged.#": 0, "empty.#": 2})
+}

@@ -61,7 +61,7 @@ func (e *execution) run(ctx context.Context, before *job.Batch) error {
 	}
 
 	if before.State == job.Completed {
-		e.say.Line("Batch %s was completed at %s, so nothing was sent. To run it anew, add --fresh.", terminal.Strong.Of(b.ID), when(e.say, b.UpdatedAt))
+		e.say.Line("Batch %s was completed at %s, so nothing was sent. To run it anew, add --fresh, with a new --batch-id if it has one.", terminal.Strong.Of(b.ID), when(e.say, b.UpdatedAt))
 	} else {
 		e.say.Line("")
 		e.say.Line("Batch %s is %s, after %s.", terminal.Strong.Of(b.ID), toneOf(b.State), text.Duration(time.Since(started).Seconds()))

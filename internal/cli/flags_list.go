@@ -63,7 +63,7 @@ func (f *listFlags) apply(request *service.Request, cfg *config.Config, hasData 
 		defaults.Concurrency = &configured.MaxConcurrency
 	}
 	j.Settings = f.settings.Over(j.Over(defaults))
-	if configured.ContinueOnError {
+	if configured.ContinueOnError && f.settings.ContinueOnError == nil {
 		j.ContinueOnError = new(true)
 	}
 	return err

@@ -32,6 +32,9 @@ that conflict are left out and listed, and the exit status is then 1. It can be 
 			for _, branch := range result.Missing {
 				a.warn("branch " + branch + " has been deleted, and was left out")
 			}
+			if len(result.Empty) > 0 {
+				a.warn(text.Count(len(result.Empty), "item") + " committed nothing. Changes that no commit step saved are in changes.patch, in each item's run folder")
+			}
 			err = a.print(result, func() {
 				a.out.Line("Branch %s has the work of %s.", terminal.Strong.Of(result.Into), text.Count(len(result.Merged), "item"))
 				for _, conflict := range result.Conflicts {

@@ -102,6 +102,8 @@ func (r *run) do(ctx context.Context) error {
 	}
 	if p.RowsLeft() > 0 {
 		r.describePreflight(r.say, p, 1)
+	} else if p.OtherServer != "" {
+		r.warn(p.OtherServer)
 	}
 	if err := r.confirmCost(ctx, p); err != nil {
 		return err
@@ -152,7 +154,7 @@ func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
 	if p.Dataset.Source == "-" {
 		inputs = append(inputs, "/dev/stdin")
 	}
-	return p, r.svc.CheckOutput(cmp.Or(r.output, "-"), r.format, p.Rows, inputs...)
+	return p, r.svc.CheckOutput(ctx, cmp.Or(r.output, "-"), r.format, p.Rows, inputs...)
 }
 
 func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {

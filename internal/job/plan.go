@@ -34,8 +34,11 @@ type Plan struct {
 	AttachmentDigest string `json:"attachment_digest,omitempty"`
 
 	// The rest says where things are, and is no part of the batch's identity.
+	Source         string `json:"source,omitempty"`
 	AttachmentRoot string `json:"attachment_root,omitempty"`
 	RunFolder      string `json:"run_folder,omitempty"`
+	// Addresses gives where each of Models was served. A server may move, so a batch only warns of a change.
+	Addresses map[string]string `json:"addresses,omitempty"`
 	// WorkDir is where commands run when there is no workspace.
 	WorkDir string `json:"work_dir,omitempty"`
 	// Fresh is set when the batch reuses no earlier answer.

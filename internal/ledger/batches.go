@@ -55,7 +55,7 @@ type Status struct {
 	Streak streak          `json:"streak,omitzero"`
 	// IndexedCalls is how many calls had been made, and items reused, when the answers were last indexed for reuse.
 	IndexedCalls int64 `json:"indexed_calls,omitempty"`
-	// Exports marks, by path, the files that hold the batch's unfinished results.
+	// Exports marks, by path, the files that hold the batch's unfinished results. One in its dataset's folder is always listed.
 	Exports map[string]string `json:"exports,omitempty"`
 	// Declined is why a host could not run the batch, until one has or the batch changes.
 	Declined string `json:"declined,omitempty"`

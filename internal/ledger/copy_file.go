@@ -11,6 +11,9 @@ func copyDatabase(from, to string) error {
 	if info, err := os.Stat(from); err == nil && (info.IsDir() || info.Size() == 0) {
 		return errors.New("it is empty or a folder")
 	}
+	if holdsOtherData(from) {
+		return errors.New("it was not written by tranche backup")
+	}
 	if err := copyFile(from, to); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tranche/tranche/internal/attachment"
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/record"
@@ -26,7 +28,7 @@ func (s *Service) checkAttachments(ctx context.Context, p *Preflight) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	root, err := attachmentRoot(p.Dataset.Source)
+	root, err := attachmentRoot(cmp.Or(p.pipeline.Plan.AttachmentRoot, p.Dataset.Source))
 	if err != nil {
 		return err
 	}
@@ -63,6 +65,27 @@ func (s *Service) checkAttachments(ctx context.Context, p *Preflight) error {
 	p.Errors, p.attached = append(p.Errors, faults...), tokens/max(p.Rows, 1)/int64(len(steps))
 	p.pipeline.Plan.AttachmentRoot, p.pipeline.Plan.AttachmentDigest = root, hex.EncodeToString(digest.Sum(nil))
 	return nil
+}
+
+// checkSameAttachments refuses to go on with a batch whose files have changed, where this machine can tell.
+func (s *Service) checkSameAttachments(ctx context.Context, b *ledger.Batch, stored *pipeline.Pipeline) error {
+	if _, err := os.Stat(stored.Plan.AttachmentRoot); err != nil || b.Attached || !b.IsAtHome() {
+		return nil
+	}
+	d, err := s.Store.DatasetOf(ctx, b)
+	if err != nil {
+		return err
+	}
+	now := &Preflight{request: Request{SkipInvalid: true}, Dataset: &Dataset{Dataset: d}, pipeline: new(*stored)}
+	now.pipeline.Plan = new(*stored.Plan)
+	if now.targets, err = s.resolveModels(now.pipeline.Plan); err != nil {
+		return nil // The batch is for a host that has its profiles.
+	}
+	if err := s.checkAttachments(ctx, now); err != nil || now.pipeline.Plan.AttachmentDigest == stored.Plan.AttachmentDigest {
+		return err
+	}
+	return problem.New(problem.InvalidData, "attachments in %s have changed since batch %s was created; bring them back, "+
+		"or run the job as a new batch, which pays only for the rows that changed", stored.Plan.AttachmentRoot, b.ID)
 }
 
 func (p *Preflight) inspectRow(folder attachment.Folder, steps []*pipeline.Step, row record.Record) (infos []attachment.Info, err error) {

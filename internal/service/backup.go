@@ -12,7 +12,7 @@ import (
 
 // Backup writes the store as it is at one moment to a file.
 func (s *Service) Backup(ctx context.Context, path string) error {
-	if err := s.protect(path, nil); err != nil {
+	if err := s.protect(ctx, path, nil); err != nil {
 		return err
 	}
 	return s.Store.Backup(ctx, path, s.addLocalFiles)

@@ -3,7 +3,6 @@ package service
 import (
 	"archive/zip"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -36,39 +35,8 @@ func deliveredFiles(path string, format export.Format) []string {
 	return slices.Concat(filesOf(path, format), filesOf(export.PartialPath(path), format))
 }
 
-// CheckOutput finds out, before any call, whether results could be written to
-// path without overwriting any of the inputs.
-func (s *Service) CheckOutput(path, format string, rows int64, inputs ...string) error {
-	chosen, err := export.FormatOf(path, format)
-	if err != nil || path == "-" {
-		return err
-	}
-	for _, written := range deliveredFiles(path, chosen) {
-		if err := s.protect(written, inputs); err != nil {
-			return err
-		}
-	}
-	return export.Check(path, chosen, rows)
-}
-
-// protect refuses to write over the store, the configuration or one of the inputs.
-func (s *Service) protect(path string, inputs []string) error {
-	if folder := s.Store.Folder(); folder != "" && filepath.Dir(confine.Real(path)) == confine.Real(folder) && ledger.IsOwnFile(filepath.Base(path)) {
-		return problem.New(problem.Usage, "%s is part of the store; name another file", path)
-	}
-	output, err := os.Stat(path)
-	if err != nil || !output.Mode().IsRegular() {
-		return nil
-	}
-	for _, input := range append(inputs, s.Config.Files...) {
-		if info, err := os.Stat(input); err == nil && os.SameFile(info, output) {
-			return problem.New(problem.Usage, "%s is an input, and is never overwritten; name another file", path)
-		}
-	}
-	return nil
-}
-
-func (s *Service) table(ctx context.Context, id string) (*ledger.Batch, *ledger.Dataset, export.Table, error) {
+// table also returns where the batch's rows were read from, by itself and by the import that came first.
+func (s *Service) table(ctx context.Context, id string) (*ledger.Batch, []string, export.Table, error) {
 	b, p, err := s.load(ctx, id)
 	if err != nil {
 		return nil, nil, export.Table{}, err
@@ -77,7 +45,7 @@ func (s *Service) table(ctx context.Context, id string) (*ledger.Batch, *ledger.
 	if err != nil {
 		return nil, nil, export.Table{}, err
 	}
-	return b, d, export.Table{Columns: d.Columns, Rows: b.Counts.Total, OutputSchema: p.OutputSchema(), Items: s.Store.Views(ctx, b, ledger.Filter{})}, nil
+	return b, []string{p.Plan.Source, d.Source}, export.Table{Columns: d.Columns, Rows: b.Counts.Total, OutputSchema: p.OutputSchema(), Items: s.Store.Views(ctx, b, ledger.Filter{})}, nil
 }
 
 // ExportTo writes a batch's items to w, as JSONL unless a format is named.
@@ -130,7 +98,7 @@ func (s *Service) exportFile(ctx context.Context, id, path, format string, caref
 	if err != nil {
 		return nil, err
 	}
-	b, d, table, err := s.table(ctx, id)
+	b, sources, table, err := s.table(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +107,10 @@ func (s *Service) exportFile(ctx context.Context, id, path, format string, caref
 		path = partial
 	}
 	for _, written := range filesOf(path, chosen) {
-		if err := s.protect(written, []string{d.Source}); err != nil {
+		if err = s.protect(ctx, written, sources); err == nil && liesIn(sources, written) && !claims(b, written) {
+			err = s.Store.NoteExport(ctx, b, confine.Real(written), "")
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -155,18 +126,4 @@ func (s *Service) exportFile(ctx context.Context, id, path, format string, caref
 		err = s.Store.NoteExport(ctx, b, confine.Real(path), now)
 	}
 	return &Exported{Path: path, Format: chosen, Rows: b.Counts.Total}, err
-}
-
-// stamp tells one version of a file from another. It is "" if there is no such file.
-func stamp(path string) string {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	return fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())
-}
-
-func wrote(b *ledger.Batch, path string) bool {
-	now := stamp(path)
-	return now != "" && b.Exports[confine.Real(path)] == now
 }

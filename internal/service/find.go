@@ -44,7 +44,7 @@ func (s *Service) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, 
 	}
 	if differing := p.pipeline.Plan.Differences(p.DatasetVersionID, stored, b.DatasetVersionID); len(differing) > 0 {
 		return nil, problem.New(problem.InvalidJob, "batch %s exists with another definition, which differs in: %s. A definition never changes: "+
-			"choose another batch_id, or remove the old batch with: tranche delete %s", b.ID, strings.Join(differing, ", "), b.ID)
+			"choose another batch_id, go on with the old batch as it was (tranche resume %[1]s --wait), or remove it with: tranche delete %[1]s", b.ID, strings.Join(differing, ", "))
 	}
 	if p.request.Fresh && (p.request.leavesNothingToDo(b) || !stored.Fresh) {
 		return nil, problem.New(problem.InvalidJob, "--fresh makes a new batch, and the id %s is taken; choose another with --batch-id", b.ID)

@@ -57,7 +57,7 @@ func (s *Service) Batch(ctx context.Context, id string) (*job.Batch, error) {
 
 // Show is Batch with the history of its changes.
 func (s *Service) Show(ctx context.Context, id string) (*job.Batch, error) {
-	b, err := s.Store.Batch(ctx, id)
+	b, err := s.recovered(ctx, id)
 	if err != nil {
 		return nil, err
 	}

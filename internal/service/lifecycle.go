@@ -77,6 +77,11 @@ func (s *Service) checkChange(ctx context.Context, b *ledger.Batch, p *pipeline.
 			return err
 		}
 	}
+	if change.Action == job.Start || change.Action == job.Resume {
+		if err := s.checkSameAttachments(ctx, b, p); err != nil {
+			return err
+		}
+	}
 	if code := change.ErrorCode; code != "" {
 		if err := checkFaultCode(code); err != nil {
 			return err

@@ -76,13 +76,14 @@ func (s *Service) resolveModels(plan *job.Plan) (map[string]*config.Target, erro
 		}
 	}
 	targets := map[string]*config.Target{}
-	plan.Models = map[string]job.ResolvedModel{}
+	plan.Models, plan.Addresses = map[string]job.ResolvedModel{}, map[string]string{}
 	for _, ask := range plan.Asks() {
 		target, err := s.Resolve(ask.Model)
 		if err != nil {
 			return nil, err
 		}
 		targets[ask.Model], plan.Models[ask.Model] = target, job.ResolvedModel{Name: target.Traits.Name, Params: target.Params}
+		plan.Addresses[ask.Model] = target.Traits.Address
 	}
 	return targets, nil
 }

@@ -38,6 +38,8 @@ type Preflight struct {
 	BudgetFit   BudgetFit      `json:"budget_fit"`
 	// Delivery is nil for live calls.
 	Delivery *Delivery `json:"delivery"`
+	// OtherServer is the one of the warnings that still matters when nothing is left to run.
+	OtherServer string `json:"-"`
 
 	request  Request
 	pipeline *pipeline.Pipeline
@@ -80,11 +82,12 @@ func (s *Service) Preflight(ctx context.Context, request Request) (*Preflight, e
 		return nil, err
 	}
 	p.DatasetVersionID, p.Rows, p.Errors, p.Warnings = p.Dataset.VersionID, p.Dataset.Rows, append([]job.RowError{}, p.Dataset.Errors...), p.Dataset.Warnings
+	plan.Source = p.Dataset.Source
 	if p.pipeline, err = pipeline.Compile(plan, p.Dataset.ColumnNames()); err != nil {
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.findBatch, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countReuse, s.forecastJob,
+		s.checkAttachments, s.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countReuse, s.forecastJob,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err

@@ -1,8 +1,11 @@
 package service
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/prompt"
@@ -56,4 +59,22 @@ func (p *Preflight) noteUnusedModel() {
 	if name := p.pipeline.Plan.Model; name != "" && len(p.targets) > 0 && p.targets[name] == nil {
 		p.warn("the model %s is not used: every prompt step names its own", name)
 	}
+}
+
+// noteOtherServer warns that a batch has answers from another address. Local servers often give different models one name.
+func (s *Service) noteOtherServer(ctx context.Context, p *Preflight) error {
+	if p.batch == nil || p.batch.Counts.Succeeded == 0 {
+		return nil
+	}
+	stored, err := s.Store.Plan(ctx, p.batch)
+	if err != nil {
+		return err
+	}
+	then := slices.Compact(slices.Sorted(maps.Values(stored.Addresses)))
+	now := slices.Compact(slices.Sorted(maps.Values(p.pipeline.Plan.Addresses)))
+	if len(then) > 0 && !slices.Equal(then, now) {
+		p.OtherServer = fmt.Sprintf("batch %s was made for %s, not %s. If that serves another model, give this run a new --batch-id", p.batch.ID, strings.Join(then, ", "), strings.Join(now, ", "))
+		p.Warnings = append(p.Warnings, p.OtherServer)
+	}
+	return nil
 }

@@ -99,7 +99,7 @@ func TestASidecarOverwritesNoInput(t *testing.T) {
 		t.Fatal(err)
 	}
 	for format, want := range map[string]problem.Code{"jsonl": "", "parquet-ready": problem.Usage} {
-		if err := s.CheckOutput(output, format, 3, output+".schema.json"); problem.CodeOf(err) != want {
+		if err := s.CheckOutput(t.Context(), output, format, 3, output+".schema.json"); problem.CodeOf(err) != want {
 			t.Errorf("%s: %v", format, err)
 		}
 	}

@@ -51,12 +51,22 @@ func (s *Service) pipeline(ctx context.Context, b *ledger.Batch) (*pipeline.Pipe
 
 // load finds a batch and its pipeline.
 func (s *Service) load(ctx context.Context, id string) (*ledger.Batch, *pipeline.Pipeline, error) {
-	b, err := s.Store.Batch(ctx, id)
+	b, err := s.recovered(ctx, id)
 	if err != nil {
 		return nil, nil, err
 	}
 	p, err := s.pipeline(ctx, b)
 	return b, p, err
+}
+
+// recovered finds a batch, with the items of any host that has died put back and its calls charged as unconfirmed.
+func (s *Service) recovered(ctx context.Context, id string) (*ledger.Batch, error) {
+	b, err := s.Store.Batch(ctx, id)
+	if err != nil || b.Counts.Running == 0 {
+		return b, err
+	}
+	_ = s.Store.Recover(ctx) // A store that cannot be written can still be looked at.
+	return s.Store.Reload(ctx, b)
 }
 
 // Check verifies the store's invariants, and returns what breaks them.

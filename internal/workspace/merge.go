@@ -19,6 +19,8 @@ type MergeResult struct {
 	Conflicts []Conflict `json:"conflicts"`
 	// Missing are branches that have been deleted.
 	Missing []string `json:"missing"`
+	// Empty are branches on which nothing was committed.
+	Empty []string `json:"empty"`
 }
 
 // Conflict is a branch that was left out, with the files that clash.
@@ -39,7 +41,7 @@ func Merge(ctx context.Context, o Options, into string, rows iter.Seq2[int64, er
 	if err := checkVersion(ctx, oldestMergingGit); err != nil {
 		return MergeResult{}, problem.New(problem.Usage, "cannot merge: %w", err)
 	}
-	m := merger{Options: o, result: MergeResult{Into: into, Merged: []string{}, Conflicts: []Conflict{}, Missing: []string{}}}
+	m := merger{Options: o, result: MergeResult{Into: into, Merged: []string{}, Conflicts: []Conflict{}, Missing: []string{}, Empty: []string{}}}
 	if err := m.run(ctx, rows); err != nil {
 		return MergeResult{}, storeFault(err)
 	}
@@ -48,8 +50,8 @@ func Merge(ctx context.Context, o Options, into string, rows iter.Seq2[int64, er
 
 type merger struct {
 	Options
-	git git
-	tip string
+	git        git
+	start, tip string
 	// earlier has the last merge's commits by their parents. Using them again
 	// leaves the branch where it is when nothing has changed.
 	earlier map[string]string
@@ -106,7 +108,7 @@ func (m *merger) marker() string {
 
 // begin picks the commit to merge onto, given where the branch is now.
 func (m *merger) begin(ctx context.Context, start, before string) (rebuilt bool, err error) {
-	if m.tip = start; before == "" {
+	if m.start, m.tip = start, start; before == "" {
 		return true, nil
 	}
 	made, err := m.git.commitOf(ctx, m.marker())
@@ -155,6 +157,10 @@ func (m *merger) add(ctx context.Context, row int64) error {
 	}
 	if head == "" {
 		m.result.Missing = append(m.result.Missing, branch)
+		return nil
+	}
+	if head == m.start {
+		m.result.Empty = append(m.result.Empty, branch)
 		return nil
 	}
 	if commit, ok := m.earlier[m.tip+" "+head]; ok {

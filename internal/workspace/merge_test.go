@@ -35,7 +35,7 @@ func TestMergeLeavesOutConflictsAndCanBeRepeated(t *testing.T) {
 	before := sh(t, dir, checkoutState)
 	merge := func(numbers ...int64) MergeResult { return must(Merge(t.Context(), o, "joined", rows(numbers...))) }
 	want := MergeResult{
-		Into: "joined", Merged: []string{Branch(o, 0), Branch(o, 2), Branch(o, 3)}, Missing: []string{Branch(o, 9)},
+		Into: "joined", Merged: []string{Branch(o, 0), Branch(o, 2)}, Empty: []string{Branch(o, 3)}, Missing: []string{Branch(o, 9)},
 		Conflicts: []Conflict{{1, Branch(o, 1), []string{"base.txt", "é x"}}},
 	}
 	same(t, "the result", merge(0, 1, 2, 3, 9), want)

@@ -3,12 +3,16 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/tranche/tranche/internal/problem"
 )
 
 // worktree is one slot of the pool.
@@ -19,8 +23,9 @@ type worktree struct {
 	files folder
 
 	// The rest is of the item that holds it.
-	branch string
-	pinned gitState
+	branch    string
+	hasBranch bool
+	pinned    gitState
 }
 
 // cleanIndex is the index as it was checked out. Starting from it drops the last
@@ -30,7 +35,7 @@ func (t *worktree) cleanIndex() string {
 }
 
 func (t *worktree) prepare(ctx context.Context, branch, snapshot string) error {
-	t.branch, t.pinned = branch, gitState{}
+	t.branch, t.hasBranch, t.pinned = branch, false, gitState{}
 	_, files, state, err := t.pool.objects.loadSnapshot(snapshot, t.pool.base)
 	if err != nil {
 		return err
@@ -44,10 +49,10 @@ func (t *worktree) prepare(ctx context.Context, branch, snapshot string) error {
 	if err := whileOthersAdd(ctx, func() error { return t.pool.git.checkNotCheckedOut(ctx, branch) }); err != nil {
 		return err
 	}
-	g := t.repo.git
-	if err := g.run(ctx, "update-ref", "-m", "tranche: start", heads+branch, cmp.Or(state.Head, t.pool.start)); err != nil {
+	if err := t.takeBranch(ctx, cmp.Or(state.Head, t.pool.start)); err != nil {
 		return err
 	}
+	g := t.repo.git
 	if err := g.run(ctx, "symbolic-ref", "HEAD", heads+branch); err != nil {
 		return err
 	}
@@ -60,6 +65,27 @@ func (t *worktree) prepare(ctx context.Context, branch, snapshot string) error {
 		}
 	}
 	return g.run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
+}
+
+// leftAt is the private ref that says where the item left its branch. It is gone while the item has the branch.
+func (t *worktree) leftAt() string {
+	return fmt.Sprintf("%sleft-%x", t.pool.privateRefs(), sha256.Sum256([]byte(t.branch)))
+}
+
+// takeBranch moves the item's branch to a commit, unless someone else has moved it since the item left it.
+func (t *worktree) takeBranch(ctx context.Context, commit string) error {
+	g := t.repo.git
+	tips, err := g.line(ctx, "for-each-ref", "--format=%(objectname)", heads+t.branch, t.leftAt())
+	if err != nil {
+		return err
+	}
+	if both := strings.Fields(tips); len(both) == 2 && both[0] != both[1] {
+		return problem.New(problem.Usage, "branch %s has commits that tranche did not make, and its item is to run again; "+
+			"keep them under another name with: git branch -m %[1]s NEW", t.branch)
+	}
+	_, err = g.feed(ctx, fmt.Sprintf("update %s %s\ndelete %s\n", heads+t.branch, commit, t.leftAt()), "update-ref", "-m", "tranche: start", "--stdin")
+	t.hasBranch = err == nil
+	return err
 }
 
 // resetGitDir drops what the last item left in git's own files: a merge or a
@@ -155,6 +181,9 @@ func (t *worktree) release(ctx context.Context, _ bool) error {
 	defer func() { t.pool.free <- t }()
 	g := t.repo.git
 	g.dir = t.repo.gitDir // A command may have deleted the folder.
+	if t.hasBranch {
+		_ = g.run(ctx, "update-ref", t.leftAt(), heads+t.branch) // A command may have deleted the branch.
+	}
 	return errors.Join(
 		removeMatching(t.repo.gitDir, "", ".lock"),
 		g.run(ctx, "update-ref", "--no-deref", "HEAD", t.pool.start))
