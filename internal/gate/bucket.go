@@ -19,10 +19,10 @@ type bucket struct {
 	// perSecond is 0 while the limit is unknown.
 	perSecond, level, capacity float64
 	filled                     time.Time
-	// taken only grows. A reply's headers know nothing of what was taken after its call.
+	// taken is a running total. A reply's headers know nothing of what was taken after its call.
 	taken float64
-	// told is set once a provider's headers have described the bucket.
-	told bool
+	// told is when a provider's headers first described the bucket.
+	told time.Time
 }
 
 // configured returns a bucket for a limit that the user gave, with a quarter second of burst.
@@ -48,7 +48,7 @@ func (b *bucket) wait(amount float64, now time.Time) time.Duration {
 
 // take returns the mark to give to sync.
 func (b *bucket) take(amount float64) (mark float64) {
-	if b.told && b.capacity < 2*amount {
+	if !b.told.IsZero() && b.capacity < 2*amount {
 		amount *= 1 + tightMargin
 	}
 	b.level -= amount
@@ -56,15 +56,24 @@ func (b *bucket) take(amount float64) (mark float64) {
 	return b.taken
 }
 
+// refund gives back what a refused call took, if it went before the limit was known: under a small
+// limit, the first few would be minutes of debt. A later refusal shows that the bucket is too hopeful.
+func (b *bucket) refund(amount float64, sent time.Time) {
+	if b.told.IsZero() || sent.Before(b.told) {
+		b.level += amount
+		b.taken -= amount
+	}
+}
+
 // sync corrects the bucket by the headers of a call that was sent at the given time and mark.
 func (b *bucket) sync(limit model.RateLimit, sent time.Time, mark float64, now time.Time) {
 	if limit.PerMinute <= 0 {
 		return
 	}
-	remaining, since := float64(limit.Remaining), b.taken-mark
+	remaining, since := float64(limit.Remaining), max(b.taken-mark, 0)
 	b.capacity = min(max(b.capacity, remaining*burstShare, 1), float64(limit.PerMinute))
-	if !b.told {
-		b.level, b.filled, b.told = remaining*burstShare-since, now, true
+	if b.told.IsZero() {
+		b.level, b.filled, b.told = remaining*burstShare-since, now, now
 	}
 	b.fill(now)
 	b.perSecond = float64(limit.PerMinute) / 60

@@ -188,11 +188,14 @@ func (p *pacer) release(t *ticket, latency time.Duration, response *model.Respon
 			p.correct(t, p.amounts(t, float64(usage.InputTokens), float64(usage.OutputTokens)))
 		}
 		p.sync(t, response.Limits, now)
-	case fault != nil:
-		exhausted := p.sync(t, fault.Limits, now)
-		if fault.Fault == model.Throttled {
-			p.throttle.refused(t.sent, fault.Limits.RetryAfter, exhausted, now)
+	case fault != nil && fault.Fault == model.Throttled:
+		for i := toldRequests; i < limitCount; i++ {
+			p.buckets[i].refund(t.taken[i], t.sent)
 		}
+		exhausted := p.sync(t, fault.Limits, now)
+		p.throttle.refused(t.sent, fault.Limits.RetryAfter, exhausted, now)
+	case fault != nil:
+		p.sync(t, fault.Limits, now)
 	}
 	p.dispatch()
 }

@@ -205,6 +205,7 @@ func TestPacerFindsTheLimit(t *testing.T) {
 		"one call at a time, in headers":      {server: &server{perMinute: 30, burst: 2, tells: true, saysWhen: true, latency: second / 2}, span: 20 * time.Minute, leastUsed: 0.95, mostRefused: 0.015},
 		"one slow call at a time, in headers": {server: &server{perMinute: 60, burst: 1, tells: true, saysWhen: true, latency: 5 * second}, span: 20 * time.Minute, leastUsed: 0.95, mostRefused: 0.015},
 		"one call at a time, hidden":          {server: &server{perMinute: 30, burst: 2, latency: second / 2}, span: 20 * time.Minute, leastUsed: 0.8, mostRefused: 0.1},
+		"a short job, in headers":             {server: &server{perMinute: 30, burst: 2, tells: true, saysWhen: true, latency: second / 2}, span: 2 * time.Minute, leastUsed: 0.94, mostRefused: 0.12},
 		"by the minute, in headers":           {server: &server{perMinute: 600, burst: 60, byTheMinute: true, tells: true, latency: second}, span: 10*time.Minute - second, leastUsed: 0.95, mostRefused: 0.06},
 		"by the minute, hidden":               {server: &server{perMinute: 600, burst: 60, byTheMinute: true, latency: second}, span: 10*time.Minute - second, leastUsed: 0.85, mostRefused: 0.08},
 		"30 by the minute, in headers":        {server: &server{perMinute: 30, burst: 60, byTheMinute: true, tells: true, latency: second}, span: 20*time.Minute - second, leastUsed: 0.95, mostRefused: 0.04},
