@@ -117,7 +117,11 @@ func (r *parquetReader) newNode(c *parquet.Column) *parquetNode {
 }
 
 func (r *parquetReader) readGroup(group parquet.RowGroup) error {
-	rows := group.Rows()
+	var chunks []parquet.ColumnChunk
+	for _, chunk := range group.ColumnChunks() {
+		chunks = append(chunks, countedChunk{chunk})
+	}
+	rows := parquet.NewColumnChunkRowReader(chunks)
 	defer rows.Close()
 	batch := make([]parquet.Row, 16)
 	for {

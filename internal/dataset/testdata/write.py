@@ -51,6 +51,7 @@ nested = {
 }
 write("nested", nested)
 write("nested-old", nested, use_compliant_nested_type=False, row_group_size=2)
+write("nested-empty-pages", nested, data_page_version="2.0", data_page_size=1)
 
 count = range(3000)
 many = {"n": count, "text": [None if n % 7 == 0 else f"row {n}" for n in count], "list": [[n] * (n % 3) for n in count]}
