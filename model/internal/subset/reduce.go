@@ -1,6 +1,7 @@
 package subset
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -123,7 +124,34 @@ func (r *reducer) complete(node gjson.Result, out record.Record, kind string) re
 	if union || strings.HasPrefix(kind, "[") {
 		r.unions++
 	}
+	// Claude refuses choices beside a list of types, also behind a gateway. Every provider takes this form.
+	if choices, ok := out.Get("enum"); ok && !union && strings.HasPrefix(kind, "[") {
+		out = slices.DeleteFunc(out, func(field record.Field) bool { return field.Name != "title" && field.Name != "description" })
+		out.Set("anyOf", r.byType(gjson.Parse(kind), gjson.Parse(string(choices))))
+	}
 	return record.Value(out.JSON())
+}
+
+// byType returns an option for each of the types, with the choices that are of it.
+func (r *reducer) byType(kinds, choices gjson.Result) record.Value {
+	var options []string
+	for _, kind := range kinds.Array() {
+		var own []string
+		for _, choice := range choices.Array() {
+			if of := typeOfValue(choice); of == kind.Raw || of == `"number"` && kind.Str == "integer" && choice.Num == math.Trunc(choice.Num) {
+				own = append(own, choice.Raw)
+			}
+		}
+		switch {
+		case own == nil:
+		case kind.Str == "null":
+			options = append(options, `{"type":"null"}`)
+		default:
+			options = append(options, `{"type":`+kind.Raw+`,"enum":`+string(list(own))+"}")
+		}
+	}
+	r.failed = r.failed || options == nil
+	return list(options)
 }
 
 func (r *reducer) reference(ref string) record.Value {
@@ -220,12 +248,9 @@ func typeOf(node gjson.Result) string {
 	if only := node.Get("const"); only.Exists() {
 		values = []gjson.Result{only}
 	}
-	names := map[gjson.Type]string{
-		gjson.String: `"string"`, gjson.Number: `"number"`, gjson.True: `"boolean"`, gjson.False: `"boolean"`, gjson.Null: `"null"`,
-	}
 	var kinds []string
 	for _, value := range values {
-		if kind := names[value.Type]; !slices.Contains(kinds, kind) {
+		if kind := typeOfValue(value); !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
 	}
@@ -233,6 +258,12 @@ func typeOf(node gjson.Result) string {
 		return string(list(kinds))
 	}
 	return strings.Join(kinds, "")
+}
+
+func typeOfValue(value gjson.Result) string {
+	return map[gjson.Type]string{
+		gjson.String: `"string"`, gjson.Number: `"number"`, gjson.True: `"boolean"`, gjson.False: `"boolean"`, gjson.Null: `"null"`,
+	}[value.Type]
 }
 
 func list(values []string) record.Value { return record.Value("[" + strings.Join(values, ",") + "]") }

@@ -31,8 +31,13 @@ func TestReduce(t *testing.T) {
 		"length is described":       {Gemini(), `{"type":"string","description":"Name","maxLength":9}`, `{"type":"string","description":"Name (maxLength: 9)"}`},
 		"length is kept":            {Compatible(), object(`"s":{"type":"string","maxLength":9}`, `"s"`), object(`"s":{"type":"string","maxLength":9}`, `"s"`)},
 		"lookahead is described":    {OpenAI(), object(`"s":{"type":"string","pattern":"(?=a)"}`, `"s"`), object(`"s":{"type":"string","description":"(pattern: \"(?=a)\")"}`, `"s"`)},
-		"oneOf and const":           {Gemini(), `{"oneOf":[{"const":"a"},{"enum":[1,null]}]}`, `{"anyOf":[{"type":"string","enum":["a"]},{"type":["number","null"],"enum":[1,null]}]}`},
+		"oneOf and const":           {Gemini(), `{"oneOf":[{"const":"a"},{"enum":[1,null]}]}`, `{"anyOf":[{"type":"string","enum":["a"]},{"anyOf":[{"type":"number","enum":[1]},{"type":"null"}]}]}`},
 		"keywords as names":         {OpenAI(), object(`"if":`+text+`,"pattern":`+text, `"if","pattern"`), object(`"if":`+text+`,"pattern":`+text, `"if","pattern"`)},
+		"choices or null": {
+			Anthropic(), object(`"c":{"type":["string","null"],"description":"Kind","enum":["a","b",null]}`, `"c"`),
+			object(`"c":{"description":"Kind","anyOf":[{"type":"string","enum":["a","b"]},{"type":"null"}]}`, `"c"`),
+		},
+		"a type with no choice": {Gemini(), `{"type":["integer","null"],"enum":[1,2.5]}`, `{"anyOf":[{"type":"integer","enum":[1]}]}`},
 		"definitions": {
 			Gemini(), `{"items":{"$ref":"#/definitions/a"},"definitions":{"a":` + text + `}}`, `{"type":"array","items":{"$ref":"#/$defs/a"},"$defs":{"a":` + text + `}}`,
 		},
