@@ -172,6 +172,14 @@ func TestGroqsInvalidOutputIsTheRowsOwnFault(t *testing.T) {
 	}
 }
 
+func TestReachingTheCapIsTheRowsOwnFaultEvenAsA400(t *testing.T) {
+	const said = "Could not finish the message because max_tokens or model output limit was reached. Please try again with higher max_tokens."
+	response, _, err := newRig(t, subjectNamed("azure")).call(ask("hi"), openAIError(400, "", "", said))
+	if err != nil || response.Stop != model.Truncated {
+		t.Errorf("got %+v: %v", response, err)
+	}
+}
+
 func TestACutPromptIsNoticed(t *testing.T) {
 	r := newRig(t, subjectNamed("ollama"))
 	for _, c := range []struct {

@@ -10,15 +10,19 @@ import (
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
-// miswritten returns the fault, unless it is Groq's way to say that its model wrote something wrongly.
+// miswritten returns the fault, unless it is Groq's way to say that its model
+// wrote something wrongly, or OpenAI's to say that its model ran into the cap.
 func miswritten(fault *model.Error) (*model.Response, error) {
-	switch gjson.GetBytes(fault.Raw, "error.code").Str {
-	case "json_validate_failed", "tool_use_failed":
-		return &model.Response{
-			Message: model.Message{Role: model.Assistant}, Stop: model.Unusable, Detail: fault.Message, Limits: fault.Limits, Raw: fault.Raw,
-		}, nil
+	var stop model.Stop
+	switch code := gjson.GetBytes(fault.Raw, "error.code").Str; {
+	case code == "json_validate_failed", code == "tool_use_failed":
+		stop = model.Unusable
+	case strings.Contains(fault.Message, "model output limit was reached"):
+		stop = model.Truncated
+	default:
+		return nil, fault
 	}
-	return nil, fault
+	return &model.Response{Message: model.Message{Role: model.Assistant}, Stop: stop, Detail: fault.Message, Limits: fault.Limits, Raw: fault.Raw}, nil
 }
 
 func refusesMaxTokens(fault *model.Error) bool {

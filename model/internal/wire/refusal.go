@@ -150,7 +150,8 @@ func (c *complaint) badRequest() model.Fault {
 	switch {
 	case c.tagged("context_length", "context_size", "too_large", "above_max_length") && (c.param == "" || aboutContent),
 		c.says("context length", "context window", "context size", "context limit", "prompt is too long", "input is too long",
-			"too many input tokens", "input token count", "length of the messages", "maximum model length", "payload size"):
+			"too many input tokens", "input token count", "length of the messages", "maximum model length", "payload size",
+			"maximum prompt length", "range of input length", "`inputs` tokens +"):
 		return model.TooLarge
 	case c.filtered():
 		return model.Blocked
