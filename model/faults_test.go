@@ -53,14 +53,21 @@ func openAIFaults() faults {
 			openAIError(400, "", "max_tokens", "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8193. Given: 9000 `inputs` tokens"),
 			openAIError(400, "", "", "This model's maximum prompt length is 131072 but the request contains 150000 tokens."),
 		},
-		model.Blocked:      {openAIError(400, "content_filter", "prompt", "The response was filtered."), openAIError(400, "invalid_prompt", "", "Flagged.")},
-		model.Rejected:     {openAIError(400, "invalid_image_format", "", "That is no image."), openAIError(400, "", "", "Something is odd.")},
-		model.Unauthorized: {openAIError(401, "invalid_api_key", "", "Wrong key."), openAIError(403, "unsupported_country_region_territory", "", "Not here.")},
+		model.Blocked:  {openAIError(400, "content_filter", "prompt", "The response was filtered."), openAIError(400, "invalid_prompt", "", "Flagged.")},
+		model.Rejected: {openAIError(400, "invalid_image_format", "", "That is no image."), openAIError(400, "", "", "Something is odd.")},
+		model.Unauthorized: {
+			openAIError(401, "invalid_api_key", "", "Wrong key."), openAIError(403, "unsupported_country_region_territory", "", "Not here."),
+			openAIError(400, "organization_restricted", "", "Organization has been restricted."),
+		},
 		model.Misconfigured: {
 			openAIError(404, "model_not_found", "", "No such model."), openAIError(404, "DeploymentNotFound", "", "No such deployment."),
 			openAIError(400, "", "response_format", "Invalid schema."), openAIError(400, "unsupported_value", "temperature", "Only 1."),
+			openAIError(400, "", "", "System role not supported"),
 		},
-		model.NoQuota: {{status: 429, body: `{"error":{"type":"insufficient_quota","code":null,"message":"Pay."}}`}, openAIError(402, "", "", "Insufficient Balance")},
+		model.NoQuota: {
+			{status: 429, body: `{"error":{"type":"insufficient_quota","code":null,"message":"Pay."}}`}, openAIError(402, "", "", "Insufficient Balance"),
+			{status: 400, body: `{"error":{"type":"budget_exceeded","code":"400","message":"Budget has been exceeded!"}}`},
+		},
 	}
 	for code := range strings.FieldsSeq(`insufficient_quota credit_balance_exhausted organization_spend_limit_exceeded
 		project_spend_limit_exceeded organization_usage_limit_exceeded billing_hard_limit_reached`) {
@@ -77,7 +84,7 @@ func routerFaults() faults {
 		model.Rejected:     {routerError(400, "Odd.", ""), routerError(422, "Odd.", "")},
 		model.Blocked:      {routerError(403, "Not allowed.", `"reasons":["violence"]`)},
 		model.Unauthorized: {routerError(401, "No key.", "")},
-		model.NoQuota:      {routerError(402, "Add credits.", "")},
+		model.NoQuota:      {routerError(402, "Add credits.", ""), routerError(429, "Rate limit exceeded: free-models-per-day.", "")},
 	}
 	// Each can also come inside a 200.
 	for class, replies := range table {
@@ -147,8 +154,12 @@ func geminiFaults() faults {
 			{status: 402}, geminiError(429, exhausted, quota, `{"violations":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel"}]}`),
 			geminiError(429, exhausted, "Your prepayment credits are depleted.", ""),
 		},
-		model.Unauthorized:  {geminiError(403, "PERMISSION_DENIED", "No.", ""), geminiError(400, invalid, "Bad.", `{"reason":"API_KEY_INVALID"}`)},
-		model.Misconfigured: {geminiError(404, "NOT_FOUND", "No such model.", ""), geminiError(400, "FAILED_PRECONDITION", "User location is not supported.", "")},
+		model.Unauthorized: {geminiError(403, "PERMISSION_DENIED", "No.", ""), geminiError(400, invalid, "Bad.", `{"reason":"API_KEY_INVALID"}`)},
+		model.Misconfigured: {
+			geminiError(404, "NOT_FOUND", "No such model.", ""), geminiError(400, "FAILED_PRECONDITION", "User location is not supported.", ""),
+			geminiError(400, invalid, "Budget 0 is invalid. This model only works in thinking mode.", ""),
+			geminiError(400, invalid, "The thinking budget 1 is invalid.", ""), geminiError(400, invalid, "JSON mode is not enabled for models/gemma-3-27b-it", ""),
+		},
 	}
 }
 

@@ -180,6 +180,24 @@ func TestReachingTheCapIsTheRowsOwnFaultEvenAsA400(t *testing.T) {
 	}
 }
 
+func TestACapThatNoRowCouldUseIsTheJobsFault(t *testing.T) {
+	request := ask("hi")
+	request.MaxOutputTokens = 5
+	_, err := subjectNamed("responses").open(t, newFake(t).url).Generate(t.Context(), request)
+	if fault := faultOf(t, err); fault.Fault != model.Misconfigured {
+		t.Errorf("a cap of 5 gave %+v", fault)
+	}
+	for said, want := range map[string]model.Fault{
+		"This model's maximum context length is 321 tokens. However, you requested 351 tokens (30 in the messages, 321 in the completion).": model.Misconfigured,
+		"This model's maximum context length is 340 tokens. However, you requested 351 tokens (30 in the messages, 321 in the completion).": model.TooLarge,
+		"This model's maximum context length is 321 tokens. However, your messages resulted in 400 tokens.":                                 model.TooLarge,
+	} {
+		if fault := newRig(t, subjectNamed("chat")).refused(openAIError(400, "", "", said)); fault.Fault != want {
+			t.Errorf("%s gave %s, want %s", said, fault.Fault, want)
+		}
+	}
+}
+
 func TestACutPromptIsNoticed(t *testing.T) {
 	r := newRig(t, subjectNamed("ollama"))
 	for _, c := range []struct {

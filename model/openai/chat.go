@@ -2,6 +2,9 @@ package openai
 
 import (
 	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -23,6 +26,19 @@ func miswritten(fault *model.Error) (*model.Response, error) {
 		return nil, fault
 	}
 	return &model.Response{Message: model.Message{Role: model.Assistant}, Stop: stop, Detail: fault.Message, Limits: fault.Limits, Raw: fault.Raw}, nil
+}
+
+var contextLength = regexp.MustCompile("(?:maximum context length is|`max_new_tokens` must be <=) ([0-9]+)")
+
+// capFillsContext reports whether an overflow counts an output cap that is by itself as long as the context.
+func capFillsContext(fault *model.Error, outputCap int) bool {
+	found := contextLength.FindStringSubmatch(fault.Message)
+	if fault.Fault != model.TooLarge || found == nil {
+		return false
+	}
+	length, err := strconv.Atoi(found[1])
+	otherNumbers := strings.FieldsFunc(strings.Replace(fault.Message, found[0], "", 1), func(r rune) bool { return r < '0' || r > '9' })
+	return err == nil && length <= outputCap && slices.Contains(otherNumbers, strconv.Itoa(outputCap))
 }
 
 func refusesMaxTokens(fault *model.Error) bool {

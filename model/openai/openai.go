@@ -117,7 +117,7 @@ func (a *adapter) encode(request *model.Request, completionCap bool) ([]byte, er
 	}
 	// Raising the cap would spend more than was reserved.
 	if limit := request.MaxOutputTokens; limit > 0 && limit < leastResponsesCap {
-		return nil, &model.Error{Fault: model.Rejected, Message: "the Responses API needs an output cap of at least 16 tokens"}
+		return nil, wire.Misconfigured("the Responses API needs an output cap of at least 16 tokens: raise --max-output-tokens")
 	}
 	return a.responsesBody(request, format), nil
 }
@@ -125,6 +125,10 @@ func (a *adapter) encode(request *model.Request, completionCap bool) ([]byte, er
 func (a *adapter) decode(request *model.Request, reply *wire.Reply) (*model.Response, error) {
 	root, fault := reply.JSON()
 	switch {
+	case fault != nil && capFillsContext(fault, request.MaxOutputTokens):
+		fault.Fault = model.Misconfigured
+		fault.Message = "the output cap leaves no room for any prompt: lower --max-output-tokens (" + fault.Message + ")"
+		return nil, fault
 	case fault != nil:
 		return miswritten(fault)
 	case a.responses:

@@ -104,7 +104,7 @@ func (c *complaint) class() model.Fault {
 		return model.NoQuota
 	case c.status == http.StatusForbidden && (c.moderated || c.filtered() || c.says("moderation", "flagged")):
 		return model.Blocked
-	case c.tagged("api_key_invalid", "invalid_api_key", "authentication", "organization_on_hold", "expiredtoken", "unrecognizedclient"),
+	case c.tagged("api_key_invalid", "invalid_api_key", "authentication", "organization_on_hold", "organization_restricted", "expiredtoken", "unrecognizedclient"),
 		c.status == http.StatusBadRequest && c.says("api key not valid", "api key expired", "organization has been disabled"):
 		return model.Unauthorized
 	case c.status >= 500, c.tagged("modelnotready"):
@@ -134,9 +134,9 @@ func (c *complaint) class() model.Fault {
 // outOfMoney trusts codes and few phrases, since limits of a minute also speak of quota and billing.
 func (c *complaint) outOfMoney() bool {
 	return c.status == http.StatusPaymentRequired ||
-		c.tagged("insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing_", "perday", "servicequotaexceeded") ||
+		c.tagged("insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing_", "budget_exceeded", "perday", "servicequotaexceeded") ||
 		c.status < 500 && c.says("credit balance is too low", "api usage limits", "prepayment", "insufficient balance", "spending cap",
-			"too many tokens per day")
+			"too many tokens per day", "free-models-per-day")
 }
 
 func (c *complaint) filtered() bool {
@@ -174,6 +174,7 @@ func (c *complaint) aboutSettings() bool {
 		"temperature", "top_p", "top_k", "effort", "thinking level", "thinking.", "max_tokens", "max_completion_tokens",
 		"max_output_tokens", "maxoutputtokens", "maxtokens", "maximum tokens you requested", "tool_choice", "tool choice", "tools.", "tools[",
 		"parameter", "unrecognized request", "unknown name", "unknown field", "extra inputs", "extraneous key", "api version", "api-version",
+		"thinking mode", "thinking budget", "is not enabled for", "role not supported",
 		"anthropic-version", "on-demand throughput", "http request to an https server", "plain http request") ||
 		strings.HasPrefix(c.message, "model:") ||
 		c.says("invalid model", "unknown model", "valid model", "model identifier", "model name", "model not", "model is required") ||
