@@ -31,7 +31,11 @@ var chatFormat = &format{
 	answer: `{"choices":[{"message":{"role":"assistant","content":"hello"},"finish_reason":"STOP"}],"usage":{
 		"prompt_tokens":10000,"completion_tokens":500,"total_tokens":10500,
 		"prompt_tokens_details":{"cached_tokens":6000,"cache_write_tokens":1000},"completion_tokens_details":{"reasoning_tokens":300}}}`,
-	done: "stop", stops: map[string]model.Stop{"length": model.Truncated, "content_filter": model.Filtered},
+	done: "stop",
+	stops: map[string]model.Stop{
+		"length": model.Truncated, "content_filter": model.Filtered,
+		"eos_token": model.Done, "stop_sequence": model.Done, "STOP": model.Done, "MAX_TOKENS": model.Truncated,
+	},
 	call: `{"choices":[{"finish_reason":"tool_calls","message":{"content":null,"reasoning_content":"caf\u00e9 \/",
 		"tool_calls":[{"id":"call_1","type":"function","function":{"name":"lookup","arguments":` + quotedArguments + `}}]}}]}`,
 	signed: `"reasoning_content":"caf\u00e9 \/"`, cacheWrites: 1000,

@@ -65,7 +65,7 @@ func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson
 				case key.Str == "message":
 					message = value
 				case key.Str == "finish_reason":
-					reason = value.Str
+					reason = strings.ToLower(value.Str)
 				case key.Str == "error" && value.Type != gjson.Null:
 					failure = choice
 				}
@@ -87,7 +87,7 @@ func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson
 		response.Stop = model.Truncated
 	case reason == "content_filter":
 		response.Stop = model.Filtered
-	case reason == "stop", reason == "tool_calls", reason == "eos", reason == "end_turn", reason == "":
+	case reason == "stop", reason == "tool_calls", reason == "eos", reason == "eos_token", reason == "stop_sequence", reason == "end_turn", reason == "":
 		wire.Finish(response, reasoned)
 	default:
 		wire.Odd(response, reason)
