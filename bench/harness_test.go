@@ -3,7 +3,7 @@
 // Package bench measures the built program against a loopback provider. Each
 // figure is a ratio within one run, or a peak of memory.
 //
-//	go test ./bench -bench . -benchtime 1x -timeout 1h
+//	go test ./bench -bench . -timeout 2h
 package bench
 
 import (
