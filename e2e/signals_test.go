@@ -3,20 +3,26 @@
 package e2e
 
 import (
+	"os"
+	"os/signal"
 	"syscall"
 	"testing"
 )
 
 func TestTheFirstSignalLetsCallsFinishAndPauses(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		t.Run(signal.String(), func(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		// Under nohup the binary would ignore it too. A signal that is caught is not passed on so.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	for _, sent := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		t.Run(sent.String(), func(t *testing.T) {
 			u := begin(t)
 			u.table(20)
 			release := u.provider.holdAfter(4)
 			run := u.start(label("-c", "3", "-o", "out.jsonl", "--json")...)
 			run.untilHeld(3)
-			run.signal(signal)
+			run.signal(sent)
 			run.untilSays("again")
 			u.untilState("b", "paused")
 			release()
