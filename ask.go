@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/tranche/tranche/internal/engine"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
@@ -92,7 +93,7 @@ func (s *Step[R]) ask(ctx context.Context, prompt Prompt) ([]byte, error) {
 	if s.closed != nil {
 		return nil, s.closed
 	}
-	compiled, question, err := s.fill(ctx, prompt)
+	query, err := s.fill(ctx, prompt)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func (s *Step[R]) ask(ctx context.Context, prompt Prompt) ([]byte, error) {
 	asked, cancel := context.WithCancel(context.WithValue(ctx, asking{}, s))
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
-	reply, err := s.work.Ask(asked, compiled, question, prompt.funcs()...)
+	reply, err := s.work.Ask(asked, query)
 	switch fault, own := errors.AsType[*job.Fault](err); {
 	case own:
 		return nil, errorOf(fault)
@@ -118,30 +119,37 @@ func (s *Step[R]) ask(ctx context.Context, prompt Prompt) ([]byte, error) {
 type asking struct{}
 
 // fill compiles a prompt against the record as it is now, and fills it in.
-func (s *Step[R]) fill(ctx context.Context, prompt Prompt) (*pipeline.Prompt, pipeline.Question, error) {
-	question := pipeline.Question{Text: prompt.Text}
+func (s *Step[R]) fill(ctx context.Context, prompt Prompt) (engine.Query, error) {
+	q := engine.Query{Question: pipeline.Question{Text: prompt.Text}, Gist: prompt.Text, Funcs: prompt.funcs()}
 	data, err := encodeRecord(&s.Record)
 	if err != nil {
-		return nil, question, err
+		return q, err
 	}
 	// A field that JSON omits has its zero value.
 	values := record.Parse(data)
 	values = append(values, without(slices.Clone(s.Batch.fields), namesOf(values))...)
-	compiled, err := s.Batch.compile(prompt, namesOf(values))
-	if err != nil || prompt.Template == "" {
-		return compiled, question, err
+	if q.Prompt, err = s.Batch.compile(prompt, namesOf(values)); err != nil || prompt.Template == "" {
+		return q, err
 	}
-	// These come last, so that a field of the record may have their name.
-	lastError, diff := record.Null, ""
+	lastError := record.Null
 	if s.LastError != "" {
 		lastError = record.String(s.LastError)
 	}
-	if _, own := values.Get(pipeline.GitDiff); !own && slices.Contains(compiled.Template.Uses(), pipeline.GitDiff) {
-		if diff, err = s.Git.Diff(ctx); err != nil {
-			return nil, question, fmt.Errorf("git_diff: %w", err)
-		}
+	render := func(diff string) (string, error) {
+		// These come last, so that a field of the record may have their name.
+		return q.Prompt.Template.Render(slices.Concat(values, record.Record{
+			{Name: pipeline.LastError, Value: lastError}, {Name: pipeline.GitDiff, Value: record.String(diff)},
+		}).Get)
 	}
-	values = append(values, record.Field{Name: pipeline.LastError, Value: lastError}, record.Field{Name: pipeline.GitDiff, Value: record.String(diff)})
-	question.Text, err = compiled.Template.Render(values.Get)
-	return compiled, question, err
+	q.Gist, err = render("")
+	q.Question.Text = q.Gist
+	if _, own := values.Get(pipeline.GitDiff); err != nil || own || !slices.Contains(q.Prompt.Template.Uses(), pipeline.GitDiff) {
+		return q, err
+	}
+	diff, err := s.Git.Diff(ctx)
+	if err != nil {
+		return q, fmt.Errorf("git_diff: %w", err)
+	}
+	q.Question.Text, err = render(diff)
+	return q, err
 }

@@ -229,3 +229,33 @@ func TestAskTakesTheTypesThatJSONWritesInItsOwnWay(t *testing.T) {
 	must(t, finish(t, open(t, c, "x"), "x").Err)
 	same(t, "the answer", got, answer{json.RawMessage(`{"a":1}`), "9007199254740993", []byte("hi")})
 }
+
+func TestAResumedStepGetsNoOtherQuestionsAnswer(t *testing.T) {
+	t.Parallel()
+	hot := 1.0
+	for name, prompts := range map[string][2]tranche.Prompt{
+		"model":  {{Text: "Hi"}, {Text: "Hi", Model: "other"}},
+		"params": {{Text: "Hi"}, {Text: "Hi", Params: model.Params{Temperature: &hot}}},
+		"tools":  {{Text: "Hi"}, {Text: "Hi", Tools: []string{"recall"}}},
+		"diff":   {{Template: "Is %{git_diff} safe?"}, {Template: "Is %{git_diff} tidy?"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// Goroutines, or a range over a map, ask in another order each time.
+			order, answers := []int{0, 1}, [2]string{}
+			c := configOf(t, pipelineOf(func(ctx context.Context, s *step) (err error) {
+				for _, i := range order {
+					err = errors.Join(err, s.Ask(ctx, prompts[i], &answers[i]))
+				}
+				return err
+			}))
+			fake := modeltest.Script(modeltest.Text("first"), modeltest.Text("second"))
+			c.Model, c.Models, c.Budget.Calls = fake, map[string]model.Model{"other": fake}, 1
+			c.Repo = &tranche.Repo{Dir: newRepo(t)}
+			stoppedBy(t, open(t, c, "x").Run(t.Context(), nil), "budget")
+			order, c.Budget.Calls = []int{1, 0}, 2
+			must(t, finish(t, open(t, c), "x").Err)
+			same(t, "the answers", answers, [2]string{"first", "second"})
+		})
+	}
+}

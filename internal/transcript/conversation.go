@@ -29,6 +29,8 @@ type Opening struct {
 	System string          `json:"system,omitempty"`
 	Cached []string        `json:"cached,omitempty"`
 	Schema json.RawMessage `json:"schema,omitempty"`
+	// Key tells the conversation from the others of a library's step.
+	Key []byte `json:"key,omitempty"`
 }
 
 // Turn is the result of a call whose reply was not a valid answer, or has yet to be judged.
