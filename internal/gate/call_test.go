@@ -138,6 +138,20 @@ func TestOutagesFailNoRow(t *testing.T) {
 			}
 		})
 	}
+	bubble(t, "just after the last row's connection was dropped", func(t *testing.T) {
+		tr := &trial{rows: 2, gap: time.Millisecond}
+		tr.fault = func(row int, at time.Duration) *model.Error {
+			switch {
+			case row == 2 || at > 5*time.Minute:
+				return nil
+			case at < time.Second:
+				return &model.Error{Fault: model.Transient, Message: "connection reset"}
+			}
+			return status(500)
+		}
+		tr.run(t)
+		tr.expect(t, map[string]int{answered: 2})
+	})
 	bubble(t, "never connected", func(t *testing.T) {
 		tr := &trial{rows: 3, fault: when(refusedConnection, always)}
 		tr.run(t)
@@ -156,6 +170,19 @@ func TestRowThatFailsWhileOthersSucceedIsGivenUp(t *testing.T) {
 		if sent := len(tr.sent[2]); sent <= gate.MostResends || sent > gate.MostResends+4 || tr.took > 2*time.Minute {
 			t.Errorf("it was sent %d times in %s", sent, tr.took)
 		}
+	})
+	bubble(t, "in two ways by turns", func(t *testing.T) {
+		tr := &trial{rows: 2, gap: time.Millisecond}
+		tries := 0
+		tr.fault = func(row int, _ time.Duration) *model.Error {
+			if row == 2 {
+				return nil
+			}
+			tries++
+			return status(500 + tries%2*2)
+		}
+		tr.run(t)
+		tr.expect(t, map[string]int{answered: 1, job.ProviderError: 1})
 	})
 	bubble(t, "on other hosts", func(t *testing.T) {
 		tr := &trial{rows: 1, batch: gatetest.Start(t, 1, job.Settings{})}

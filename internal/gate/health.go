@@ -39,7 +39,7 @@ type health struct {
 	silentSince time.Time
 	// failingSince is zero unless the last call to end has failed.
 	failingSince time.Time
-	// unproven counts the calls being resent that have not been seen to fail while others succeed.
+	// unproven counts the calls being resent whose last fault is not known to be their own.
 	unproven int
 	// elsewhere is how many of the batch's rows had succeeded, on any host, when a call last failed.
 	elsewhere int64
@@ -48,12 +48,18 @@ type health struct {
 // resends is the history of one call's faults.
 type resends struct {
 	tries, counted int
-	proven         bool
-	firstSent      time.Time
+	// status is that of the last fault, and firstSent says when each status was first met.
+	status    int
+	firstSent map[int]time.Time
+	// own holds the statuses that the call was seen to meet while later calls succeeded.
+	// Any other may be an outage that began after a passing fault.
+	own map[int]bool
 	// successes and elsewhere are the route's at the last fault, and overtaken says that they had grown since the one before.
 	successes, elsewhere int64
 	overtaken            bool
 }
+
+func (r *resends) isUnproven() bool { return r.tries > 0 && !r.own[r.status] }
 
 // verdict is what to do about a fault that resending may cure.
 type verdict struct {
@@ -93,15 +99,7 @@ func (h *health) failed(r *resends, fault *model.Error, sent time.Time, b *Batch
 		h.failingSince = sent
 	}
 	overtaken := h.successes > r.successes || h.elsewhere > r.elsewhere
-	if r.tries++; r.tries == 1 {
-		h.unproven++
-		r.firstSent = sent
-	} else if !r.proven && overtaken && (h.newestSuccess.After(r.firstSent) || r.overtaken && h.elsewhere > 0) {
-		// A call that was sent later has succeeded since. When other hosts' calls were
-		// sent is not known, so they must have succeeded during two waits in a row.
-		r.proven = true
-		h.unproven--
-	}
+	h.track(r, fault.Status, sent, overtaken)
 	// With no other row left to try, only rows that are known to fail by themselves are given up on.
 	alone := b.LastRows() && !IsDown(fault) && h.unproven == 0
 	if r.tries == 1 || overtaken || alone || fault.Usage != nil {
@@ -117,6 +115,29 @@ func (h *health) failed(r *resends, fault *model.Error, sent time.Time, b *Batch
 	backoff := min(firstBackoff<<min(r.tries-1, 10), mostBackoff)
 	backoff = max(backoff/2+rand.N(backoff/2), fault.Limits.RetryAfter)
 	return verdict{backoff: min(backoff, left), failRow: r.counted > MostResends, outage: left <= 0}
+}
+
+// track adds a fault to a call's history, and learns which of its earlier ones were its own.
+func (h *health) track(r *resends, status int, sent time.Time, overtaken bool) {
+	if r.isUnproven() {
+		h.unproven--
+	}
+	for met, first := range r.firstSent {
+		// A call that was sent later has succeeded since. When other hosts' calls were
+		// sent is not known, so they must have succeeded during two waits in a row.
+		if overtaken && (h.newestSuccess.After(first) || r.overtaken && h.elsewhere > 0) {
+			r.own[met] = true
+		}
+	}
+	if r.tries++; r.tries == 1 {
+		r.firstSent, r.own = map[int]time.Time{}, map[int]bool{}
+	}
+	if _, met := r.firstSent[status]; !met {
+		r.firstSent[status] = sent
+	}
+	if r.status = status; r.isUnproven() {
+		h.unproven++
+	}
 }
 
 // timedOut says whether a call that got no reply in time is part of an outage. A row that has
@@ -153,12 +174,10 @@ func (h *health) hasSucceeded() bool {
 
 // forget ends a call's resends, however they turned out.
 func (h *health) forget(r *resends) {
-	if r.tries == 0 {
+	if !r.isUnproven() {
 		return
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !r.proven {
-		h.unproven--
-	}
+	h.unproven--
 }
