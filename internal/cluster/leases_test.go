@@ -67,10 +67,17 @@ func testFrozen(t *testing.T, store string) {
 	a := s.worker("a")
 	release := s.holdCalls(6)
 	must(t, a.Process.Signal(syscall.SIGSTOP))
+	// On a busy machine, threads run on for long enough after the signal to record a reply.
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(a.Process.Pid, &status, syscall.WUNTRACED, nil)
+	must(t, err)
 	release()
 	s.worker("b")
 	s.awaitState(job.Completed)
 	s.awaitWorkers(1)
+	for row, worker := range s.answers() {
+		expect(t, "the worker that answered "+row+" during the freeze", worker, "b")
+	}
 
 	must(t, a.Process.Signal(syscall.SIGCONT))
 	s.awaitWorkers(2)
