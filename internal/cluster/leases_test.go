@@ -67,7 +67,7 @@ func testFrozen(t *testing.T, store string) {
 	a := s.worker("a")
 	release := s.holdCalls(6)
 	must(t, a.Process.Signal(syscall.SIGSTOP))
-	// On a busy machine, threads run on for long enough after the signal to record a reply.
+	// Signal returns before the process has stopped, and until then it could record a reply.
 	var status syscall.WaitStatus
 	_, err := syscall.Wait4(a.Process.Pid, &status, syscall.WUNTRACED, nil)
 	must(t, err)
