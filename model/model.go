@@ -36,6 +36,13 @@ type Traits struct {
 	// CapUsesRateLimit is set when the whole output cap is charged against the
 	// provider's token rate limit as soon as a call is sent.
 	CapUsesRateLimit bool
+	// CacheReadsUnmetered is set when input that is read from the prompt cache
+	// does not count against the provider's rate limits.
+	CacheReadsUnmetered bool
+	// MaxOutputTokens is the highest output cap that the model takes, or 0 if that is unknown.
+	MaxOutputTokens int
+	// Reasons is set when the model is known to spend output on reasoning unless it is told not to.
+	Reasons bool
 	// HiddenTokens bounds the input tokens that the provider adds to a request
 	// that has tools or an output schema.
 	HiddenTokens int
@@ -62,6 +69,16 @@ type Request struct {
 	// MaxOutputTokens caps the output, reasoning included.
 	MaxOutputTokens int
 	Params          Params
+	// Stream asks for the reply in pieces, so that no gateway cuts a long call for
+	// its silence. The Response is the same, and a model that cannot stream ignores it.
+	Stream bool
+	// MaxPrice, if set, is the most that a server which chooses among vendors may charge.
+	MaxPrice *Price
+}
+
+// Price is in dollars for each million tokens.
+type Price struct {
+	Input, Output float64
 }
 
 // Params are optional settings. Only those that are set are sent.
@@ -170,6 +187,10 @@ type Usage struct {
 	OutputTokens     int64
 	CacheReadTokens  int64
 	CacheWriteTokens int64
+	// Tier is the service tier that the reply names, if that is not the standard one.
+	Tier string
+	// CostUSD is what the server says that it billed, or nil if it does not say.
+	CostUSD *float64
 }
 
 // RateLimits is what a reply's headers said about the account's limits.

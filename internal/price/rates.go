@@ -50,6 +50,9 @@ func (r *Rates) CacheSaving(usage model.Usage) USD {
 	return r.Cost(model.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens}) - r.Cost(usage)
 }
 
+// For returns the highest rates at which a request with these parameters can be billed. Unknown rates stay nil.
+func (r *Rates) For(model.Params) *Rates { return r }
+
 // Batch returns the rates of a provider's batch API, which are half. Unknown rates stay nil.
 func (r *Rates) Batch() *Rates {
 	if r == nil {
