@@ -16,7 +16,7 @@ import (
 // doubled; all other braces are plain text.
 func Parse(source string, names []string) (*Template, error) {
 	known := newVocabulary(names)
-	var template Template
+	template := Template{broken: findBroken(source, known)}
 	var plain strings.Builder
 	done := 0
 	for pair := range bracePairs(source, known.braced) {

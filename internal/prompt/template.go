@@ -14,6 +14,7 @@ import (
 type Template struct {
 	placeholders []placeholder
 	tail         string
+	broken       error
 }
 
 type placeholder struct {
@@ -39,6 +40,10 @@ func (t *Template) Uses() []string {
 	}
 	return names
 }
+
+// Broken returns the fault of a placeholder that lacks a brace, or nil. A new
+// job is refused for it, but a stored batch must still open.
+func (t *Template) Broken() error { return t.broken }
 
 // Quotes reports whether any placeholder is {name} rather than %{name}.
 func (t *Template) Quotes() bool {
