@@ -64,7 +64,7 @@ func (b *boundUse) changes(ctx context.Context, f format, out io.Writer) (err er
 		return nil
 	}
 	from := b.start
-	if f == nameList {
+	if f.sinceLastCommit() {
 		if from, err = b.repo.git.commitOf(ctx, "HEAD"); err != nil {
 			return err
 		}

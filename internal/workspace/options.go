@@ -25,6 +25,8 @@ type Options struct {
 	StateDir string
 	// Hidden are absolute paths that are left out of copies.
 	Hidden []string
+	// NoReset says that ResetHard will not be called, which saves noting how a bound folder began.
+	NoReset bool
 }
 
 // Places returns the folders that hold copies and worktrees, which file tools

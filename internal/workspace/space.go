@@ -40,18 +40,23 @@ type place interface {
 	release(ctx context.Context, finished bool) error
 }
 
-// format is a way to write changes. The binaryPatch of a copy or a worktree, which
-// no model reads, includes the hidden files that the item made.
+// format is a way to write changes. Those that no model reads include the
+// hidden files that the item made in a copy or a worktree.
 type format int
 
 const (
 	textPatch format = iota
 	binaryPatch
 	nameList
+	fullNameList
 )
 
+func (f format) forModels() bool { return f == textPatch || f == nameList }
+
+func (f format) sinceLastCommit() bool { return f == nameList || f == fullNameList }
+
 func (f format) flags() []string {
-	flag := [...]string{textPatch: "--patch", binaryPatch: "--binary", nameList: "--name-status"}[f]
+	flag := [...]string{textPatch: "--patch", binaryPatch: "--binary", nameList: "--name-status", fullNameList: "--name-status"}[f]
 	return []string{flag, "--no-ext-diff", "--no-textconv", "--no-renames", "--ignore-submodules=dirty"}
 }
 
@@ -97,6 +102,12 @@ func (s *Space) Patch(ctx context.Context) ([]byte, error) {
 	var out bytes.Buffer
 	err := s.use(func(p place) error { return p.changes(ctx, binaryPatch, &out) })
 	return out.Bytes(), err
+}
+
+// HasUncommitted is whether Status would list anything, or leave out a hidden file that has changed.
+func (s *Space) HasUncommitted(ctx context.Context) (bool, error) {
+	names, err := s.listing(ctx, fullNameList)
+	return names != "", err
 }
 
 // Commit stages every change and commits it. Having none is no error.

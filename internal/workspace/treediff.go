@@ -19,7 +19,7 @@ func (f *folder) changesSince(ctx context.Context, before tree, as format, out i
 		return err
 	}
 	skip := hider(nil, f.root)
-	if as == binaryPatch {
+	if !as.forModels() {
 		skip = inGitFolder
 	}
 	return f.objects.compare(ctx, before, files, slices.DeleteFunc(differing(before, files), skip), as, out)

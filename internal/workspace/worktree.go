@@ -153,10 +153,10 @@ func (t *worktree) pin(ctx context.Context) (state gitState, err error) {
 
 func (t *worktree) changes(ctx context.Context, f format, out io.Writer) error {
 	from := t.pool.start
-	if f == nameList {
+	if f.sinceLastCommit() {
 		from = "HEAD"
 	}
-	err := t.repo.compare(ctx, from, f, f != binaryPatch, out)
+	err := t.repo.compare(ctx, from, f, f.forModels(), out)
 	if _, refused := errors.AsType[*gitError](err); refused {
 		// One item's files, such as a .gitattributes that git cannot follow, must not stop the batch.
 		return t.files.changesSince(ctx, t.pool.base.files, f, out)
