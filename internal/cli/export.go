@@ -19,7 +19,7 @@ func (a *app) exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "export ID PATH",
 		Short:   "Write every row with its result, also while the batch runs",
-		Long:    "Write every row with its result, in input order, also while the batch runs.\nThe file is replaced whole or not at all. PATH - is standard output.",
+		Long:    "Write every row with its result, in input order, also while the batch runs.\nThe file is replaced whole or not at all. One that is not an untouched export\nis kept as NAME.kept.EXT. PATH - is standard output.",
 		Example: "  tranche export tickets labelled.xlsx\n  tranche export tickets - --format csv",
 		Args:    needs(batchArgument, "a file to write, such as results.csv, or - for standard output"),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
@@ -33,6 +33,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.warnOfKept(exported)
 			return a.print(exported, func() {
 				a.say.Line("Wrote %s to %s.", text.Count(exported.Rows, "row"), terminal.Strong.Of(exported.Path))
 			})
@@ -40,6 +41,12 @@ func (a *app) exportCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&format, "format", "", "`FORMAT`: jsonl, csv, xlsx, parquet or parquet-ready (default: by the file's name)")
 	return command
+}
+
+func (a *app) warnOfKept(exported *service.Exported) {
+	for _, kept := range exported.Kept {
+		a.warn(exported.Path + " had been edited, or was not an export from this store, so it is kept as " + nearby(kept))
+	}
 }
 
 func (a *app) exportToStdout(ctx context.Context, id, format string) error {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"crypto/rand"
 	"io/fs"
 	"os"
@@ -45,14 +46,11 @@ func newDraft(dir, prefix, target string) (*draft, error) {
 
 func lockOn(path string) *flock.Flock { return flock.New(path, flock.SetFlag(os.O_RDONLY)) }
 
-// publish makes the draft the target, durably.
+// finish puts the draft's content on disk.
+func (d *draft) finish() error { return cause(cmp.Or(d.file.Sync(), d.file.Close())) }
+
+// publish makes the finished draft the target, durably.
 func (d *draft) publish(target string) error {
-	if err := d.file.Sync(); err != nil {
-		return cause(err)
-	}
-	if err := d.file.Close(); err != nil {
-		return cause(err)
-	}
 	if err := os.Rename(d.file.Name(), target); err != nil {
 		return err
 	}

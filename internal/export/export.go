@@ -93,7 +93,9 @@ func write(w io.Writer, f Format, t Table, tempDir string) error {
 }
 
 // PartialPath returns where an unfinished batch is exported instead of path.
-func PartialPath(path string) string {
+func PartialPath(path string) string { return withInfix(path, ".partial") }
+
+func withInfix(path, infix string) string {
 	extension := filepath.Ext(path)
-	return strings.TrimSuffix(path, extension) + ".partial" + extension
+	return strings.TrimSuffix(path, extension) + infix + extension
 }

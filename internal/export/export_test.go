@@ -136,7 +136,7 @@ func TestEndlessFieldsShareAColumn(t *testing.T) {
 
 func TestParquetReady(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.jsonl")
-	if err := File(path, ParquetReady, sample()); err != nil {
+	if err := overwrite(path, ParquetReady, sample()); err != nil {
 		t.Fatal(err)
 	}
 	lines := contentOf(t, path)
@@ -172,11 +172,11 @@ func TestXLSXLimitsAreErrors(t *testing.T) {
 	for i := range names {
 		names[i] = fmt.Sprint("c", i)
 	}
-	wantError(t, File(path, XLSX, tableOf(textColumns(names...), "")), problem.Output, "16,384 columns")
+	wantError(t, overwrite(path, XLSX, tableOf(textColumns(names...), "")), problem.Output, "16,384 columns")
 
 	// A spreadsheet counts a character outside the basic plane twice.
 	written(t, XLSX, generated(1, strings.Repeat("é", 32_767)))
-	wantError(t, File(path, XLSX, generated(1, strings.Repeat("😀", 16_384))), problem.Output, `row 1, column "note": an xlsx cell holds 32,767 characters`)
+	wantError(t, overwrite(path, XLSX, generated(1, strings.Repeat("😀", 16_384))), problem.Output, `row 1, column "note": an xlsx cell holds 32,767 characters`)
 	if left, _ := os.ReadDir(filepath.Dir(path)); len(left) > 0 {
 		t.Errorf("left %v behind", left)
 	}

@@ -15,26 +15,32 @@ import (
 
 const schemaSuffix = ".schema.json"
 
-// File exports a table to path. A file is replaced whole or not at all; a device
-// or a pipe is written to directly. For "-", call Write.
-func File(path string, f Format, t Table) error {
+// File exports a table to path, making its folder if need be. A file is replaced
+// whole or not at all, and is kept under another name unless it is empty or
+// replaceable. A device or a pipe is written to directly. For "-", call Write.
+func File(path string, f Format, t Table, replaceable Replaceable) (files []Written, err error) {
 	if err := Check(path, f, t.Rows); err != nil {
-		return err
+		return nil, err
 	}
 	if isStream(path) {
-		return outputError(path, writeStream(path, f, t))
+		return nil, outputError(path, writeStream(path, f, t))
 	}
-	target := followLinks(path)
-	return outputError(path, replace(target, func(w io.Writer) error {
+	main, err := replace(path, replaceable, func(w io.Writer) error {
 		if f != ParquetReady {
-			return write(w, f, t, filepath.Dir(target))
+			return write(w, f, t, filepath.Dir(followLinks(path)))
 		}
 		described, err := writeDescribed(w, t)
 		if err != nil {
 			return err
 		}
-		return replace(followLinks(path+schemaSuffix), described.writeTo)
-	}))
+		beside, err := replace(path+schemaSuffix, replaceable, described.writeTo)
+		files = append(files, beside)
+		return err
+	})
+	if err != nil {
+		return nil, outputError(path, err)
+	}
+	return append(files, main), nil
 }
 
 // Check finds out, before any work is paid for, whether File could write this
@@ -71,8 +77,9 @@ func checkPath(path string) error {
 	}
 	dir := filepath.Dir(target)
 	probe, err := extsort.TempFile(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the folder %s does not exist; create it first", dir)
+	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir) // The missing folders will be made in this one.
+		probe, err = extsort.TempFile(dir)
 	}
 	if err != nil {
 		return fmt.Errorf("no file can be made in %s: %w; choose another folder", dir, cause(err))
@@ -136,19 +143,39 @@ func followLinks(path string) string {
 	return path
 }
 
-// replace fills a draft beside target and renames it into place.
-func replace(target string, fill func(io.Writer) error) error {
+// replace fills a draft beside the file that path leads to, and renames it into place.
+func replace(path string, replaceable Replaceable, fill func(io.Writer) error) (w Written, err error) {
+	target := followLinks(path)
 	dir := filepath.Dir(target)
-	// The name is hashed because it may already be as long as a name can be.
-	prefix := fmt.Sprintf(".tranche-%.6x-", sha256.Sum256([]byte(filepath.Base(target))))
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return w, cause(err)
+	}
+	prefix := draftPrefix(target)
 	clearDrafts(dir, prefix)
 	draft, err := newDraft(dir, prefix, target)
 	if err != nil {
-		return cause(err)
+		return w, cause(err)
 	}
 	defer draft.discard()
-	if err := fill(draft.file); err != nil {
-		return err
+	sum := sha256.New()
+	if err := fill(io.MultiWriter(draft.file, sum)); err != nil {
+		return w, err
 	}
-	return draft.publish(target)
+	if err := draft.finish(); err != nil {
+		return w, err
+	}
+	if w = (Written{Path: path, Digest: digestOf(sum)}); replaceable.mustKeep(target, w.Digest) {
+		if w.Kept, err = keep(target); err != nil {
+			return w, err
+		}
+	}
+	if err = draft.publish(target); err != nil && w.Kept != "" {
+		err = fmt.Errorf("%w; what it held is in %s", err, w.Kept)
+	}
+	return w, err
+}
+
+// draftPrefix hashes the name, which may already be as long as a name can be.
+func draftPrefix(target string) string {
+	return fmt.Sprintf(".tranche-%.6x-", sha256.Sum256([]byte(filepath.Base(target))))
 }

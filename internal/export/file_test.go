@@ -2,7 +2,6 @@ package export
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +18,11 @@ func contentOf(t *testing.T, path string) string {
 		t.Fatal(err)
 	}
 	return string(content)
+}
+
+func overwrite(path string, f Format, t Table) error {
+	_, err := File(path, f, t, nil)
+	return err
 }
 
 // oldFile returns the path of the only file in a folder.
@@ -52,12 +56,12 @@ func TestAFileIsReplacedWholeOrNotAtAll(t *testing.T) {
 	for _, name := range Formats() {
 		t.Run(name, func(t *testing.T) {
 			path, f, large := oldFile(t), Format(name), generated(2000, "note")
-			err := File(path, f, endingWith(large, func() error { return problem.New(problem.Store, "the store went away") }))
+			err := overwrite(path, f, endingWith(large, func() error { return problem.New(problem.Store, "the store went away") }))
 			wantError(t, err, problem.Store, "the store went away")
 			if contentOf(t, path) != "old" || filesBeside(path) != 0 {
 				t.Fatalf("a failed export changed the file, or left %d beside it", filesBeside(path))
 			}
-			err = File(path, f, endingWith(large, func() error {
+			err = overwrite(path, f, endingWith(large, func() error {
 				if contentOf(t, path) != "old" {
 					return errors.New("the file changed before the last item")
 				}
@@ -72,19 +76,16 @@ func TestAFileIsReplacedWholeOrNotAtAll(t *testing.T) {
 
 func TestAnExportLeavesAnotherAtWorkAlone(t *testing.T) {
 	path, outer := oldFile(t), generated(2000, "note")
-	err := File(path, JSONL, endingWith(outer, func() error { return File(path, JSONL, sample()) }))
+	err := overwrite(path, JSONL, endingWith(outer, func() error { return overwrite(path, JSONL, sample()) }))
 	if err != nil || contentOf(t, path) != written(t, JSONL, outer) || filesBeside(path) != 0 {
 		t.Errorf("the later export to finish did not win cleanly: %v", err)
 	}
 }
 
 func TestDraftsOfKilledExportsAreCleared(t *testing.T) {
-	path, name := oldFile(t), ""
-	err := replace(path, func(w io.Writer) error {
-		name = w.(*os.File).Name()
-		return nil
-	})
-	if err = errors.Join(err, os.WriteFile(name, []byte("half"), 0o600), File(path, CSV, sample())); err != nil || filesBeside(path) != 0 {
+	path := oldFile(t)
+	name := filepath.Join(filepath.Dir(path), draftPrefix(path)+"x.tmp")
+	if err := errors.Join(os.WriteFile(name, []byte("half"), 0o600), overwrite(path, CSV, sample())); err != nil || filesBeside(path) != 0 {
 		t.Errorf("%d files are left: %v", filesBeside(path), err)
 	}
 }
@@ -93,9 +94,8 @@ func TestCheck(t *testing.T) {
 	path := oldFile(t)
 	dir := filepath.Dir(path)
 	wantError(t, Check(dir, CSV, 1), problem.Output, "it is a folder")
-	wantError(t, Check(filepath.Join(dir, "missing", "out.csv"), CSV, 1), problem.Output, "does not exist")
 	wantError(t, Check(filepath.Join(dir, strings.Repeat("n", 300)), CSV, 1), problem.Output, "cannot write")
-	if err := errors.Join(Check(path, CSV, 1), Check(path+".new", ParquetReady, 1)); err != nil || contentOf(t, path) != "old" || filesBeside(path) != 0 {
+	if err := errors.Join(Check(path, CSV, 1), Check(filepath.Join(dir, "a", "b", "out.csv"), CSV, 1), Check(path+".new", ParquetReady, 1)); err != nil || contentOf(t, path) != "old" || filesBeside(path) != 0 {
 		t.Errorf("checking changed the folder, or failed: %v", err)
 	}
 }

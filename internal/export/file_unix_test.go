@@ -14,7 +14,7 @@ import (
 
 func TestLinksAndModesAreKept(t *testing.T) {
 	path, link := oldFile(t), filepath.Join(t.TempDir(), "link.csv")
-	if err := errors.Join(os.Chmod(path, 0o660), os.Symlink(path, link), File(link, CSV, sample())); err != nil {
+	if err := errors.Join(os.Chmod(path, 0o660), os.Symlink(path, link), overwrite(link, CSV, sample())); err != nil {
 		t.Fatal(err)
 	}
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o660 || contentOf(t, path) != written(t, CSV, sample()) {
@@ -35,7 +35,7 @@ func TestAPipeIsWrittenToDirectly(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer pipe.Close()
-	if err := File(path, CSV, sample()); err != nil { // it fits the pipe's buffer
+	if err := overwrite(path, CSV, sample()); err != nil { // it fits the pipe's buffer
 		t.Fatal(err)
 	}
 	if got, err := io.ReadAll(pipe); err != nil || string(got) != written(t, CSV, sample()) {

@@ -28,7 +28,7 @@ type pythonView struct {
 func readWithPython(t *testing.T, f Format, table Table) (view pythonView) {
 	t.Helper()
 	python, path := testenv.Named(t, "TRANCHE_TEST_PYTHON", "a Python with pyarrow and openpyxl"), filepath.Join(t.TempDir(), "out."+string(f))
-	if err := File(path, f, table); err != nil {
+	if err := overwrite(path, f, table); err != nil {
 		t.Fatal(err)
 	}
 	// A warning is a sign that the reader had to repair something.

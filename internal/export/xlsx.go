@@ -10,11 +10,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/xuri/excelize/v2"
 
-	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/record"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -23,7 +21,6 @@ import (
 // replaces control characters without a word, and builds the archive in memory.
 
 const (
-	xlsxRemedy    = "export to .csv, .jsonl or .parquet instead"
 	relationships = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 	packageSchema = "http://schemas.openxmlformats.org/package/2006/"
 	sheetSchema   = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
@@ -64,20 +61,12 @@ const (
 // escapeLookalike matches text that a reader would take for an escaped character.
 var escapeLookalike = regexp.MustCompile(`^_x[0-9A-Fa-f]{4}`)
 
-// checkRows fails if a format cannot hold this many rows.
-func checkRows(f Format, rows int64) error {
-	if most := int64(excelize.TotalRows - 1); f == XLSX && rows > most {
-		return problem.New(problem.Output, "an xlsx sheet holds %s rows under its header, and there are %s; %s", text.Number(most), text.Number(rows), xlsxRemedy)
-	}
-	return nil
-}
-
 func writeXLSX(w io.Writer, f *flat) error {
 	if err := checkRows(XLSX, f.rows); err != nil {
 		return err
 	}
-	if len(f.columns) > excelize.MaxColumns {
-		return fmt.Errorf("an xlsx sheet holds %s columns, and there are %s; %s", text.Number(excelize.MaxColumns), text.Number(len(f.columns)), xlsxRemedy)
+	if err := checkColumns(len(f.columns)); err != nil {
+		return err
 	}
 	archive := zip.NewWriter(w)
 	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
@@ -147,10 +136,8 @@ func appendCell(out []byte, value record.Value, header bool) ([]byte, error) {
 		return append(append(append(out, "><v>"...), value...), "</v></c>"...), nil
 	}
 	cell := strings.ToValidUTF8(value.Text(), "\uFFFD")
-	if len(cell) > excelize.TotalCellChars {
-		if length := len(utf16.Encode([]rune(cell))); length > excelize.TotalCellChars {
-			return nil, fmt.Errorf("an xlsx cell holds %s characters, and this has %s; %s", text.Number(excelize.TotalCellChars), text.Number(length), xlsxRemedy)
-		}
+	if err := checkCell(cell); err != nil {
+		return nil, err
 	}
 	if header {
 		out = append(out, headerStyle...)

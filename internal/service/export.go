@@ -20,6 +20,8 @@ type Exported struct {
 	Path   string        `json:"path"`
 	Format export.Format `json:"format"`
 	Rows   int64         `json:"rows"`
+	// Kept are the new names of the files that were in the way, and were not untouched exports.
+	Kept []string `json:"kept,omitempty"`
 }
 
 // filesOf lists the files that one export writes.
@@ -72,7 +74,7 @@ func (s *Service) ExportArchive(ctx context.Context, id string, w io.Writer) err
 		return problem.Default(problem.Output, err)
 	}
 	defer os.RemoveAll(folder)
-	if err := export.File(filepath.Join(folder, b.ID+".jsonl"), export.ParquetReady, table); err != nil {
+	if _, err := export.File(filepath.Join(folder, b.ID+".jsonl"), export.ParquetReady, table, nil); err != nil {
 		return err
 	}
 	archive := zip.NewWriter(w)
@@ -82,13 +84,13 @@ func (s *Service) ExportArchive(ctx context.Context, id string, w io.Writer) err
 	return problem.Default(problem.Output, archive.Close())
 }
 
-// Export replaces the file at path with a batch's items.
+// Export writes a batch's items to path. A file there that is not an untouched export is kept beside it.
 func (s *Service) Export(ctx context.Context, id, path, format string) (*Exported, error) {
 	return s.exportFile(ctx, id, path, format, false)
 }
 
-// Deliver is Export for the end of a run: an unfinished batch leaves a file
-// that it did not write alone, and writes a partial one beside it.
+// Deliver is Export for the end of a run: an unfinished batch leaves other
+// results alone, and writes a partial file beside them.
 func (s *Service) Deliver(ctx context.Context, id, path, format string) (*Exported, error) {
 	return s.exportFile(ctx, id, path, format, true)
 }
@@ -102,28 +104,35 @@ func (s *Service) exportFile(ctx context.Context, id, path, format string, caref
 	if err != nil {
 		return nil, err
 	}
+	known, err := s.knownExports(ctx)
+	if err != nil {
+		return nil, err
+	}
 	partial, finished := export.PartialPath(path), b.State == job.Completed
-	if careful && !finished && stamp(path) != "" && !wrote(b, path) {
+	if careful && !finished && !known.givesWay(path, b) {
 		path = partial
 	}
 	for _, written := range filesOf(path, chosen) {
-		if err = s.protect(ctx, written, sources); err == nil && liesIn(sources, written) && !claims(b, written) {
-			err = s.Store.NoteExport(ctx, b, confine.Real(written), "")
-		}
-		if err != nil {
+		if err := s.protect(ctx, written, sources); err != nil {
 			return nil, err
 		}
 	}
-	if err := export.File(path, chosen, table); err != nil {
+	files, err := export.File(path, chosen, table, known.hasDigest)
+	if err != nil {
 		return nil, err
 	}
-	if careful && finished && wrote(b, partial) {
-		for _, outdated := range filesOf(partial, chosen) {
+	exported := &Exported{Path: path, Format: chosen, Rows: b.Counts.Total}
+	for _, file := range files {
+		// A store that cannot be written can still be exported. The file is then kept rather than replaced.
+		_ = s.Store.RecordExport(ctx, b, confine.Real(file.Path), ledger.Export{Digest: file.Digest, Pilot: isPiloting(b)})
+		if file.Kept != "" {
+			exported.Kept = append(exported.Kept, file.Kept)
+		}
+	}
+	for _, outdated := range filesOf(partial, chosen) {
+		if careful && finished && exportsOf(b).hasDigest(export.Digest(outdated)) {
 			_ = os.Remove(outdated) // One that stays does no harm.
 		}
 	}
-	if now := stamp(path); now != "" && (!finished || b.Counts.Failed > 0) {
-		err = s.Store.NoteExport(ctx, b, confine.Real(path), now)
-	}
-	return &Exported{Path: path, Format: chosen, Rows: b.Counts.Total}, err
+	return exported, nil
 }

@@ -2,19 +2,32 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/export"
+	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 )
 
-// CheckOutput finds out, before any call, whether results could be written to
-// path without overwriting any of the inputs.
+// CheckExport finds out, before any call, whether a job's results could be
+// written to path without overwriting any of the inputs.
+func (s *Service) CheckExport(ctx context.Context, p *Preflight, path, format string, inputs ...string) error {
+	if err := s.CheckOutput(ctx, path, format, p.Rows, inputs...); err != nil {
+		return err
+	}
+	chosen, err := export.FormatOf(path, format)
+	if err != nil {
+		return err
+	}
+	table := export.Table{Columns: p.Dataset.Columns, OutputSchema: p.pipeline.OutputSchema()}
+	return export.CheckInput(chosen, table, s.Store.Rows(ctx, p.Dataset.Dataset, 0), p.Dataset.InvalidRows > 0)
+}
+
+// CheckOutput is the part of CheckExport that is about the path.
 func (s *Service) CheckOutput(ctx context.Context, path, format string, rows int64, inputs ...string) error {
 	chosen, err := export.FormatOf(path, format)
 	if err != nil || path == "-" {
@@ -46,8 +59,7 @@ func (s *Service) protect(ctx context.Context, path string, inputs []string) err
 		return nil
 	}
 	// A dataset's folder may hold results, but any other file in it is a row.
-	batches, err := s.Store.Batches(ctx)
-	if err != nil || slices.ContainsFunc(batches, func(b *ledger.Batch) bool { return claims(b, path) }) {
+	if known, err := s.knownExports(ctx); err != nil || known.hasPath(path) || known.hasDigest(export.Digest(path)) {
 		return err
 	}
 	return problem.New(problem.Usage, "%s is in the dataset's folder, whose files are never overwritten; name another file", path)
@@ -60,22 +72,53 @@ func liesIn(folders []string, path string) bool {
 	})
 }
 
-// claims says whether a batch has been exported to path, whatever has become of the file since.
-func claims(b *ledger.Batch, path string) bool {
-	_, noted := b.Exports[confine.Real(path)]
-	return noted
+// knownExports are the files that batches have written, whatever has become of them since.
+type knownExports []knownExport
+
+type knownExport struct {
+	path string
+	ledger.Export
 }
 
-// stamp tells one version of a file from another. It is "" if there is no such file.
-func stamp(path string) string {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return ""
+func (s *Service) knownExports(ctx context.Context) (knownExports, error) {
+	batches, err := s.Store.Batches(ctx)
+	return exportsOf(batches...), err
+}
+
+func exportsOf(batches ...*ledger.Batch) (known knownExports) {
+	for _, b := range batches {
+		for path, e := range b.Exported() {
+			known = append(known, knownExport{path, e})
+		}
 	}
-	return fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())
+	return known
 }
 
-func wrote(b *ledger.Batch, path string) bool {
-	now := stamp(path)
-	return now != "" && b.Exports[confine.Real(path)] == now
+// hasDigest knows an untouched export by its content, so also after it has been moved.
+func (k knownExports) hasDigest(digest string) bool {
+	return digest != "" && slices.ContainsFunc(k, func(e knownExport) bool { return e.Digest == digest })
+}
+
+func (k knownExports) hasPath(path string) bool {
+	path = confine.Real(path)
+	return slices.ContainsFunc(k, func(e knownExport) bool { return e.path == path })
+}
+
+// givesWay reports whether an unfinished batch may take the place of the file at
+// path: its own results or, for a pilot, those of another pilot.
+func (k knownExports) givesWay(path string, b *ledger.Batch) bool {
+	if !export.HoldsData(path) {
+		return true
+	}
+	digest := export.Digest(path)
+	if own := exportsOf(b).hasDigest(digest); own || !isPiloting(b) {
+		return own
+	}
+	pilots := slices.DeleteFunc(slices.Clone(k), func(e knownExport) bool { return !e.Pilot })
+	// One that has been edited is known only by its path, and will be kept.
+	return pilots.hasDigest(digest) || pilots.hasPath(path) && !k.hasDigest(digest)
+}
+
+func isPiloting(b *ledger.Batch) bool {
+	return b.State != job.Completed && (len(b.Pilot) > 0 || b.Pause != nil && b.Pause.Code == job.PausedPilot)
 }

@@ -1,0 +1,48 @@
+package ledger
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// maxExports bounds the notes of one batch, which are saved with its every commit.
+const maxExports = 32
+
+// Export is what a batch knows of a file that it wrote.
+type Export struct {
+	Digest string
+	// Pilot says that the file holds a pilot's results.
+	Pilot bool
+}
+
+const pilotMark = " pilot"
+
+// Exported returns the batch's exports by their paths.
+func (b *Batch) Exported() map[string]Export {
+	exports := map[string]Export{}
+	for path, note := range b.Exports {
+		digest, pilot := strings.CutSuffix(note, pilotMark)
+		exports[path] = Export{digest, pilot}
+	}
+	return exports
+}
+
+// RecordExport notes that the batch wrote the file at path.
+func (s *Store) RecordExport(ctx context.Context, of *Batch, path string, e Export) error {
+	_, err := s.change(ctx, of, func(_ *session, _ *project, b *Batch) error {
+		if b.Exports == nil {
+			b.Exports = map[string]string{}
+		}
+		if delete(b.Exports, path); len(b.Exports) >= maxExports {
+			// Names that hold a date or a number sort oldest first.
+			delete(b.Exports, slices.Min(slices.Collect(maps.Keys(b.Exports))))
+		}
+		if b.Exports[path] = e.Digest; e.Pilot {
+			b.Exports[path] += pilotMark
+		}
+		return nil
+	})
+	return err
+}
