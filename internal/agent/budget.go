@@ -73,3 +73,8 @@ func (c *conversation) budgetSpent() *job.Fault {
 func BudgetSpent(settings job.Settings) *job.Fault {
 	return &job.Fault{Code: job.ItemBudget, Message: "the item's budget of " + settings.ItemBudget.String() + " has no room for more"}
 }
+
+// truncated is the fault of a reply that was cut off at this cap.
+func (c *conversation) truncated(outputCap int) *job.Fault {
+	return &job.Fault{Code: job.Truncated, Message: "the reply was cut off"}
+}

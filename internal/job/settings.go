@@ -2,7 +2,11 @@ package job
 
 import (
 	"cmp"
+	"errors"
+	"strings"
 	"time"
+
+	"github.com/tranche/tranche/internal/price"
 )
 
 // Settings say how a batch runs. They are no part of its identity and may
@@ -21,6 +25,31 @@ type Settings struct {
 	ContinueOnError *bool    `json:"continue_on_error,omitempty"`
 	Delivery        *string  `json:"delivery,omitempty"`
 	Deadline        *string  `json:"deadline,omitempty"`
+	Price           *Price   `json:"price,omitempty"`
+}
+
+// Price is in dollars for a million tokens.
+type Price struct {
+	Input  *price.USD `json:"input"`
+	Output *price.USD `json:"output"`
+}
+
+// ParsePrice reads "IN,OUT".
+func ParsePrice(typed string) (Price, error) {
+	in, out, _ := strings.Cut(strings.NewReplacer(" ", "", "$", "").Replace(typed), ",")
+	input, inErr := price.Parse(in)
+	output, outErr := price.Parse(out)
+	if inErr != nil || outErr != nil {
+		return Price{}, errors.New("write the dollars for a million tokens of input and of output, as in 2.5,15")
+	}
+	return Price{&input, &output}, nil
+}
+
+func (p *Price) validate() error {
+	if p != nil && (p.Input == nil || p.Output == nil || min(*p.Input, *p.Output) < 0) {
+		return errors.New("it needs input and output, each 0 or more dollars for a million tokens")
+	}
+	return nil
 }
 
 // How calls reach a provider.
@@ -48,6 +77,7 @@ func (s Settings) Over(base Settings) Settings {
 		ContinueOnError: cmp.Or(s.ContinueOnError, base.ContinueOnError),
 		Delivery:        cmp.Or(s.Delivery, base.Delivery),
 		Deadline:        deadlineOver(s.Deadline, base.Deadline),
+		Price:           cmp.Or(s.Price, base.Price),
 	}
 }
 

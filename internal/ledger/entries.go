@@ -76,6 +76,10 @@ type Entry struct {
 	Reserved, Usage Tally
 	// Closing marks a call that asked for the final answer, without tools.
 	Closing bool
+	// Probe marks a call with neutral values, sent to learn whether the provider answers. It is part of no conversation.
+	Probe bool
+	// Markup is the ratio of a reported cost to the listed price, if that is above 1. Only the batch keeps it.
+	Markup float64
 	// Result is the answer if the outcome is Succeeded, and otherwise depends on the kind.
 	Result []byte
 	// Raw is the provider's reply as it came.
@@ -88,7 +92,7 @@ type Entry struct {
 
 // HasReply says whether the entry is a call whose reply is part of its conversation.
 func (e *Entry) HasReply() bool {
-	return e.Kind == CallEntry && (e.State == Answered || e.State == Unreported || e.State == Reused)
+	return e.Kind == CallEntry && !e.Probe && (e.State == Answered || e.State == Unreported || e.State == Reused)
 }
 
 // Completed says whether a step let its item go on to the next.
@@ -96,16 +100,24 @@ func (e *Entry) Completed() bool { return e.State == Done || e.State == Skipped 
 
 var upsertEntries = upsert("entries", 2, "item", "seq", "kind", "state", "outcome", "model", "facts", "reuse_key", "message", "result", "raw")
 
-func (e *Entry) numbers(started, closing *int64) [7]*int64 {
-	return [...]*int64{started, &e.Attempt, &e.Step, &e.Thread, closing, &e.lane, &e.expectedTokens}
+const (
+	flagClosing = 1 << iota
+	flagProbe
+)
+
+func (e *Entry) numbers(started, flags *int64) [7]*int64 {
+	return [...]*int64{started, &e.Attempt, &e.Step, &e.Thread, flags, &e.lane, &e.expectedTokens}
 }
 
 func entryValues(values []any, item int64, e *Entry) []any {
-	started, closing := e.Started.UnixMicro(), int64(0)
+	started, flags := e.Started.UnixMicro(), int64(0)
 	if e.Closing {
-		closing = 1
+		flags |= flagClosing
 	}
-	numbers := e.numbers(&started, &closing)
+	if e.Probe {
+		flags |= flagProbe
+	}
+	numbers := e.numbers(&started, &flags)
 	facts := e.Usage.appendTo(e.Reserved.appendTo(appendNumbers(make([]byte, 0, 64), numbers[:])))
 	return append(values, item, e.Seq, string(e.Kind), string(e.State), e.Outcome, e.Model, facts, e.ReuseKey, bytesOf(e.Message), e.Result, e.Raw)
 }
@@ -118,13 +130,14 @@ func (s *session) selectEntries(bodies bool, where string, args ...any) iter.Seq
 	}
 	return func(yield func(int64, *Entry) bool) {
 		for scan := range s.rows("SELECT item, seq, kind, state, outcome, model, facts, reuse_key, "+columns+" FROM entries WHERE "+where+" ORDER BY item, seq", args...) {
-			var item, started, closing int64
+			var item, started, flags int64
 			var facts, message []byte
 			e := &Entry{}
 			scan(&item, &e.Seq, (*string)(&e.Kind), (*string)(&e.State), &e.Outcome, &e.Model, &facts, &e.ReuseKey, &message, &e.Result, &e.Raw)
-			numbers := e.numbers(&started, &closing)
+			numbers := e.numbers(&started, &flags)
 			s.readTally(s.readTally(s.readNumbers(facts, numbers[:]), &e.Reserved), &e.Usage)
-			e.Started, e.Closing, e.Message = time.UnixMicro(started).UTC(), closing != 0, string(message)
+			e.Started, e.Message = time.UnixMicro(started).UTC(), string(message)
+			e.Closing, e.Probe = flags&flagClosing != 0, flags&flagProbe != 0
 			if s.err != nil || !yield(item, e) {
 				return
 			}

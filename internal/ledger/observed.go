@@ -1,0 +1,31 @@
+package ledger
+
+import "time"
+
+// DelayLife is how long a note of a delay is believed. Its host renews it sooner, unless it has died.
+const DelayLife = 15 * time.Second
+
+// Observed is what a batch's calls have shown, kept for its later runs and for other processes.
+type Observed struct {
+	// LongestReply is in output tokens.
+	LongestReply int64 `json:"longest_reply,omitempty"`
+	// Markup is the highest ratio of a reported cost to the listed price, if that was above 1.
+	Markup float64 `json:"markup,omitempty"`
+	// Delay says why calls were failing or waiting at DelayAt.
+	Delay   string    `json:"delay,omitempty"`
+	DelayAt time.Time `json:"delay_at,omitzero"`
+}
+
+func (o *Observed) note(e *Entry) {
+	if e.Kind == CallEntry && !e.Probe {
+		o.LongestReply, o.Markup = max(o.LongestReply, e.Usage.Output), max(o.Markup, e.Markup)
+	}
+}
+
+// CurrentDelay says why calls are failing or waiting now, or is "".
+func (o *Observed) CurrentDelay() string {
+	if time.Since(o.DelayAt) > DelayLife {
+		return ""
+	}
+	return o.Delay
+}
