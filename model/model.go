@@ -50,6 +50,12 @@ type Traits struct {
 	Media map[string]int64
 	// ImageTokens and PageTokens bound the input tokens of one image and one PDF page.
 	ImageTokens, PageTokens int
+	// PixelsPerToken, if set, bounds a smaller image by its area.
+	PixelsPerToken int
+	// PageImageTokens, if set, bounds a page apart from its text, which is then measured in the file.
+	PageImageTokens int
+	// ContextTokens is the most input that the model takes, or 0 if that is unknown.
+	ContextTokens int
 }
 
 // Request is one call.
@@ -174,7 +180,7 @@ type Response struct {
 	// Usage is nil when the provider reported none.
 	Usage  *Usage
 	Limits RateLimits
-	// Warning is something the user should hear once, such as a cut prompt.
+	// Warning is something the user should hear once, such as a refused schema.
 	Warning string
 	// Raw is the body of the reply.
 	Raw []byte

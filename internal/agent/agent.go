@@ -131,7 +131,7 @@ func (c *conversation) mayAskAgain() bool {
 		return false
 	}
 	switch c.Fault.Code {
-	case job.InvalidJSON, job.SchemaMismatch, job.Refused, job.Timeout, job.TurnLimit:
+	case job.InvalidJSON, job.SchemaMismatch, job.EmptyReply, job.Refused, job.Timeout, job.TurnLimit:
 		return true
 	case job.TooLarge, job.ContentFiltered, job.ProviderError:
 		// Only another model can cure these.

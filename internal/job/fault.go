@@ -12,6 +12,7 @@ func (f *Fault) Error() string { return f.Message }
 const (
 	InvalidJSON     = "invalid_json"
 	SchemaMismatch  = "schema_mismatch"
+	EmptyReply      = "empty_reply"
 	Truncated       = "truncated"
 	Refused         = "refused"
 	ContentFiltered = "content_filtered"
@@ -29,7 +30,7 @@ const (
 
 // FaultCodes lists every code that an item can fail with.
 func FaultCodes() []string {
-	return []string{InvalidJSON, SchemaMismatch, Truncated, Refused, ContentFiltered, TooLarge, Timeout, ProviderError,
+	return []string{InvalidJSON, SchemaMismatch, EmptyReply, Truncated, Refused, ContentFiltered, TooLarge, Timeout, ProviderError,
 		ItemBudget, TurnLimit, MissingValue, InvalidRow, UnableToFulfill, StepFailed, RewindLimit}
 }
 

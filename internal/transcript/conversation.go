@@ -20,6 +20,7 @@ import (
 const (
 	closingWords    = "Now give your final answer, as JSON that fits the schema."
 	correctionWords = "That answer was not valid: %s\nAnswer again, with nothing but JSON that fits the schema."
+	emptyWords      = "Your reply held no answer. Give your answer now."
 	outOfTurnsWords = "You have used all your turns. Give your final answer now."
 )
 
@@ -166,6 +167,8 @@ func (c *Conversation) endAttempt(e *ledger.Entry) {
 	switch e.Outcome {
 	case job.InvalidJSON, job.SchemaMismatch:
 		c.say(fmt.Sprintf(correctionWords, e.Message))
+	case job.EmptyReply:
+		c.say(emptyWords)
 	case job.TurnLimit:
 		c.say(outOfTurnsWords)
 	}
