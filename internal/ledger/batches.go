@@ -65,6 +65,8 @@ type Status struct {
 	Home string `json:"home,omitempty"`
 	// Attached says that the store holds all the files that rows attach.
 	Attached bool `json:"attached,omitempty"`
+
+	Observed Observed `json:"observed,omitzero"`
 }
 
 func (s *session) batches(where string, args ...any) []*Batch {
