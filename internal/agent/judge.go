@@ -1,8 +1,7 @@
 package agent
 
 import (
-	"cmp"
-	"fmt"
+	"strings"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
@@ -26,11 +25,7 @@ func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byt
 	switch turn.Stop {
 	case model.Done:
 	case model.Truncated:
-		advice := "raise --max-output-tokens"
-		if outputCap < c.Settings.OutputCap() {
-			advice = "that is all that the item's budget had left"
-		}
-		return nil, &job.Fault{Code: job.Truncated, Message: fmt.Sprintf("the reply was cut off, with a cap of %s; %s", text.Count(outputCap, "token"), advice)}
+		return nil, c.truncated(outputCap)
 	case model.Refused:
 		return nil, because(job.Refused, "the model refused")
 	case model.Filtered:
@@ -43,7 +38,7 @@ func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byt
 	var mismatch *schema.Mismatch
 	switch reply := turn.Message.Text; {
 	case c.Prompt.Schema == nil:
-		return record.AppendString(nil, schema.DropReasoning(reply)), nil
+		return freeAnswer(reply)
 	case c.Prompt.MayGiveUp:
 		answer, unable, mismatch = c.Prompt.Schema.CheckStep(reply)
 	default:
@@ -60,9 +55,29 @@ func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byt
 	return nil, &job.Fault{Code: mismatch.Code, Message: mismatch.Message}
 }
 
+// freeAnswer takes the answer from a reply that has no schema.
+func freeAnswer(reply string) ([]byte, *job.Fault) {
+	switch answer := schema.DropReasoning(reply); {
+	case strings.TrimSpace(answer) != "":
+		return record.AppendString(nil, answer), nil
+	case answer != reply:
+		return nil, &job.Fault{Code: job.EmptyReply, Message: "the reply holds reasoning and no answer"}
+	}
+	return nil, &job.Fault{Code: job.EmptyReply, Message: "the reply is empty"}
+}
+
+// stillHolds reports whether a stored answer would be accepted now.
+func (c *conversation) stillHolds(answer []byte) bool {
+	if c.Prompt.Schema == nil {
+		_, fault := freeAnswer(record.Value(answer).Text())
+		return fault == nil
+	}
+	return !c.Prompt.Schema.AnswersNothing(answer)
+}
+
 // Accept returns the answer in a reply to a prompt that has no tools, or nil if there is no valid one.
 func Accept(prompt *pipeline.Prompt, turn *transcript.Turn) []byte {
-	if turn.CallsTools() {
+	if turn.CallsTools() || turn.Stop != model.Done {
 		return nil
 	}
 	answer, _ := (&conversation{Agent: &Agent{Prompt: prompt}}).judge(turn, 0)
@@ -84,7 +99,7 @@ func (c *conversation) record(answer []byte, fault *job.Fault) *ledger.Entry {
 
 // judgeRecorded decides about a reply that is in the ledger without an outcome.
 func (c *conversation) judgeRecorded() error {
-	answer, fault := c.judge(c.Unjudged, cmp.Or(c.LastCap, c.Settings.OutputCap()))
+	answer, fault := c.judge(c.Unjudged, c.LastCap)
 	switch {
 	case fault != nil:
 		return c.fail(fault)

@@ -1,8 +1,13 @@
 package schema
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/text"
 )
 
 // Mismatch says why a reply is not an answer.
@@ -14,24 +19,36 @@ type Mismatch struct {
 }
 
 // Check returns the answer in a reply as compact JSON, with its digits and the
-// order of its keys kept. It drops leading reasoning, one outer code fence and
-// the nulls that stand for absent properties, and repairs nothing else.
+// order of its keys kept. It drops leading reasoning and one outer code fence,
+// mends what can mean only one thing, and fills in defaults.
 func (s *Schema) Check(reply string) (answer []byte, mismatch *Mismatch) {
 	found, mismatch := extract(reply)
 	if mismatch != nil {
 		return nil, mismatch
 	}
-	return s.validate(found, nullDropper{})
+	return s.validate(found, mend)
 }
 
-func (s *Schema) validate(found *parsed, dropper nullDropper) ([]byte, *Mismatch) {
+func (s *Schema) validate(found *parsed, mender edit) ([]byte, *Mismatch) {
+	mismatch := func(why string) *Mismatch {
+		return &Mismatch{"schema_mismatch", "the answer does not fit the schema: " + why}
+	}
+	object, _ := found.value.(map[string]any)
 	err := s.root.Validate(found.value)
-	if err != nil && found.hasNull {
-		found.narrow(dropper.drop(s.root, found.value))
+	if err != nil {
+		found.replace(mender.apply(s.root, found.value))
 		err = s.root.Validate(found.value)
 	}
 	if err != nil {
-		return nil, &Mismatch{"schema_mismatch", "the answer does not fit the schema: " + describe(err)}
+		return nil, mismatch(describe(err))
+	}
+	if besideThePoint(s.root, object) {
+		return nil, mismatch("it has none of the schema's properties, only " + text.Printable(showList(slices.Sorted(maps.Keys(object)))))
+	}
+	if s.mayDefault {
+		if filled := edit(fillDefaults).apply(s.root, found.value); s.root.Validate(filled) == nil {
+			found.replace(filled)
+		}
 	}
 	return found.compact, nil
 }
@@ -81,11 +98,21 @@ func unfence(s string) string {
 }
 
 // DropReasoning removes a leading <think>…</think> block, and the blank space
-// around it, from an answer that has no schema.
-func DropReasoning(text string) string {
-	thought, opened := strings.CutPrefix(strings.TrimLeftFunc(text, unicode.IsSpace), openThought)
-	if _, answer, closed := strings.Cut(thought, closeThought); opened && closed {
-		return strings.TrimLeftFunc(answer, unicode.IsSpace)
+// around it, from a reply that has no schema. One that never ends leaves nothing.
+func DropReasoning(reply string) string {
+	thought, opened := strings.CutPrefix(strings.TrimLeftFunc(reply, unicode.IsSpace), openThought)
+	if !opened {
+		return reply
 	}
-	return text
+	_, answer, _ := strings.Cut(thought, closeThought)
+	return strings.TrimLeftFunc(answer, unicode.IsSpace)
+}
+
+// AnswersNothing reports whether an answer that is valid has only keys that the schema does not ask for.
+func (s *Schema) AnswersNothing(answer []byte) bool {
+	object := map[string]any{}
+	for _, field := range record.Parse(answer) {
+		object[field.Name] = nil
+	}
+	return besideThePoint(s.root, object)
 }

@@ -139,7 +139,7 @@ func TestDropReasoning(t *testing.T) {
 		"\n<think>a</think>\n\nb </think>\n": "b </think>\n",
 		" a <think>b</think>":                " a <think>b</think>",
 		"a</think>b":                         "a</think>b",
-		"<think>a":                           "<think>a",
+		"<think>a":                           "",
 	} {
 		if got := DropReasoning(reply); got != want {
 			t.Errorf("%q gave %q", reply, got)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -87,9 +88,41 @@ func describeKind(fault jsonschema.ErrorKind) string {
 	case *kind.Pattern:
 		return fmt.Sprintf("%s does not match the pattern %s", show(k.Got), k.Want)
 	case *kind.Format:
-		return fmt.Sprintf("%s is not a valid %s: %v", show(k.Got), k.Want, k.Err)
+		return fmt.Sprintf("%s is not a valid %s: %v", show(k.Got), k.Want, formatFault(k))
 	}
 	return fault.LocalizedString(message.NewPrinter(language.English))
+}
+
+// dateTime takes apart what is nearly a date-time: the T, the time, its seconds and the zone.
+var dateTime = regexp.MustCompile(`(?i)^\d{4}-\d\d-\d\d(?:([T ])(\d\d:\d\d)(:\d\d(?:\.\d+)?)?)?(Z|[-+]\d\d:\d\d)?$`)
+
+// formatFault says what a date-time lacks, where the validator would count its characters.
+func formatFault(k *kind.Format) string {
+	if k.Want != "date-time" {
+		return k.Err.Error()
+	}
+	const example = "write it as in 2025-01-31T14:30:00Z or 2025-01-31T14:30:00+01:00"
+	found := dateTime.FindStringSubmatch(wordOf(k.Got))
+	if found == nil {
+		return example
+	}
+	var lacks []string
+	if found[1] == " " {
+		lacks = append(lacks, "a T before the time")
+	}
+	if found[2] == "" {
+		lacks = append(lacks, "a time")
+	} else if found[3] == "" {
+		lacks = append(lacks, "seconds")
+	}
+	if found[4] == "" {
+		lacks = append(lacks, "a time zone")
+	}
+	if lacks == nil {
+		return "a part of it is out of range"
+	}
+	last := len(lacks) - 1
+	return "it lacks " + strings.TrimPrefix(strings.Join(lacks[:last], ", ")+" and "+lacks[last], " and ") + "; " + example
 }
 
 func show(value any) string {

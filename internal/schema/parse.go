@@ -26,7 +26,6 @@ const (
 type parsed struct {
 	value   any
 	compact []byte
-	hasNull bool
 }
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
@@ -67,7 +66,6 @@ func (p *parsed) read(decoder *jsontext.Decoder) (any, error) {
 	p.compact = append(p.compact, written...)
 	switch kind {
 	case 'n':
-		p.hasNull = true
 		return nil, nil
 	case '0':
 		return json.Number(written), checkNumber(written)

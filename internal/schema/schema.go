@@ -2,11 +2,11 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +25,8 @@ const (
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	root *jsonschema.Schema
+	// mayDefault spares most schemas the search for defaults in every answer.
+	mayDefault bool
 }
 
 // Compile checks a JSON Schema and prepares it for use. Formats are asserted,
@@ -34,7 +36,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, problem.Default(problem.InvalidJob, err)
 	}
-	return &Schema{root}, nil
+	return &Schema{root, bytes.Contains(raw, []byte(`"default"`))}, nil
 }
 
 func compile(raw json.RawMessage) (*jsonschema.Schema, error) {
@@ -83,20 +85,3 @@ func explain(err error) error {
 
 // local takes the made-up address out of a location or a message.
 func local(s string) string { return strings.NewReplacer(address, "", folder, "").Replace(s) }
-
-var escape = regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\.`)
-
-// compilePattern also takes JavaScript's \uXXXX, which Go spells \x{XXXX}.
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	compiled, err := regexp.Compile(escape.ReplaceAllStringFunc(pattern, func(found string) string {
-		if len(found) == len(`\u0000`) {
-			return `\x{` + found[2:] + `}`
-		}
-		return found
-	}))
-	if err != nil {
-		return nil, fmt.Errorf("patterns use Go's syntax, which has no lookahead, lookbehind or backreference, "+
-			"and no count over 1,000 (%w)", err)
-	}
-	return compiled, nil
-}

@@ -84,7 +84,7 @@ func TestBadSchemasAreExplained(t *testing.T) {
 		`{"type":"text"}`:         `"text" is not one of`,
 		`{"type":1,"type":2}`:     "twice",
 		`{"minimum":1e999999999}`: "1,000 digits",
-		`{"pattern":"^(?!a)"}`:    "no lookahead",
+		`{"pattern":"^(?!a"}`:     "not a valid",
 		`{"$ref":"#/$defs/none"}`: "#/$defs/none",
 		`{"$ref":"other.json"}`:   `refers to "other.json"`,
 		`{"$ref":"#"}`:            "loop",

@@ -42,7 +42,7 @@ func expandShorthand(spec string) (json.RawMessage, error) {
 	var properties record.Record
 	var required []string
 	seen := map[string]bool{}
-	for field := range strings.FieldsFuncSeq(spec, func(r rune) bool { return r == ',' || r == '\n' }) {
+	for _, field := range splitUnquoted(spec, ",\n") {
 		if field = strings.TrimSpace(field); field == "" {
 			continue
 		}
@@ -62,6 +62,25 @@ func expandShorthand(spec string) (json.RawMessage, error) {
 	}
 	return fmt.Appendf(nil, `{"type":"object","properties":%s,"required":[%s],"additionalProperties":false}`,
 		properties.JSON(), strings.Join(required, ",")), nil
+}
+
+// quotedChoice matches a whole choice in quotes, and what ends it.
+var quotedChoice = regexp.MustCompile(`^[ \t]*("[^"\n]*"|'[^'\n]*')[ \t\r]*(?:[|,\]\n]|$)`)
+
+// splitUnquoted splits at any of the separators that is not inside a choice in quotes.
+func splitUnquoted(s, separators string) (pieces []string) {
+	from := 0
+	for at := 0; at < len(s); at++ {
+		if at == 0 || strings.IndexByte(":|[", s[at-1]) >= 0 {
+			if match := quotedChoice.FindStringSubmatchIndex(s[at:]); match != nil {
+				at += match[3] - 1
+			}
+		}
+		if strings.IndexByte(separators, s[at]) >= 0 {
+			pieces, from = append(pieces, s[from:at]), at+1
+		}
+	}
+	return append(pieces, s[from:])
 }
 
 func expandField(field string) (name, property string, err error) {
@@ -123,7 +142,7 @@ func expandType(kind string, nullable bool) (string, error) {
 		}
 		items, err := expandType(strings.TrimSpace(inner), false)
 		return opening("array") + `,"items":` + items + "}", err
-	case strings.Contains(kind, "|"):
+	case len(splitUnquoted(kind, "|")) > 1:
 		values, err := enumValues(kind)
 		if nullable {
 			values = append(values, "null")
@@ -143,7 +162,7 @@ func expandType(kind string, nullable bool) (string, error) {
 
 // enumValues returns the choices as JSON strings.
 func enumValues(choices string) ([]string, error) {
-	values := strings.Split(choices, "|")
+	values := splitUnquoted(choices, "|")
 	for i := range values {
 		values[i] = strings.TrimSpace(values[i])
 	}

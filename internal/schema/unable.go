@@ -66,7 +66,7 @@ func (s *Schema) CheckStep(reply string) (answer []byte, unable string, mismatch
 	}
 	// A user's own schema may require the field, and then has to see it.
 	if present && requires(parts(s.root), UnableField) {
-		if _, mismatch = s.validate(found, nullDropper{step: true}); mismatch != nil {
+		if _, mismatch = s.validate(found, mendStep); mismatch != nil {
 			return nil, "", mismatch
 		}
 		found.dropUnable()
@@ -75,11 +75,11 @@ func (s *Schema) CheckStep(reply string) (answer []byte, unable string, mismatch
 	if present {
 		found.dropUnable()
 	}
-	answer, mismatch = s.validate(found, nullDropper{step: true})
+	answer, mismatch = s.validate(found, mendStep)
 	return answer, "", mismatch
 }
 
 func (p *parsed) dropUnable() {
 	delete(p.value.(map[string]any), UnableField)
-	p.narrow(p.value)
+	p.replace(p.value)
 }

@@ -120,5 +120,5 @@ func (k knownExports) givesWay(path string, b *ledger.Batch) bool {
 }
 
 func isPiloting(b *ledger.Batch) bool {
-	return b.State != job.Completed && (len(b.Pilot) > 0 || b.Pause != nil && b.Pause.Code == job.PausedPilot)
+	return b.State != job.Completed && (b.Pilot != nil || b.Pause != nil && b.Pause.Code == job.PausedPilot)
 }
