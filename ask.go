@@ -61,6 +61,9 @@ func (s *Step[R]) askAndSave(ctx context.Context, prompt Prompt) error {
 	if err != nil {
 		return err
 	}
+	if s.work.Item.Attempts == 0 && s.hasNothingToAsk(prompt) {
+		return engine.ErrNothingToAsk
+	}
 	reply, err := s.ask(ctx, prompt)
 	if err != nil {
 		return err
@@ -82,6 +85,34 @@ func (s *Step[R]) askAndSave(ctx context.Context, prompt Prompt) error {
 	}
 	s.Record, err = decodeRecord[R](fields.JSON())
 	return unfit(err)
+}
+
+// hasNothingToAsk says whether a template names fields of the record, and all of them are null or blank.
+func (s *Step[R]) hasNothingToAsk(prompt Prompt) bool {
+	values, err := s.values()
+	if err != nil || prompt.Template == "" {
+		return false
+	}
+	compiled, err := s.Batch.compile(prompt, namesOf(values))
+	if err != nil {
+		return false // Asking reports it.
+	}
+	named := false
+	for _, name := range compiled.Template.Uses() {
+		value, found := values.Get(name)
+		if found && !pipeline.IsBlank(value) {
+			return false
+		}
+		named = named || found
+	}
+	return named
+}
+
+// values are the record's fields. One that JSON omits has its zero value.
+func (s *Step[R]) values() (record.Record, error) {
+	data, err := encodeRecord(&s.Record)
+	values := record.Parse(data)
+	return append(values, without(slices.Clone(s.Batch.fields), namesOf(values))...), err
 }
 
 func (s *Step[R]) ask(ctx context.Context, prompt Prompt) ([]byte, error) {
@@ -121,13 +152,10 @@ type asking struct{}
 // fill compiles a prompt against the record as it is now, and fills it in.
 func (s *Step[R]) fill(ctx context.Context, prompt Prompt) (engine.Query, error) {
 	q := engine.Query{Question: pipeline.Question{Text: prompt.Text}, Gist: prompt.Text, Funcs: prompt.funcs()}
-	data, err := encodeRecord(&s.Record)
+	values, err := s.values()
 	if err != nil {
 		return q, err
 	}
-	// A field that JSON omits has its zero value.
-	values := record.Parse(data)
-	values = append(values, without(slices.Clone(s.Batch.fields), namesOf(values))...)
 	if q.Prompt, err = s.Batch.compile(prompt, namesOf(values)); err != nil || prompt.Template == "" {
 		return q, err
 	}

@@ -35,6 +35,8 @@ func (p *Pipeline[R]) Step(name string, run func(ctx context.Context, s *Step[R]
 // Agent adds a step that asks a model, and saves the answer to the record. Each
 // field of the prompt's schema replaces the record's field of that JSON name, and
 // clears it if the answer leaves it out. The task fails if no valid answer comes.
+//
+// Until a step has run for a task, one whose template has only null or blank fields in it is skipped.
 func (p *Pipeline[R]) Agent(name string, prompt Prompt) {
 	p.AgentFunc(name, func(R) Prompt { return prompt })
 	p.steps[len(p.steps)-1].prompt = &prompt

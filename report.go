@@ -26,17 +26,20 @@ func usageOf(t ledger.Tally) Usage {
 }
 
 func (u Usage) cost() string {
-	if u.UnpricedCalls > 0 {
+	amount, _ := dollars(u.USD) // It was counted in billionths of a dollar.
+	switch {
+	case u.UnpricedCalls == 0:
+		return amount.String()
+	case amount == 0:
 		return "unknown, for " + text.Count(u.InputTokens+u.OutputTokens, "token")
 	}
-	amount, _ := dollars(u.USD) // It was counted in billionths of a dollar.
-	return amount.String()
+	return amount.String() + ", and " + text.Count(u.UnpricedCalls, "call") + " with no known price"
 }
 
 // Report sums up a batch. Printed, it is a few lines for people.
 type Report struct {
 	// Pending includes the tasks that are running.
-	Succeeded, Pending, Failed, Cancelled int64
+	Succeeded, Pending, Failed, Cancelled, Skipped int64
 	// Run is what the batch has used since it was opened, and Batch over its life.
 	Run, Batch Usage
 	// Project is what the store's batches with this batch's [Config.Project] have
@@ -70,7 +73,7 @@ func (b *Batch[R]) Report(ctx context.Context) (Report, error) {
 	}
 	counts, used, before := now.Counts, now.Books.Used, b.opened.Books.Used
 	r := Report{
-		Succeeded: counts.Succeeded, Pending: counts.Unfinished(), Failed: counts.Failed, Cancelled: counts.Cancelled,
+		Succeeded: counts.Succeeded, Pending: counts.Unfinished(), Failed: counts.Failed, Cancelled: counts.Cancelled, Skipped: counts.Skipped,
 		Batch: usageOf(used), Project: usageOf(project), Unconfirmed: usageOf(now.Books.Unconfirmed),
 		Run: usageOf(ledger.Tally{
 			Input: used.Input - before.Input, Output: used.Output - before.Output, Calls: used.Calls - before.Calls,
@@ -105,6 +108,9 @@ func (b *Batch[R]) projectUsage(ctx context.Context) (used ledger.Tally, err err
 func (r Report) String() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Tasks: %s succeeded, %s pending, %s failed", text.Number(r.Succeeded), text.Number(r.Pending), text.Number(r.Failed))
+	if r.Skipped > 0 {
+		fmt.Fprintf(&out, ", %s skipped", text.Number(r.Skipped))
+	}
 	if r.Cancelled > 0 {
 		fmt.Fprintf(&out, ", %s cancelled", text.Number(r.Cancelled))
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // Run takes every unfinished task from the step at which it stands to its end.
-// It calls finished, unless that is nil, with each task that succeeds or fails, once
+// It calls finished, unless that is nil, with each task that comes to its end, once
 // the outcome is stored: on Run's own goroutine, and before that task's place is given to another.
 //
 // Run returns nil once no task is left, even if some have failed. If it stops
@@ -137,7 +137,7 @@ func (b *Batch[R]) pauseIfRunning(ctx context.Context, reason string) (*ledger.B
 // it starts over from the record as it was added. Its attempts, rewinds and TaskBudget start afresh.
 func (b *Batch[R]) Retry(ctx context.Context, ids ...string) error {
 	now, rows, err := b.find(ctx, ids...)
-	if err != nil || len(ids) == 0 && now.Counts.Failed+now.Counts.Cancelled == 0 && now.State != job.Cancelled {
+	if err != nil || len(ids) == 0 && now.Counts.Unsuccessful() == 0 && now.State != job.Cancelled {
 		return err
 	}
 	hosted, err := b.store.IsHosted(ctx, now)
@@ -156,9 +156,12 @@ func (b *Batch[R]) Retry(ctx context.Context, ids ...string) error {
 }
 
 func (b *Batch[R]) logOutcome(item *ledger.Item) {
-	if item.Fault != nil {
+	switch item.State {
+	case job.ItemFailed:
 		b.log.Warn("a task failed", "task", idOf(item), "code", item.Fault.Code, "error", item.Fault.Message)
-	} else {
+	case job.ItemSkipped:
+		b.log.Info("a task was skipped", "task", idOf(item))
+	default:
 		b.log.Info("a task succeeded", "task", idOf(item))
 	}
 }

@@ -129,8 +129,8 @@ func stepFailed(message string) *job.Fault { return &job.Fault{Code: job.StepFai
 
 // verdict says in the engine's terms what a step's error means for its task.
 func (b *Batch[R]) verdict(err error, at *ledger.Position) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, engine.ErrNothingToAsk) {
+		return err
 	}
 	fault := stepFailed(err.Error())
 	back, rewinds := errors.AsType[*rewind](err)

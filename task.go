@@ -29,6 +29,8 @@ const (
 	Succeeded Status = "succeeded"
 	Failed    Status = "failed"
 	Cancelled Status = "cancelled"
+	// Skipped is the end of a task for which no step ran: see [Pipeline.Agent].
+	Skipped Status = "skipped"
 )
 
 // Task is one record's way through the pipeline, as it stood when it was read.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/service"
 	"github.com/tranche/tranche/internal/terminal"
 	"github.com/tranche/tranche/internal/text"
@@ -54,6 +55,9 @@ func describeItem(s *terminal.Screen, item *service.ItemRecord) {
 			paths[i] = nearby(path)
 		}
 		s.Field("Artifacts", "%s", strings.Join(paths, "\n"))
+	}
+	if item.State == job.ItemSkipped {
+		s.Field("Skipped", "it had nothing to ask, or no step to run, so nothing was sent")
 	}
 	for _, attempt := range item.History {
 		s.Line("")

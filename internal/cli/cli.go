@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +24,8 @@ const (
 	exitConflict    = 4
 	exitStorage     = 5
 	exitInterrupted = 130
+	// exitClosedPipe is what a shell reports of a program that SIGPIPE has ended.
+	exitClosedPipe = 141
 )
 
 // exitStatus ends a command that has said all there is to say.
@@ -57,6 +60,12 @@ func Main(args []string) int {
 	}
 	if status, done := errors.AsType[exitStatus](err); done {
 		return int(status)
+	}
+	if errors.Is(err, syscall.EPIPE) {
+		if ctx.Err() != nil {
+			return exitInterrupted
+		}
+		return exitClosedPipe
 	}
 	// The flag may come after the one that could not be read.
 	a.json = a.json || slices.Contains(args, "--json")

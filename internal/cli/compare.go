@@ -56,6 +56,9 @@ func describeComparison(s *terminal.Screen, c *service.Comparison) {
 	for _, pair := range c.Pairs {
 		s.Line("  %s and %s agree on %s%s", pair.A, pair.B, percent(pair.Agreement), verdictOf(pair))
 	}
+	if c.Gold != "" && c.Scored == 0 {
+		s.Line("None of them has a value in %s, so no row was scored.", c.Gold)
+	}
 	for _, b := range c.Batches {
 		if b.Counts.Reused > 0 {
 			s.Line("%s reused %s, so its costs and its time understate a fresh run's.", b.BatchID, text.Count(b.Counts.Reused, "answer"))

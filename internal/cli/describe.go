@@ -35,19 +35,36 @@ func stateOf(b *job.Batch) terminal.Span {
 	} else if b.State == job.Running && !b.Hosted {
 		state = terminal.Warning.Of("running (no host)")
 	}
+	if b.InPilot() {
+		state.Text += " in a pilot"
+	}
 	return state
+}
+
+func describePilot(s *terminal.Screen, b *job.Batch) {
+	if b.InPilot() {
+		s.Field("Pilot", "%s of its %s done; the batch pauses when they all are", text.Number(b.Pilot.Done), text.Count(b.Pilot.Rows, "row"))
+	}
 }
 
 func (a *app) printState(b *job.Batch) {
 	a.out.Line("Batch %s is %s, at revision %d.", terminal.Strong.Of(b.ID), toneOf(b.State), b.Revision)
+	describePilot(a.out, b)
 }
 
 func countsOf(c job.Counts) string {
 	parts := []string{text.Number(c.Succeeded) + " succeeded"}
+	var reused []string
 	if c.Reused > 0 {
-		parts[0] += " (" + text.Number(c.Reused) + " reused)"
+		reused = append(reused, text.Number(c.Reused)+" reused")
 	}
-	for _, state := range []job.ItemState{job.ItemFailed, job.ItemCancelled, job.ItemRunning, job.ItemWaiting, job.ItemPending} {
+	if c.PartlyReused > 0 {
+		reused = append(reused, text.Number(c.PartlyReused)+" partly reused")
+	}
+	if reused != nil {
+		parts[0] += " (" + strings.Join(reused, ", ") + ")"
+	}
+	for _, state := range []job.ItemState{job.ItemFailed, job.ItemSkipped, job.ItemCancelled, job.ItemRunning, job.ItemWaiting, job.ItemPending} {
 		if n := *c.Of(state); n > 0 {
 			parts = append(parts, text.Number(n)+" "+string(state))
 		}

@@ -19,7 +19,7 @@ func (a *app) warnOf(p *service.Preflight) {
 // describePreflight shows what a job will do, with this many sample prompts.
 func (a *app) describePreflight(s *terminal.Screen, p *service.Preflight, samples int) {
 	if b := p.Existing; b != nil && b.State != job.Ready {
-		s.Field("Batch", "%s, %s with %s of %s done", terminal.Strong.Of(b.ID), stateOf(b), text.Number(b.Counts.Succeeded+b.Counts.Failed), text.Count(b.Counts.Total, "row"))
+		s.Field("Batch", "%s, %s with %s of %s done", terminal.Strong.Of(b.ID), stateOf(b), text.Number(b.Counts.Finished()), text.Count(b.Counts.Total, "row"))
 	} else {
 		s.Field("Batch", "%s", terminal.Strong.Of(p.BatchID))
 	}
@@ -30,8 +30,11 @@ func (a *app) describePreflight(s *terminal.Screen, p *service.Preflight, sample
 	describeDelivery(s, p)
 	describePrompts(s, p, samples)
 	describePermissions(s, p.Permissions)
-	if p.Reuse.Reused > 0 && (p.Existing == nil || p.Existing.State == job.Ready) {
-		s.Field("Reuse", "%s will reuse earlier answers, and %s will be paid for", text.Count(p.Reuse.Reused, "row"), text.Number(p.Reuse.Paid))
+	if p.Skipped > 0 {
+		s.Field("Skipped", "%s with nothing to ask, or no step to run", text.Count(p.Skipped, "row"))
+	}
+	if p.Existing == nil || p.Existing.State == job.Ready {
+		describeReuse(s, p.Reuse)
 	}
 	if len(p.Models) > 0 {
 		describeForecast(s, p.Forecast)
@@ -44,6 +47,16 @@ func (a *app) describePreflight(s *terminal.Screen, p *service.Preflight, sample
 	}
 	describeRowErrors(s, p.Errors)
 	a.warnOf(p)
+}
+
+func describeReuse(s *terminal.Screen, r service.Reuse) {
+	switch {
+	case r.Partly > 0:
+		s.Field("Reuse", "%s will reuse some earlier answers and pay for the other steps; %s will reuse all, and %s none",
+			text.Count(r.Partly, "row"), text.Number(r.Reused), text.Number(r.Paid-r.Partly))
+	case r.Reused > 0:
+		s.Field("Reuse", "%s will reuse earlier answers, and %s will be paid for", text.Count(r.Reused, "row"), text.Number(r.Paid))
+	}
 }
 
 func fitOf(fits bool) terminal.Span {

@@ -31,6 +31,7 @@ type execution struct {
 }
 
 func (e *execution) run(ctx context.Context, before *job.Batch) error {
+	outliveReaders()
 	calm, started := context.WithoutCancel(ctx), time.Now()
 	e.onSignal.Store(new(func() {
 		e.say.Line("Stopping: calls in flight are finishing. Interrupt again to end at once.")
@@ -38,6 +39,7 @@ func (e *execution) run(ctx context.Context, before *job.Batch) error {
 			e.warn(err.Error())
 		}
 	}))
+	describePilot(e.say, before)
 	progress := e.showProgress(calm, before)
 	err := e.host().Execute(ctx, e.id, progress)
 	progress.stop()
@@ -81,7 +83,7 @@ func pausedBy(b *job.Batch, code string) bool {
 
 func statusOf(b *job.Batch, interrupted bool) int {
 	switch {
-	case b.State == job.Completed && b.Counts.Succeeded == b.Counts.Total, pausedBy(b, job.PausedPilot):
+	case b.State == job.Completed && b.Counts.Unsuccessful() == 0, pausedBy(b, job.PausedPilot):
 		return 0
 	case b.State == job.Completed:
 		return exitFailedItems
@@ -97,6 +99,7 @@ func (e *execution) conclude(ctx context.Context, b *job.Batch) (err error) {
 	if b.PauseReason != nil {
 		e.say.Field("Paused", "%s: %s", terminal.Warning.Of(b.PauseReason.Code), b.PauseReason.Message)
 	}
+	describePilot(e.say, b)
 	e.say.Field("Items", "%s", countsOf(b.Counts))
 	describeSpend(e.say, b)
 	if err := e.describeSubmissions(ctx, e.say, b); err != nil {

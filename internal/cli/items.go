@@ -38,7 +38,7 @@ func (a *app) itemsCommand() *cobra.Command {
 		return a.printItems(items, query.Limit)
 	})
 	flags := command.Flags()
-	flags.StringVar((*string)(&query.State), "state", "", "only items in `STATE`: pending, running, waiting, succeeded, failed or cancelled")
+	flags.StringVar((*string)(&query.State), "state", "", "only items in `STATE`: pending, running, waiting, succeeded, failed, cancelled or skipped")
 	flags.StringVar(&query.ErrorCode, "error-code", "", "only items that failed with `CODE`")
 	flags.StringVar(&query.Search, "search", "", "only items whose input, output or error holds `TEXT`")
 	flags.IntVar(&query.Limit, "limit", 0, "at most `N` items; 0 for all (default: 50 on a terminal, else all)")

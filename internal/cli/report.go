@@ -54,6 +54,9 @@ func (a *app) describeReport(s *terminal.Screen, r *service.Report) {
 			text.Duration(r.Latency.P99), text.Duration(r.Latency.Max))
 	}
 	s.Field("Project", "%s", usageOf(r.Project))
+	if r.ProjectUnpriced > 0 && r.Project.CostUSD != nil {
+		s.Field("", "the cost leaves out %s with no known price", text.Count(r.ProjectUnpriced, "call"))
+	}
 	if !r.ProjectBudget.IsZero() {
 		s.Field("", "against a project_budget of %s", r.ProjectBudget)
 	}

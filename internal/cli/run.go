@@ -44,7 +44,7 @@ JSON, xlsx or Parquet file, a folder, or - for standard input.
 Type the same line again to resume after a crash, a pause or Ctrl-C: only calls
 that were in flight are sent twice. On a finished batch it only exports.
 
-Exit status: 0 every item succeeded, 1 some failed, 2 bad usage or data,
+Exit status: 0 no item failed, 1 some failed, 2 bad usage or data,
 3 paused, 4 the batch was cancelled, 5 a file could not be written, 130 interrupted.`,
 		Example: `  tranche run tickets.csv -p 'Classify {text}' --schema 'label: billing|bug|other, reason' \
       -m anthropic/MODEL --budget 5usd -o labelled.csv
@@ -90,6 +90,7 @@ func checkPilot(flags *pflag.FlagSet, rows int) error {
 }
 
 func (r *run) do(ctx context.Context) error {
+	outliveReaders()
 	p, err := r.preflight(ctx)
 	if err != nil {
 		return err
@@ -159,7 +160,7 @@ func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
 
 func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {
 	cost := p.Forecast.CostUSD
-	unbounded := p.Settings.GlobalBudget.IsZero() && r.cfg.ProjectBudget.IsZero() && r.pilot == 0
+	unbounded := p.Settings.GlobalBudget.IsZero() && r.cfg.ProjectBudget.IsZero() && r.pilot == 0 && (p.Existing == nil || !p.Existing.InPilot())
 	if r.yes || !unbounded || cost == nil || !r.canAsk() || p.RowsLeft() == 0 {
 		return nil
 	}

@@ -29,7 +29,8 @@ func (a *app) scoreCommand() *cobra.Command {
 		Short: "Measure a batch's accuracy against a column of right answers",
 		Long: `Give accuracy with a 95% interval, each label's precision and recall, the commonest
 confusions and the rows that disagree. Letter case and spaces around a value are ignored.
-Failed rows count as wrong; rows not yet run, or with no gold value, are left out.`,
+Failed rows count as wrong; rows that were skipped, have not run or have no gold
+value are left out.`,
 		Example: "  tranche score tickets --field label --gold category",
 		Args:    needs(batchArgument),
 	}
@@ -71,8 +72,8 @@ func describeScore(s *terminal.Screen, score *service.Score) {
 	if score.Failed > 0 {
 		s.Field("Failed", "%s, counted as wrong", text.Count(score.Failed, "row"))
 	}
-	if score.NotRun+score.NoGold > 0 {
-		s.Field("Left out", "%s not yet run, %s with no gold value", text.Count(score.NotRun, "row"), text.Number(score.NoGold))
+	if score.Skipped+score.NotRun+score.NoGold > 0 {
+		s.Field("Left out", "%s not yet run, %s skipped, %s with no gold value", text.Count(score.NotRun, "row"), text.Number(score.Skipped), text.Number(score.NoGold))
 	}
 	if score.Total == 0 {
 		return

@@ -51,6 +51,7 @@ func describeBatch(s *terminal.Screen, b *job.Batch) {
 	if len(b.Models) > 0 {
 		s.Field("Model", "%s", strings.Join(b.Models, ", "))
 	}
+	describePilot(s, b)
 	s.Field("Items", "%s", countsOf(b.Counts))
 	describeSpend(s, b)
 	if budget := b.Settings.GlobalBudget; !budget.IsZero() {
@@ -98,6 +99,9 @@ func describeHistory(s *terminal.Screen, history []job.Event) {
 		var details []string
 		if event.Reason != "" {
 			details = append(details, event.Reason)
+		}
+		if event.Pilot > 0 {
+			details = append(details, "a pilot of "+text.Count(event.Pilot, "row"))
 		}
 		if event.Items > 0 {
 			details = append(details, text.Count(event.Items, "item"))

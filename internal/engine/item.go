@@ -40,6 +40,10 @@ func (t *Task) runToEnd(ctx context.Context) error {
 		t.Item.State, t.Item.Fault = job.ItemFailed, &job.Fault{Code: job.InvalidRow, Message: t.Item.Invalid}
 		return t.journal.Commit()
 	}
+	if t.Item.Entries == 0 && p.Skips(t.row) {
+		t.Item.State, t.Item.Retried = job.ItemSkipped, false
+		return t.journal.Commit()
+	}
 	if err := t.begin(ctx); err != nil {
 		return err
 	}
@@ -130,9 +134,17 @@ func (t *Task) finish(ctx context.Context) error {
 		}
 	}
 	finished := *item
-	if finished.State, finished.Fault = job.ItemSucceeded, position.Failing; finished.Fault != nil {
-		finished.State = job.ItemFailed
+	switch {
+	case position.Failing != nil:
+		finished.State, finished.Fault = job.ItemFailed, position.Failing
 		backToStep(&finished)
+	case item.Attempts == 0:
+		// Every step that runs ends an attempt.
+		finished.State = job.ItemSkipped
+	default:
+		finished.State = job.ItemSucceeded
+		// A call that reported no usage is counted only in the allowance.
+		finished.Reused = item.Reused || item.TookAnswer && item.Usage.Calls+item.Allowance.Calls == 0
 	}
 	if err := errors.Join(t.closeFolder(&finished), t.leaveWorkspace(ctx, true)); err != nil {
 		return err

@@ -58,6 +58,12 @@ func (t *Task) question(ctx context.Context, prompt *pipeline.Prompt) (pipeline.
 	if err != nil {
 		return pipeline.Question{}, err
 	}
+	// An agent with tools may have work to do on what earlier steps have left.
+	hasWork := len(prompt.AllowedTools) > 0 && t.Item.Attempts > 0
+	if !t.run.pipeline.Single && !hasWork && t.step.HasNothingToAsk(lookup) {
+		t.clearLastAnswer()
+		return pipeline.Question{}, ErrNothingToAsk
+	}
 	question, fault := prompt.Fill(lookup)
 	if fault != nil {
 		t.journal.EndAttempt(fault.Code, fault.Message)

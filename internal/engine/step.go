@@ -39,6 +39,9 @@ func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
 	end := &ledger.Entry{Kind: ledger.StepEntry, State: ledger.Done, Started: t.started}
 	before := append(record.Record(nil), t.added...)
 	skipped, err := t.perform(ctx)
+	if errors.Is(err, ErrNothingToAsk) {
+		skipped, err = true, nil
+	}
 	fault, _ := errors.AsType[*job.Fault](err)
 	back, _ := errors.AsType[*Rewind](err)
 	if ctx.Err() != nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,6 +20,9 @@ import (
 // Step does one step's work for one item. A *job.Fault fails the step and a
 // *Rewind sends the item back; any other error puts the item back and stops the run.
 type Step func(ctx context.Context, t *Task) error
+
+// ErrNothingToAsk is returned by a pipeline's step whose prompt has nothing in it. The step is skipped.
+var ErrNothingToAsk = errors.New("the prompt's placeholders are all blank")
 
 // Rewind sends an item back to the step with this index.
 type Rewind struct {

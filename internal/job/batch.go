@@ -16,6 +16,7 @@ type Batch struct {
 	DatasetVersionID *string     `json:"dataset_version_id"`
 	Models           []string    `json:"models"`
 	PauseReason      *Fault      `json:"pause_reason"`
+	Pilot            *Pilot      `json:"pilot"`
 	Counts           Counts      `json:"counts"`
 	Usage            Usage       `json:"usage"`
 	Unconfirmed      Unconfirmed `json:"unconfirmed_usage"`
@@ -31,6 +32,25 @@ type Batch struct {
 	History   []Event   `json:"history,omitempty"`
 }
 
+// Pilot is the sample of rows to which a batch is held, until it has ended and the batch is resumed.
+type Pilot struct {
+	Rows int64 `json:"rows"`
+	Done int64 `json:"done"`
+}
+
+// Progress counts the rows that are done and those that are to be: the pilot's, if there is one.
+func (b *Batch) Progress() (done, total int64) {
+	if b.Pilot != nil {
+		return b.Pilot.Done, b.Pilot.Rows
+	}
+	return b.Counts.Total - b.Counts.Unfinished(), b.Counts.Total
+}
+
+// InPilot says whether going on with the batch runs no more than its pilot.
+func (b *Batch) InPilot() bool {
+	return b.Pilot != nil && (b.PauseReason == nil || b.PauseReason.Code != PausedPilot)
+}
+
 // Counts gives the number of items in each state, and how many took an answer from an earlier batch.
 type Counts struct {
 	Total     int64 `json:"total"`
@@ -40,7 +60,10 @@ type Counts struct {
 	Succeeded int64 `json:"succeeded"`
 	Failed    int64 `json:"failed"`
 	Cancelled int64 `json:"cancelled"`
-	Reused    int64 `json:"reused"`
+	Skipped   int64 `json:"skipped"`
+	// Reused items took all their answers from earlier batches, and PartlyReused ones paid for others.
+	Reused       int64 `json:"reused"`
+	PartlyReused int64 `json:"partly_reused"`
 }
 
 // Of returns the counter of one state, or nil if there is no such state.
@@ -58,6 +81,8 @@ func (c *Counts) Of(state ItemState) *int64 {
 		return &c.Failed
 	case ItemCancelled:
 		return &c.Cancelled
+	case ItemSkipped:
+		return &c.Skipped
 	}
 	return nil
 }
@@ -70,6 +95,12 @@ func (c *Counts) Move(from, to ItemState, n int64) {
 
 // Unfinished counts the items that still need work.
 func (c Counts) Unfinished() int64 { return c.Pending + c.Running + c.Waiting }
+
+// Finished counts the items that have come to their end.
+func (c Counts) Finished() int64 { return c.Succeeded + c.Failed + c.Skipped }
+
+// Unsuccessful counts the items that a retry would take.
+func (c Counts) Unsuccessful() int64 { return c.Failed + c.Cancelled }
 
 // Unconfirmed is what was reserved for calls that may have been billed but were never reported.
 type Unconfirmed struct {
@@ -87,6 +118,8 @@ type Event struct {
 	Reason   string    `json:"reason,omitempty"`
 	// Items counts those that a cancel, retry or rewind moved.
 	Items int64 `json:"items,omitempty"`
+	// Pilot is the number of rows to which the batch was held, if this revision set it running as a pilot.
+	Pilot int64 `json:"pilot,omitempty"`
 	// Settings are the run settings from this revision on, if it changed them.
 	Settings *Settings `json:"settings,omitempty"`
 }

@@ -17,7 +17,14 @@ const (
 	ItemSucceeded ItemState = "succeeded"
 	ItemFailed    ItemState = "failed"
 	ItemCancelled ItemState = "cancelled"
+	// ItemSkipped is the end of a row that had nothing to ask, or for which no step ran.
+	ItemSkipped ItemState = "skipped"
 )
+
+// ItemStates lists them all.
+func ItemStates() []ItemState {
+	return []ItemState{ItemPending, ItemRunning, ItemWaiting, ItemSucceeded, ItemFailed, ItemCancelled, ItemSkipped}
+}
 
 // Item is one row and its outcome, as listings and exports show it.
 type Item struct {

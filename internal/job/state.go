@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tranche/tranche/internal/problem"
@@ -21,7 +22,7 @@ const (
 // Action is a command, or an automatic change, that moves a batch.
 type Action string
 
-// The actions. Configure changes the run settings of a batch that is running.
+// The actions. Configure changes the run settings of a batch, and leaves it in its state.
 const (
 	Start     Action = "start"
 	Pause     Action = "pause"
@@ -46,7 +47,7 @@ var transitions = map[Action]struct {
 	Cancel:    {[]State{Ready, Running, Paused}, Cancelled},
 	Retry:     {[]State{Paused, Completed, Cancelled}, Paused},
 	Rewind:    {[]State{Paused, Completed, Cancelled}, Paused},
-	Configure: {[]State{Running}, Running},
+	Configure: {[]State{Ready, Running, Paused, Completed, Cancelled}, ""},
 	Complete:  {[]State{Running}, Completed},
 	Reopen:    {[]State{Completed}, Paused},
 }
@@ -58,7 +59,7 @@ func (s State) Allows(action Action) bool { return slices.Contains(transitions[a
 // can be done with the batch instead.
 func (s State) After(action Action, batchID string) (State, error) {
 	if s.Allows(action) {
-		return transitions[action].to, nil
+		return cmp.Or(transitions[action].to, s), nil
 	}
 	instead := map[State]string{
 		Ready:     "start it with: tranche start ",

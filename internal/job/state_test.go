@@ -9,11 +9,11 @@ import (
 
 func TestEveryTransition(t *testing.T) {
 	legal := map[State]map[Action]State{
-		Ready:     {Start: Running, Cancel: Cancelled},
+		Ready:     {Start: Running, Cancel: Cancelled, Configure: Ready},
 		Running:   {Pause: Paused, Cancel: Cancelled, Complete: Completed, Configure: Running},
-		Paused:    {Resume: Running, Cancel: Cancelled, Retry: Paused, Rewind: Paused},
-		Completed: {Retry: Paused, Rewind: Paused, Reopen: Paused},
-		Cancelled: {Retry: Paused, Rewind: Paused},
+		Paused:    {Resume: Running, Cancel: Cancelled, Retry: Paused, Rewind: Paused, Configure: Paused},
+		Completed: {Retry: Paused, Rewind: Paused, Reopen: Paused, Configure: Completed},
+		Cancelled: {Retry: Paused, Rewind: Paused, Configure: Cancelled},
 	}
 	for from, moves := range legal {
 		for _, action := range []Action{Start, Pause, Resume, Cancel, Retry, Rewind, Configure, Complete, Reopen, "unheard of"} {

@@ -12,7 +12,7 @@ import (
 // carried names the tables that a backup holds. Workers belong to a place, not to the record.
 var carried = [...]string{
 	"project", "datasets", "dataset_rows", "key_blocks", "batches", "plans", "events", "partitions",
-	"items", "entries", "memories", "answers", "parked_calls", "submissions", "files",
+	"items", "entries", "memories", "answers", "parked_calls", "submissions", "files", "pilot_rows",
 }
 
 // Backup writes the store as it is at one moment to a SQLite file, which

@@ -49,8 +49,14 @@ type Status struct {
 	Aborts int64 `json:"aborts,omitempty"`
 	// RestCancelled says that items with no row of their own are cancelled, not pending.
 	RestCancelled bool `json:"rest_cancelled,omitempty"`
-	// Pilot lists the only rows to run until the batch next pauses.
-	Pilot  []int64         `json:"pilot,omitempty"`
+	// Pilot is set while the batch is held to a sample of its rows.
+	Pilot *Pilot `json:"pilot_rows,omitempty"`
+	// ToSkip describes the rows that will be skipped, or have been.
+	ToSkip Skips `json:"to_skip,omitzero"`
+	// WorkedAt is when a host last worked on the batch, and Downtime lists the stretches in which it was running with none.
+	WorkedAt time.Time `json:"worked_at,omitzero"`
+	Downtime []stretch `json:"downtime,omitempty"`
+
 	Sample forecast.Sample `json:"sample,omitzero"`
 	Streak streak          `json:"streak,omitzero"`
 	// IndexedCalls is how many calls had been made, and items reused, when the answers were last indexed for reuse.
@@ -67,6 +73,12 @@ type Status struct {
 	Attached bool `json:"attached,omitempty"`
 
 	Observed Observed `json:"observed,omitzero"`
+}
+
+// Skips counts rows with nothing to ask, and the bytes that they would have put into prompts.
+type Skips struct {
+	Rows int64 `json:"rows"`
+	Size int64 `json:"size"`
 }
 
 func (s *session) batches(where string, args ...any) []*Batch {

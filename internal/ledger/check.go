@@ -81,6 +81,9 @@ func (s *session) checkBatch(b *Batch, report func(format string, args ...any)) 
 			if item.Reused {
 				counts.Reused++
 			}
+			if item.isPartlyReused() {
+				counts.PartlyReused++
+			}
 			entries += item.Entries
 			switch {
 			case item.State == job.ItemSucceeded && item.Output == nil:

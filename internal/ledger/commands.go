@@ -20,7 +20,7 @@ type Command struct {
 	PauseCode string
 	// Settings are laid over the batch's.
 	Settings job.Settings
-	// Pilot limits a Start, Resume or Configure to these rows.
+	// Pilot, unless nil, replaces the rows to which the batch is held. With none it is a pilot no more.
 	Pilot []int64
 	// Rows and ErrorCode narrow a Retry; Rows narrows a Rewind.
 	Rows      []int64
@@ -42,6 +42,9 @@ func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error)
 		}
 		event := job.Event{Action: c.Action, Reason: c.Reason}
 		pause := job.Fault{Code: job.PausedByUser, Message: "paused on request"}
+		if c.Action == job.Configure && b.Pause != nil {
+			pause = *b.Pause
+		}
 		if c.Action != job.Cancel {
 			// They were written and priced under settings that may change now.
 			t.dropUnsubmitted(p, b, job.ItemPending)
@@ -75,7 +78,10 @@ func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error)
 		if c.PauseCode != "" {
 			pause.Code = c.PauseCode
 		}
-		b.Pilot = c.Pilot
+		if c.Pilot != nil {
+			t.setPilot(b, c.Pilot)
+			b.Pause = nil // If an earlier pilot has ended, this one has not.
+		}
 		t.enter(b, next, pause, event)
 		return nil
 	})
@@ -83,12 +89,15 @@ func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error)
 
 // enter is the one place where a batch's state changes.
 func (s *session) enter(b *Batch, next job.State, pause job.Fault, event job.Event) {
+	if next == job.Completed || next == job.Running && b.Pause != nil && b.Pause.Code == job.PausedPilot {
+		s.setPilot(b, nil)
+	}
 	b.State, b.Pause = next, nil
 	if next == job.Paused {
 		b.Pause = &pause
 	}
-	if next != job.Running {
-		b.Pilot = nil
+	if next == job.Running && b.Pilot != nil {
+		event.Pilot = b.Pilot.Rows
 	}
 	s.addEvent(b, event)
 }

@@ -11,7 +11,7 @@ import (
 
 // byBatch names each table whose rows belong to a batch, and its packed id.
 var byBatch = [...][2]string{
-	{"entries", "item"}, {"items", "id"}, {"memories", "item"}, {"files", "item"}, {"parked_calls", "item"}, {"events", "id"},
+	{"entries", "item"}, {"items", "id"}, {"memories", "item"}, {"files", "item"}, {"parked_calls", "item"}, {"events", "id"}, {"pilot_rows", "id"},
 }
 
 // Delete removes a batch, and its dataset version unless another batch uses it

@@ -28,14 +28,21 @@ type Item struct {
 	// Output is the answer, or all that a pipeline's steps have added so far.
 	Output []byte
 	// Retried is set from a retry until a host has started the item afresh.
-	// Redone is set for good by a retry or a rewind, and Reused by an earlier batch's answer.
-	Retried, Redone, Reused bool
+	// Redone is set for good by a retry or a rewind, and TookAnswer by an earlier batch's answer.
+	// Reused is set for an item that succeeded with no other answers.
+	Retried, Redone, Reused, TookAnswer bool
+}
+
+// isPartlyReused says whether the item succeeded with some earlier answers, and paid for others.
+func (i *Item) isPartlyReused() bool {
+	return i.State == job.ItemSucceeded && i.TookAnswer && !i.Reused
 }
 
 const (
 	flagRetried = 1 << iota
 	flagRedone
 	flagReused
+	flagTookAnswer
 )
 
 // Position is how far an item has come through its pipeline.
@@ -98,7 +105,7 @@ var upsertItems = upsert("items", 1, "id", "state", "attempts", "entries", "flag
 
 func (s *session) itemValues(values []any, batch int64, i *Item) []any {
 	var flags int64
-	for bit, set := range [...]bool{i.Retried, i.Redone, i.Reused} {
+	for bit, set := range [...]bool{i.Retried, i.Redone, i.Reused, i.TookAnswer} {
 		if set {
 			flags |= 1 << bit
 		}
@@ -198,6 +205,7 @@ func (s *session) scanItem(scan scanner, rest job.ItemState) *Item {
 		item.Fault = &job.Fault{Code: cell.code, Message: string(cell.message)}
 	}
 	item.Retried, item.Redone, item.Reused = cell.flags&flagRetried != 0, cell.flags&flagRedone != 0, cell.flags&flagReused != 0
+	item.TookAnswer = cell.flags&flagTookAnswer != 0
 	s.readTally(cell.usage, &item.Usage)
 	s.readTally(cell.allowance, &item.Allowance)
 	s.decode(cell.position, &item.Position)

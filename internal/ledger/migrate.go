@@ -4,14 +4,18 @@ import (
 	"context"
 	_ "embed" // For the migrations.
 
+	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
 )
 
 //go:embed migrations/001_first.sql
 var firstFormat string
 
+//go:embed migrations/002_pilots.sql
+var pilotsFormat string
+
 // migrations lead from each format to the next. A released one never changes.
-func migrations() []string { return []string{firstFormat} }
+func migrations() []string { return []string{firstFormat, pilotsFormat} }
 
 // migrate applies what is missing in one transaction, so that a store is never
 // between formats and processes that start together do not collide.
@@ -34,8 +38,26 @@ func (s *Store) migrate(ctx context.Context, steps []string) error {
 		}
 		for _, step := range steps[version:] {
 			t.exec(s.db.types().Replace(step))
+			if step == pilotsFormat {
+				t.movePilots()
+			}
 		}
 		t.exec("INSERT INTO project VALUES (1, $1, 0, $2) ON CONFLICT DO NOTHING", NewUID(), []byte("{}"))
 		return s.db.setFormat(ctx, t.q, len(steps))
 	})
+}
+
+// movePilots takes the rows of running pilots from their batches' status, where format 1 kept them.
+func (s *session) movePilots() {
+	for _, b := range s.batches("state = $1", string(job.Running)) {
+		var status []byte
+		var old struct {
+			Rows []int64 `json:"pilot"`
+		}
+		s.row("SELECT status FROM batches WHERE number = $1", b.Number)(&status)
+		if s.decode(status, &old); old.Rows != nil {
+			s.setPilot(b, old.Rows)
+			s.saveBatch(b)
+		}
+	}
 }

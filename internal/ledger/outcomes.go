@@ -16,8 +16,11 @@ type streak struct {
 	Over  bool   `json:"over,omitempty"`
 }
 
-// noteOutcome pauses the batch if this finished item calls for it.
+// noteOutcome counts a finished item, and pauses the batch if the item calls for it.
 func (s *session) noteOutcome(b *Batch, item *Item) {
+	if item.isPartlyReused() {
+		b.Counts.PartlyReused++
+	}
 	if item.Fault != nil && b.Settings.StopsOnError() {
 		s.pause(b, job.PausedItemFailed, fmt.Sprintf("row %d failed: %s", item.Number, item.Fault.Message))
 	}

@@ -114,6 +114,7 @@ func (s *session) unpark(p *project, b *Batch, submission int64, to job.ItemStat
 // moveOn brings an item up to date with its settled call.
 func (s *session) moveOn(b *Batch, call *Settling, to job.ItemState) {
 	item := call.Item
+	b.WorkedAt = s.now
 	item.Usage.Add(call.Usage)
 	item.Allowance.Add(call.Usage)
 	if call.State == Unreported {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/text"
 )
 
 // Lease is the right to run the items of one partition, a range of a batch's
@@ -69,6 +68,7 @@ func (s *Store) OpenPartition(ctx context.Context, running *Batch, size int64, w
 	_, err = s.change(ctx, running, func(t *session, _ *project, b *Batch) error {
 		lease, more = nil, false
 		if b.Revision == running.Revision {
+			t.noteDowntime(b, len(t.partitions(b)) > 0)
 			lease, more = t.openPartition(b, size, worker)
 		}
 		return nil
@@ -105,21 +105,6 @@ func (s *session) openPartition(b *Batch, size int64, worker string) (lease *Lea
 	return nil, b.NextRow <= b.Counts.Total && b.Counts.Pending > 0
 }
 
-func (s *session) openPilotRow(b *Batch, open []Lease, worker string) *Lease {
-	for i, row := range b.Pilot {
-		taken := slices.ContainsFunc(open, func(l Lease) bool { return l.First <= row && row <= l.Last })
-		if !taken && s.firstPending(b, row, row) > 0 {
-			// Moved to the back, so that the next search finds work at once.
-			b.Pilot = slices.Concat(b.Pilot[i+1:], b.Pilot[:i+1])
-			return s.addPartition(b, row, row, worker)
-		}
-	}
-	if len(open) == 0 && b.Counts.Waiting == 0 {
-		s.pause(b, job.PausedPilot, fmt.Sprintf("the pilot of %s has ended", text.Count(len(b.Pilot), "row")))
-	}
-	return nil
-}
-
 func (s *session) addPartition(b *Batch, first, last int64, worker string) *Lease {
 	b.Epoch++
 	b.Declined = ""
@@ -132,6 +117,7 @@ func (s *session) addPartition(b *Batch, first, last int64, worker string) *Leas
 func (s *Store) Release(ctx context.Context, of *Batch, lease Lease) error {
 	_, err := s.change(ctx, of, func(t *session, p *project, b *Batch) error {
 		if stored, held := t.current(lease); held {
+			b.WorkedAt = t.now
 			t.release(p, b, stored)
 		}
 		return nil
@@ -165,7 +151,7 @@ func (s *session) release(p *project, b *Batch, lease Lease) {
 	first, last := lease.id(), pack(b.Number, lease.Last)
 	s.exec("DELETE FROM partitions WHERE id = $1", first)
 	var finished int64
-	s.row("SELECT COUNT(*) FROM items WHERE id BETWEEN $1 AND $2 AND state IN ('succeeded', 'failed')", first, last)(&finished)
+	s.row("SELECT COUNT(*) FROM items WHERE id BETWEEN $1 AND $2 AND state IN ('succeeded', 'failed', 'skipped')", first, last)(&finished)
 	if finished == lease.Last-lease.First+1 {
 		return
 	}

@@ -48,6 +48,7 @@ func (s *Store) Claim(ctx context.Context, running *Batch, queued Lease, worker 
 			t.release(p, b, stored)
 			return nil
 		}
+		t.noteDowntime(b, slices.ContainsFunc(t.partitions(b), func(l Lease) bool { return l.Worker != "" }))
 		t.exec("UPDATE partitions SET worker = $2 WHERE id = $1", stored.id(), worker)
 		stored.Worker, lease = worker, &stored
 		t.topUp(b, w)

@@ -81,7 +81,7 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 	// Calls that are finishing after a pause are cut short only if their own items may be rewound.
 	if len(rows) == 0 || slices.ContainsFunc(rows, func(row int64) bool {
 		state := s.item(b, row).State
-		return state != job.ItemSucceeded && state != job.ItemFailed
+		return state != job.ItemSucceeded && state != job.ItemFailed && state != job.ItemSkipped
 	}) {
 		s.abort(p, b)
 	}
@@ -96,6 +96,13 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 				break
 			}
 		}
+		if item.isPartlyReused() {
+			b.Counts.PartlyReused--
+		}
+		if item.Reused {
+			b.Counts.Reused--
+		}
+		item.Reused, item.TookAnswer = false, step > 0 && (item.TookAnswer || item.Reused)
 		b.Counts.Move(item.State, job.ItemPending, 1)
 		b.NextRow = min(b.NextRow, item.Number)
 		item.State, item.Fault, item.Output, item.Allowance = job.ItemPending, nil, before.Output, Tally{}
@@ -103,10 +110,6 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 		maps.Copy(stumbled, item.Position.Stumbled)
 		for tried := step; tried <= item.Position.Step && item.Attempts > 0; tried++ {
 			stumbled[tried] = true
-		}
-		if step == 0 && item.Reused {
-			item.Reused = false
-			b.Counts.Reused--
 		}
 		item.Position = Position{Step: step, Stumbled: stumbled, Since: item.Entries, Snapshot: before.Snapshot, Before: before.Snapshot, LastError: before.LastError}
 		item.Retried, item.Redone = false, true

@@ -18,16 +18,16 @@ const (
 	lastSeq = 1<<seqBits - 1
 )
 
-// IndexAnswers makes the answers of batches older than the given number, and
+// IndexAnswers makes the answers of batches other than the one with this number, and
 // that used one of the models, ready to be found. It reports whether there are
 // any. The index is built here, sorted, because keeping one live on a hash
 // would slow every run.
-func (s *Store) IndexAnswers(ctx context.Context, before int64, models []string) (found bool, err error) {
-	earlier, err := s.findBatches(ctx, "number < $1", before)
+func (s *Store) IndexAnswers(ctx context.Context, asker int64, models []string) (found bool, err error) {
+	others, err := s.findBatches(ctx, "number <> $1", asker)
 	if err != nil {
 		return false, err
 	}
-	for _, b := range slices.Backward(earlier) {
+	for _, b := range slices.Backward(others) {
 		calls := b.Books.Spent().Calls + b.Counts.Reused
 		related := b.Settings.Fallback() != "" || slices.ContainsFunc(b.Models, func(name string) bool { return slices.Contains(models, name) })
 		if calls == 0 || !related {
@@ -99,5 +99,5 @@ func (s *Store) Answer(ctx context.Context, asker int64, key []byte) (answer []b
 	return answer, err
 }
 
-// Newest is a batch number that every stored batch is older than.
+// Newest is a batch number that no stored batch has.
 const Newest = 1<<(63-rowBits) - 1

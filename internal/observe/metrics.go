@@ -27,7 +27,7 @@ type Metrics struct {
 func NewMetrics(store *ledger.Store) *Metrics {
 	m := &Metrics{
 		finished: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "tranche_items_finished_total", Help: "Items that this process has finished, by outcome: succeeded, or an error code.",
+			Name: "tranche_items_finished_total", Help: "Items that this process has finished, by outcome: succeeded, skipped, or an error code.",
 		}, []string{"outcome"}),
 		working: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "tranche_item_active_seconds", Help: "Working time of the items that this process has finished.", Buckets: prometheus.ExponentialBuckets(0.05, 2, 15),
@@ -103,7 +103,10 @@ func collectBatches(out chan<- prometheus.Metric, batches []*ledger.Batch) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	states := map[job.State]float64{job.Ready: 0, job.Running: 0, job.Paused: 0, job.Completed: 0, job.Cancelled: 0}
-	items := map[job.ItemState]float64{job.ItemPending: 0, job.ItemRunning: 0, job.ItemWaiting: 0, job.ItemSucceeded: 0, job.ItemFailed: 0, job.ItemCancelled: 0}
+	items := map[job.ItemState]float64{}
+	for _, state := range job.ItemStates() {
+		items[state] = 0
+	}
 	for _, b := range batches {
 		states[b.State]++
 		// Ended batches get no series of their own, or a store would gather them without limit.

@@ -47,6 +47,9 @@ type Step struct {
 	CommitMessage *prompt.Template
 	// RewindTo is the index of the step that OnError names.
 	RewindTo int
+
+	// hasSubject is set for a prompt about a column or an earlier step's field, and feedsPrompt for a step that gives one such a field.
+	hasSubject, feedsPrompt bool
 }
 
 // Compile checks every template, schema and expression of a plan.
@@ -85,6 +88,7 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 	p.Used = slices.DeleteFunc(unique(p.Used), func(name string) bool { return !slices.Contains(columns, name) })
 	hooks := len(steps) - len(plan.OnFailure)
 	p.Steps, p.Hooks = p.All[:hooks], p.All[hooks:]
+	p.findSubjects(columns)
 	return p, nil
 }
 

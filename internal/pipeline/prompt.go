@@ -3,6 +3,7 @@ package pipeline
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -104,14 +105,26 @@ func (p *Prompt) Request(target *config.Target, messages []model.Message) *model
 }
 
 // ReuseKeys makes the keys under which a prompt's answers are found again.
-type ReuseKeys [sha256.Size]byte
+type ReuseKeys struct {
+	// moved is what own would be if the prompt were moved into or out of a job's steps,
+	// where its schema has one more field. The answers are alike in both places.
+	own, moved [sha256.Size]byte
+}
 
 // ReuseKeys covers all that the requests to one target share.
 func (p *Prompt) ReuseKeys(target *config.Target) ReuseKeys {
+	moved := p.OutputSchema
+	if moved != nil && !p.MayGiveUp {
+		moved = schema.WithUnable(moved)
+	}
+	return ReuseKeys{own: p.digest(target, p.SentSchema), moved: p.digest(target, moved)}
+}
+
+func (p *Prompt) digest(target *config.Target, sentSchema json.RawMessage) [sha256.Size]byte {
 	// Marshalling cannot fail: every raw value in a prompt was parsed as JSON.
 	shared, _ := json.Marshal([]any{
 		"tranche request 1", target.Traits.Name, target.Traits.Address, job.ParamsOver(p.Params, target.Params),
-		p.System, append([]string{}, p.CachedPrompts...), p.SentSchema,
+		p.System, append([]string{}, p.CachedPrompts...), sentSchema,
 	})
 	if p.twins > 0 {
 		shared = strconv.AppendInt(shared, int64(p.twins), 10)
@@ -120,8 +133,19 @@ func (p *Prompt) ReuseKeys(target *config.Target) ReuseKeys {
 }
 
 // Key is that of one question, given the digests of its attachments.
-func (k ReuseKeys) Key(question string, digests []byte) []byte {
+func (k ReuseKeys) Key(question string, digests []byte) []byte { return key(k.own, question, digests) }
+
+// Candidates yields the keys under which an earlier batch may have kept the answer to a question.
+func (k ReuseKeys) Candidates(question string, digests []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if yield(key(k.own, question, digests)) && k.moved != k.own {
+			yield(key(k.moved, question, digests))
+		}
+	}
+}
+
+func key(shared [sha256.Size]byte, question string, digests []byte) []byte {
 	files := sha256.Sum256(digests)
-	sum := sha256.Sum256(append(append(append(make([]byte, 0, 64+len(question)), k[:]...), files[:]...), question...))
+	sum := sha256.Sum256(append(append(append(make([]byte, 0, 64+len(question)), shared[:]...), files[:]...), question...))
 	return sum[:20]
 }

@@ -35,7 +35,7 @@ func (s *Service) addLocalFiles(ctx context.Context, backup *ledger.Store) error
 		if err != nil {
 			return err
 		}
-		if b.Counts.Succeeded < b.Counts.Total {
+		if b.Counts.Succeeded+b.Counts.Skipped < b.Counts.Total {
 			if _, err := s.storeAttachments(ctx, backup, b, p); err != nil {
 				return err
 			}

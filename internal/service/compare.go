@@ -18,7 +18,9 @@ type Comparison struct {
 	DatasetVersionID string `json:"dataset_version_id"`
 	Gold             string `json:"gold"`
 	// Rows counts those that every batch has finished. Agreement and accuracy are over them alone.
-	Rows    int64       `json:"rows"`
+	Rows int64 `json:"rows"`
+	// Scored counts those of them that have a gold value.
+	Scored  int64       `json:"scored_rows"`
 	Batches []*Compared `json:"batches"`
 	Pairs   []*Pair     `json:"pairs"`
 }
@@ -47,7 +49,7 @@ type Pair struct {
 	// OnlyA and OnlyB count the rows that just one of the two has right.
 	OnlyA int64 `json:"only_a_correct"`
 	OnlyB int64 `json:"only_b_correct"`
-	// PValue is that of the exact sign test on those rows, or nil without a gold column.
+	// PValue is that of the exact sign test on those rows, or nil if no row was scored.
 	PValue *float64 `json:"p_value"`
 	// TooSmallToTell says that the difference in accuracy could well be chance.
 	TooSmallToTell bool `json:"too_small_to_tell"`
@@ -142,6 +144,9 @@ func (s *Service) inStep(ctx context.Context, labellers []*labeller) iter.Seq2[[
 func (c *Comparison) add(labellers []*labeller, items []*ledger.Item) {
 	c.Rows++
 	want := labellers[0].goldOf(items[0])
+	if want != "" {
+		c.Scored++
+	}
 	answers, right := make([]record.Value, len(items)), make([]bool, len(items))
 	for i, item := range items {
 		answers[i] = labellers[i].answer(item)
@@ -168,7 +173,7 @@ func (c *Comparison) conclude() {
 		}
 	}
 	for _, pair := range c.Pairs {
-		if pair.Agreement = share(pair.agreed, c.Rows); c.Gold != "" {
+		if pair.Agreement = share(pair.agreed, c.Rows); c.Scored > 0 {
 			pair.PValue = new(forecast.SignTest(pair.OnlyA, pair.OnlyB))
 			pair.TooSmallToTell = *pair.PValue >= 0.05
 		}

@@ -27,7 +27,7 @@ func hasEnded(b *ledger.Batch) bool { return b.State == job.Completed || b.State
 
 // leavesNothingToDo says whether a batch has ended, with no item that this request would retry.
 func (r Request) leavesNothingToDo(b *ledger.Batch) bool {
-	return hasEnded(b) && (!r.RetryFailed || b.Counts.Succeeded == b.Counts.Total)
+	return hasEnded(b) && (!r.RetryFailed || b.Counts.Succeeded+b.Counts.Skipped == b.Counts.Total)
 }
 
 func (s *Service) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, error) {

@@ -21,10 +21,10 @@ func (s *Service) summary(ctx context.Context, b *ledger.Batch) (*job.Batch, err
 	if b.Books.Unconfirmed.Unpriced > 0 && b.Books.Used.Calls == 0 {
 		view.Usage.CostUSD = nil
 	}
-	if b.State != job.Running {
-		return view, nil
-	}
 	var err error
+	if view.Pilot, err = s.Store.PilotProgress(ctx, b); err != nil || b.State != job.Running {
+		return view, err
+	}
 	view.Hosted, err = s.Store.IsHosted(ctx, b)
 	view.Declined = b.Declined
 	return view, err

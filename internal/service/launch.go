@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"reflect"
@@ -10,10 +11,12 @@ import (
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/record"
 )
 
 // Launch creates a checked job's batch if need be, and makes it running unless
-// it has completed. With pilot above 0, only that many sampled rows will run.
+// it has completed. With pilot above 0, only that many sampled rows will run;
+// with 0, a pilot that has not ended stays one.
 func (s *Service) Launch(ctx context.Context, p *Preflight, pilot int) (*job.Batch, error) {
 	if err := s.create(ctx, p); err != nil {
 		return nil, err
@@ -36,7 +39,7 @@ func (s *Service) launch(ctx context.Context, b *ledger.Batch, settings job.Sett
 		if b, err = s.Store.Reload(ctx, b); err != nil {
 			return nil, err
 		}
-		retry = retry && (b.Counts.Failed+b.Counts.Cancelled > 0 || b.State == job.Cancelled)
+		retry = retry && (b.Counts.Unsuccessful() > 0 || b.State == job.Cancelled)
 		c := ledger.Command{ExpectedRevision: &b.Revision, Settings: settings, Pilot: sample}
 		switch {
 		case retry && b.State == job.Running:
@@ -49,7 +52,7 @@ func (s *Service) launch(ctx context.Context, b *ledger.Batch, settings job.Sett
 			c.Action = job.Start
 		case b.State == job.Paused:
 			c.Action = job.Resume
-		case b.State == job.Running && (!reflect.DeepEqual(settings.Over(b.Settings), b.Settings) || !slices.Equal(sample, slices.Sorted(slices.Values(b.Pilot)))):
+		case b.State == job.Running && (!reflect.DeepEqual(settings.Over(b.Settings), b.Settings) || changesPilot(b, sample)):
 			c.Action = job.Configure
 		default:
 			return b, nil
@@ -66,10 +69,23 @@ func (s *Service) launch(ctx context.Context, b *ledger.Batch, settings job.Sett
 	}
 }
 
-// pilotRows picks n rows spread evenly over the dataset's lengths, in row order.
+// changesPilot goes by size alone, since one size always gives the same rows.
+func changesPilot(b *ledger.Batch, sample []int64) bool {
+	return sample != nil && int64(len(sample)) != cmp.Or(b.Pilot, &ledger.Pilot{}).Rows
+}
+
+// pilotRows picks n rows spread evenly over the lengths of those that need work, in row
+// order. It returns nil if no pilot is asked for, and no rows if it would be the whole batch.
 func (s *Service) pilotRows(ctx context.Context, b *ledger.Batch, n int) ([]int64, error) {
-	if n <= 0 || int64(n) >= b.Counts.Total {
+	if n <= 0 {
 		return nil, nil
+	}
+	if int64(n) >= b.Counts.Total-b.ToSkip.Rows {
+		return []int64{}, nil
+	}
+	p, err := s.pipeline(ctx, b)
+	if err != nil {
+		return nil, err
 	}
 	d, err := s.Store.DatasetOf(ctx, b)
 	if err != nil {
@@ -77,8 +93,10 @@ func (s *Service) pilotRows(ctx context.Context, b *ledger.Batch, n int) ([]int6
 	}
 	sorter := extsort.New(s.Store.Folder())
 	defer sorter.Close()
+	var valid, rank int64
 	for row, err := range s.Store.Rows(ctx, d, 0) {
-		if err == nil && row.Invalid == "" {
+		if err == nil && row.Invalid == "" && (b.ToSkip.Rows == 0 || !p.Skips(record.Parse(row.Data))) {
+			valid++
 			// The key orders rows of one length at random, but the same way each time.
 			err = sorter.Add(extsort.Pair{Key: uint64(len(row.Data))<<32 | uint64(binary.BigEndian.Uint32(row.Key[:])), Value: uint64(row.Number)})
 		}
@@ -87,7 +105,6 @@ func (s *Service) pilotRows(ctx context.Context, b *ledger.Batch, n int) ([]int6
 		}
 	}
 	var rows []int64
-	valid, rank := d.Rows-d.InvalidRows, int64(0)
 	for pair, err := range sorter.Sorted() {
 		if err != nil {
 			return nil, problem.Default(problem.Store, err)

@@ -22,12 +22,14 @@ const samplePromptRows, mostRowsSampled = 3, 1000
 type Preflight struct {
 	BatchID string `json:"batch_id"`
 	// Existing is the batch that the job would go on with, if there is one.
-	Existing         *job.Batch     `json:"existing_batch"`
-	DatasetVersionID string         `json:"dataset_version_id"`
-	Rows             int64          `json:"rows"`
-	Dataset          *Dataset       `json:"-"`
-	Models           []Model        `json:"models"`
-	SamplePrompts    []SamplePrompt `json:"sample_prompts"`
+	Existing         *job.Batch `json:"existing_batch"`
+	DatasetVersionID string     `json:"dataset_version_id"`
+	Rows             int64      `json:"rows"`
+	// Skipped counts the rows that have nothing to ask.
+	Skipped       int64          `json:"skipped_rows"`
+	Dataset       *Dataset       `json:"-"`
+	Models        []Model        `json:"models"`
+	SamplePrompts []SamplePrompt `json:"sample_prompts"`
 	// Errors are faults of single rows, which will fail without a call.
 	Errors      []job.RowError `json:"errors"`
 	Warnings    []string       `json:"warnings"`
@@ -45,6 +47,7 @@ type Preflight struct {
 	pipeline *pipeline.Pipeline
 	targets  map[string]*config.Target
 	batch    *ledger.Batch
+	toSkip   ledger.Skips
 	// attached is the mean number of tokens that a row's attachments may add.
 	attached int64
 }
@@ -87,7 +90,7 @@ func (s *Service) Preflight(ctx context.Context, request Request) (*Preflight, e
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countReuse, s.forecastJob,
+		s.checkAttachments, s.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countSkips, s.countReuse, s.forecastJob,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err
@@ -109,7 +112,7 @@ func (p *Preflight) RowsLeft() int64 {
 	case p.batch == nil:
 		return p.Rows
 	case p.request.RetryFailed:
-		return p.batch.Counts.Total - p.batch.Counts.Succeeded
+		return p.batch.Counts.Unfinished() + p.batch.Counts.Unsuccessful()
 	}
 	return p.batch.Counts.Unfinished()
 }
@@ -125,8 +128,11 @@ func (s *Service) samplePrompts(ctx context.Context, p *Preflight) error {
 			return err
 		}
 		fields, before := record.Parse(row.Data), len(p.SamplePrompts)
+		if row.Invalid != "" || p.pipeline.Skips(fields) {
+			continue
+		}
 		for _, step := range p.pipeline.Steps {
-			if step.Prompt == nil || row.Invalid != "" {
+			if step.Prompt == nil {
 				continue
 			}
 			question, fault := step.Prompt.Fill(func(name string) (record.Value, bool) { return p.pipeline.Value(name, fields, nil) })
@@ -138,5 +144,24 @@ func (s *Service) samplePrompts(ctx context.Context, p *Preflight) error {
 			sampled++
 		}
 	}
+	return nil
+}
+
+// countSkips finds the rows that will be skipped, so that forecasts and pilots can leave them out.
+func (s *Service) countSkips(ctx context.Context, p *Preflight) error {
+	if p.batch != nil {
+		p.toSkip, p.Skipped = p.batch.ToSkip, p.batch.ToSkip.Rows
+		return nil
+	}
+	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
+		if err != nil {
+			return err
+		}
+		if fields := record.Parse(row.Data); row.Invalid == "" && p.pipeline.Skips(fields) {
+			p.toSkip.Rows++
+			p.toSkip.Size += int64(p.pipeline.Size(fields))
+		}
+	}
+	p.Skipped = p.toSkip.Rows
 	return nil
 }

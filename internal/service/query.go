@@ -33,8 +33,11 @@ type Query struct {
 }
 
 // ItemStates names the states that a query can ask for.
-func ItemStates() []string {
-	return []string{string(job.ItemPending), string(job.ItemRunning), string(job.ItemWaiting), string(job.ItemSucceeded), string(job.ItemFailed), string(job.ItemCancelled)}
+func ItemStates() (names []string) {
+	for _, state := range job.ItemStates() {
+		names = append(names, string(state))
+	}
+	return names
 }
 
 func (q Query) check() error {

@@ -26,7 +26,9 @@ type Report struct {
 	CacheShare     float64    `json:"cache_share"`
 	CacheSavingUSD *price.USD `json:"cache_saving_usd"`
 	Latency        Latency    `json:"latency_seconds"`
-	// Project is what all batches in the store have spent, deleted ones included.
+	// Project is what all batches in the store have spent, deleted ones included. Its cost is that
+	// of all calls but the ProjectUnpriced ones, and nil only if those are all there are.
+	ProjectUnpriced    int64           `json:"project_unpriced_calls"`
 	Project            job.Usage       `json:"project_usage"`
 	ProjectUnconfirmed job.Unconfirmed `json:"project_unconfirmed_usage"`
 	ProjectBudget      job.Budget      `json:"project_budget"`
@@ -104,6 +106,9 @@ func (s *Service) Report(ctx context.Context, id string) (*Report, error) {
 		return nil, err
 	}
 	r.Project, r.ProjectUnconfirmed = project.Used.Usage(), project.Unconfirmed.Unconfirmed()
+	if r.ProjectUnpriced = project.Used.Unpriced; project.Used.Cost > 0 {
+		r.Project.CostUSD = new(price.USD(project.Used.Cost))
+	}
 	if used := b.Books.Used; used.Input > 0 {
 		if r.CacheShare = float64(used.CacheRead) / float64(used.Input); used.Unpriced == 0 {
 			r.CacheSavingUSD = new(price.USD(used.CacheSaving))

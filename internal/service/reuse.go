@@ -13,24 +13,30 @@ import (
 
 // Reuse says how much of a new batch earlier ones have answered.
 type Reuse struct {
-	// Reused rows take at least one earlier answer, and Paid rows need at least one call.
+	// Reused rows take all their answers from earlier batches. Paid rows need at least one
+	// call, and Partly counts those of them that take an earlier answer too.
 	Reused int64 `json:"reused_rows"`
+	Partly int64 `json:"partly_reused_rows"`
 	Paid   int64 `json:"paid_rows"`
 
-	// bySteps counts each step's reused answers.
+	// bySteps counts the rows that need no call at each step.
 	bySteps map[int]int64
 }
 
 // countReuse follows each row through the pipeline for as long as earlier answers carry it.
 func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	plan, before := p.pipeline.Plan, int64(ledger.Newest)
-	p.Reuse = Reuse{Paid: p.Rows - p.Dataset.InvalidRows, bySteps: map[int]int64{}}
+	p.Reuse = Reuse{Paid: p.Rows - p.Dataset.InvalidRows - p.Skipped, bySteps: map[int]int64{}}
+	for _, step := range p.pipeline.Steps {
+		p.Reuse.bySteps[step.Index] = p.Skipped
+	}
 	if len(plan.Models) == 0 {
 		p.Reuse.Paid = 0
 	}
 	if b := p.batch; b != nil {
 		if b.Counts.Pending < b.Counts.Total {
-			p.Reuse.Reused, p.Reuse.Paid = b.Counts.Reused, min(p.Reuse.Paid, b.Counts.Unfinished())
+			left := max(b.Counts.Unfinished()-max(p.Skipped-b.Counts.Skipped, 0), 0)
+			p.Reuse.Reused, p.Reuse.Partly, p.Reuse.Paid = b.Counts.Reused, b.Counts.PartlyReused, min(p.Reuse.Paid, left)
 			return nil
 		}
 		before = b.Number
@@ -51,20 +57,32 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 		return nil
 	}
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
-		if err == nil && row.Invalid == "" {
-			err = s.followRow(ctx, p, keys, before, record.Parse(row.Data), row.RepeatKey())
-		}
 		if err != nil {
 			return err
+		}
+		fields := record.Parse(row.Data)
+		if row.Invalid != "" || p.pipeline.Skips(fields) {
+			continue
+		}
+		switch reused, paid, err := s.followRow(ctx, p, keys, before, fields, row.RepeatKey()); {
+		case err != nil:
+			return err
+		case reused && paid:
+			p.Reuse.Partly++
+		case reused:
+			p.Reuse.Reused++
+			p.Reuse.Paid--
+		case !paid:
+			p.Reuse.Paid--
 		}
 	}
 	return nil
 }
 
-func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeat []byte) error {
+// followRow says whether a row takes an earlier answer, and whether it then comes to a step that needs a call.
+func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeat []byte) (reused, paid bool, err error) {
 	var added record.Record
 	lookup := func(name string) (record.Value, bool) { return p.pipeline.Value(name, row, added) }
-	reused := false
 	for _, step := range p.pipeline.Steps {
 		if step.Condition != nil {
 			if holds, _ := step.Condition.Holds(lookup); !holds {
@@ -77,23 +95,25 @@ func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipe
 		stepKeys, reusable := keys[step.Index]
 		question, fault := step.Prompt.Fill(lookup)
 		if !reusable || fault != nil {
-			return nil
+			return reused, true, nil
 		}
 		digests := slices.Clone(repeat)
 		for _, path := range question.Files {
 			info, _ := attachment.Folder{Root: p.pipeline.Plan.AttachmentRoot}.Inspect(path, p.targets[step.Prompt.Model].Traits)
 			digests = append(digests, info.Digest[:]...)
 		}
-		answer, err := s.Store.Answer(ctx, before, stepKeys.Key(question.Text, digests))
+		var answer []byte
+		for key := range stepKeys.Candidates(question.Text, digests) {
+			if answer, err = s.Store.Answer(ctx, before, key); answer != nil || err != nil {
+				break
+			}
+		}
 		if answer == nil {
-			return err
+			return reused, true, err
 		}
-		if p.Reuse.bySteps[step.Index]++; !reused {
-			p.Reuse.Reused++
-		}
+		p.Reuse.bySteps[step.Index]++
 		reused = true
 		step.Keep(answer, &added)
 	}
-	p.Reuse.Paid--
-	return nil
+	return reused, false, nil
 }

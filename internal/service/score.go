@@ -50,10 +50,11 @@ type Score struct {
 	Field   string `json:"field"`
 	Gold    string `json:"gold"`
 	Accuracy
-	// Failed rows count as wrong. NotRun rows and those with NoGold are left out.
-	Failed int64 `json:"failed"`
-	NotRun int64 `json:"not_run"`
-	NoGold int64 `json:"no_gold"`
+	// Failed rows count as wrong. Skipped and NotRun rows, and those with NoGold, are left out.
+	Failed  int64 `json:"failed"`
+	Skipped int64 `json:"skipped"`
+	NotRun  int64 `json:"not_run"`
+	NoGold  int64 `json:"no_gold"`
 	// Labels are in order of how often they are right answers, and Confusions of how often they occur.
 	Labels     []*LabelScore `json:"labels"`
 	Confusions []Confusion   `json:"confusions"`
@@ -105,6 +106,9 @@ func (s *Service) Score(ctx context.Context, id, field, gold string, mostRows in
 		}
 		answer, want := l.answer(item), l.goldOf(item)
 		switch {
+		case item.State == job.ItemSkipped:
+			score.Skipped++
+			continue
 		case !hasOutcome(item):
 			score.NotRun++
 			continue

@@ -37,7 +37,7 @@ func templateFunctions() template.FuncMap {
 	}
 }
 
-func finished(c job.Counts) int64 { return c.Succeeded + c.Failed }
+func finished(c job.Counts) int64 { return c.Finished() }
 
 // question is what an attempt was asked: its prompt, or the correction that followed a bad answer.
 func question(attempt *transcript.Attempt) (asked string) {

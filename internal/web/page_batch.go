@@ -25,7 +25,7 @@ type batchHead struct {
 func (h batchHead) Path() string { return "/batches/" + h.ID }
 
 // Unsuccessful counts the items that a retry would take.
-func (h batchHead) Unsuccessful() int64 { return h.Counts.Failed + h.Counts.Cancelled }
+func (h batchHead) Unsuccessful() int64 { return h.Counts.Unsuccessful() }
 
 // CanRetry says whether a retry is legal and would do something.
 func (h batchHead) CanRetry() bool { return h.State.Allows(job.Retry) && h.Unsuccessful() > 0 }
@@ -33,7 +33,8 @@ func (h batchHead) CanRetry() bool { return h.State.Allows(job.Retry) && h.Unsuc
 // Announcement is read out when it changes, which is with the state and with each quarter of the rows.
 func (h batchHead) Announcement() string {
 	if h.State == job.Running {
-		return [...]string{"Running", "Running, a quarter done", "Running, half done", "Running, three quarters done"}[min(int(4*portion(finished(h.Counts), h.Counts.Total)), 3)]
+		done, total := h.Progress()
+		return [...]string{"Running", "Running, a quarter done", "Running, half done", "Running, three quarters done"}[min(int(4*portion(done, total)), 3)]
 	}
 	said := fmt.Sprintf("The batch is %s", h.State)
 	if h.PauseReason != nil {
@@ -93,7 +94,8 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 	if timeline := o.Activity.Timeline; len(timeline) > 0 {
 		end := timeline[len(timeline)-1]
 		if o.Charts = chartsOf(head.Batch, timeline); head.State == job.Running {
-			o.SecondsLeft = end.Seconds / end.Finished * float64(head.Counts.Unfinished())
+			done, total := head.Progress()
+			o.SecondsLeft = end.Seconds / end.Finished * float64(total-done)
 		}
 	}
 	if o.Submissions, err = s.svc.Submissions(r.Context(), head.ID); err != nil {

@@ -1,0 +1,87 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/text"
+)
+
+// Pilot describes a batch's rows in the table pilot_rows. It outlasts pauses, retries
+// and rewinds, and is over only when the batch is resumed from the pause at its end.
+type Pilot struct {
+	Rows int64 `json:"rows"`
+	// After is the row that was leased last, where the next search starts.
+	After int64 `json:"after,omitempty"`
+}
+
+var newPilotRows = &table{name: "pilot_rows", columns: []string{"id"}}
+
+const pilotItems = "FROM pilot_rows p LEFT JOIN items i ON i.id = p.id WHERE p.id BETWEEN $1 AND $2"
+
+// setPilot holds a batch to these rows or, if there are none, frees it.
+func (s *session) setPilot(b *Batch, rows []int64) {
+	if b.Pilot != nil {
+		s.exec("DELETE FROM pilot_rows WHERE id BETWEEN $1 AND $2", pack(b.Number, 0), pack(b.Number, lastRow))
+	}
+	if b.Pilot = nil; len(rows) == 0 {
+		return
+	}
+	ids := make([]any, len(rows))
+	for i, row := range rows {
+		ids[i] = pack(b.Number, row)
+	}
+	s.insert(newPilotRows, ids...)
+	b.Pilot = &Pilot{Rows: int64(len(rows))}
+}
+
+// openPilotRow leases one of the pilot's rows, or ends the pilot if all are done.
+func (s *session) openPilotRow(b *Batch, open []Lease, worker string) *Lease {
+	row := s.freePilotRow(b, open, b.Pilot.After+1, lastRow)
+	if row == 0 {
+		row = s.freePilotRow(b, open, 1, b.Pilot.After)
+	}
+	if row > 0 {
+		b.Pilot.After = row
+		return s.addPartition(b, row, row, worker)
+	}
+	if len(open) == 0 && b.Counts.Waiting == 0 {
+		s.pause(b, job.PausedPilot, fmt.Sprintf("the pilot of %s has ended", text.Count(b.Pilot.Rows, "row")))
+	}
+	return nil
+}
+
+// freePilotRow returns the pilot's first row in a range that is pending and not leased, or 0.
+func (s *session) freePilotRow(b *Batch, open []Lease, first, last int64) int64 {
+	pending := "COALESCE(i.state, 'pending') = 'pending'"
+	if b.RestCancelled {
+		pending = "i.state = 'pending'"
+	}
+	for first <= last {
+		var id int64
+		if !s.row("SELECT p.id "+pilotItems+" AND "+pending+" ORDER BY p.id LIMIT 1", pack(b.Number, first), pack(b.Number, last))(&id) {
+			break
+		}
+		row := id & lastRow
+		at := slices.IndexFunc(open, func(l Lease) bool { return l.First <= row && row <= l.Last })
+		if at < 0 {
+			return row
+		}
+		first = open[at].Last + 1
+	}
+	return 0
+}
+
+// PilotProgress is nil for a batch that is no pilot.
+func (s *Store) PilotProgress(ctx context.Context, b *Batch) (*job.Pilot, error) {
+	if b.Pilot == nil {
+		return nil, nil
+	}
+	pilot := &job.Pilot{Rows: b.Pilot.Rows}
+	return pilot, s.read(ctx, func(r *session) error {
+		r.row("SELECT COUNT(*) "+pilotItems+" AND i.state IN ('succeeded', 'failed', 'skipped')", pack(b.Number, 0), pack(b.Number, lastRow))(&pilot.Done)
+		return nil
+	})
+}
