@@ -66,6 +66,9 @@ func (b *Batch[R]) compile(p Prompt, fields []string) (*pipeline.Prompt, error) 
 		return nil, err
 	}
 	compiled, err := pipeline.NewPrompt(ask, slices.Concat(fields, []string{pipeline.LastError, pipeline.GitDiff}), true)
+	if err == nil {
+		err = compiled.Template.Broken()
+	}
 	if err != nil || p.Schema == "" {
 		return compiled, err
 	}

@@ -155,7 +155,7 @@ func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
 	if p.Dataset.Source == "-" {
 		inputs = append(inputs, "/dev/stdin")
 	}
-	return p, r.svc.CheckOutput(ctx, cmp.Or(r.output, "-"), r.format, p.Rows, inputs...)
+	return p, r.svc.CheckExport(ctx, p, cmp.Or(r.output, "-"), r.format, inputs...)
 }
 
 func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {
@@ -186,6 +186,7 @@ func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
 		if err != nil {
 			return false, err
 		}
+		r.warnOfKept(exported)
 		if exported.Path != r.output {
 			r.warn(r.output + " holds other results and this batch is unfinished, so it was left alone")
 		}

@@ -47,11 +47,9 @@ func (t *Task) savePatch(ctx context.Context) (err error) {
 	keep := t.Space.Branch == "" || t.Item.Position.Failing != nil || t.reader != nil
 	if !keep {
 		// What was never committed is on no branch.
-		status, err := t.Space.Status(ctx)
-		if err != nil {
+		if keep, err = t.Space.HasUncommitted(ctx); err != nil {
 			return err
 		}
-		keep = status != ""
 	}
 	var patch []byte
 	if keep {

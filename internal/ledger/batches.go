@@ -61,7 +61,7 @@ type Status struct {
 	Streak streak          `json:"streak,omitzero"`
 	// IndexedCalls is how many calls had been made, and items reused, when the answers were last indexed for reuse.
 	IndexedCalls int64 `json:"indexed_calls,omitempty"`
-	// Exports marks, by path, the files that hold the batch's unfinished results. One in its dataset's folder is always listed.
+	// Exports notes, by path, the files that the batch was exported to. Read it through Exported.
 	Exports map[string]string `json:"exports,omitempty"`
 	// Declined is why a host could not run the batch, until one has or the batch changes.
 	Declined string `json:"declined,omitempty"`
@@ -188,17 +188,4 @@ func (s *Store) change(ctx context.Context, of *Batch, work func(t *session, p *
 		return nil
 	})
 	return b, err
-}
-
-// NoteExport records that the batch wrote the file at path, as stamp describes it.
-func (s *Store) NoteExport(ctx context.Context, of *Batch, path, stamp string) error {
-	const mostExports = 8
-	_, err := s.change(ctx, of, func(_ *session, _ *project, b *Batch) error {
-		if _, known := b.Exports[path]; !known && len(b.Exports)%mostExports == 0 {
-			b.Exports = map[string]string{}
-		}
-		b.Exports[path] = stamp
-		return nil
-	})
-	return err
 }

@@ -17,11 +17,11 @@ func userActions() []job.Action {
 // legalMoves is written out again here, so that a change to the real table shows.
 func legalMoves(from job.State) map[job.Action]job.State {
 	return map[job.State]map[job.Action]job.State{
-		job.Ready:     {job.Start: job.Running, job.Cancel: job.Cancelled},
+		job.Ready:     {job.Start: job.Running, job.Cancel: job.Cancelled, job.Configure: job.Ready},
 		job.Running:   {job.Pause: job.Paused, job.Cancel: job.Cancelled, job.Configure: job.Running},
-		job.Paused:    {job.Resume: job.Running, job.Cancel: job.Cancelled, job.Retry: job.Paused, job.Rewind: job.Paused},
-		job.Completed: {job.Retry: job.Paused, job.Rewind: job.Paused},
-		job.Cancelled: {job.Retry: job.Paused, job.Rewind: job.Paused},
+		job.Paused:    {job.Resume: job.Running, job.Cancel: job.Cancelled, job.Retry: job.Paused, job.Rewind: job.Paused, job.Configure: job.Paused},
+		job.Completed: {job.Retry: job.Paused, job.Rewind: job.Paused, job.Configure: job.Completed},
+		job.Cancelled: {job.Retry: job.Paused, job.Rewind: job.Paused, job.Configure: job.Cancelled},
 	}[from]
 }
 

@@ -37,6 +37,8 @@ type Prompt struct {
 
 	// twins counts the earlier steps that ask the very same, as votes do. Each keeps its own answer.
 	twins int
+	// needsFileText says that the prompt uses the text of a folder's file, and attaches nothing.
+	needsFileText bool
 }
 
 // NewPrompt compiles an ask whose placeholders may use the given names.
@@ -78,6 +80,9 @@ type Lookup func(name string) (record.Value, bool)
 
 // Fill renders the prompt. Its error is the row's own fault.
 func (p *Prompt) Fill(lookup Lookup) (q Question, fault *job.Fault) {
+	if fault = p.unreadable(lookup); fault != nil {
+		return q, fault
+	}
 	var err error
 	if q.Text, err = p.Template.Render(lookup); err != nil {
 		return q, &job.Fault{Code: job.MissingValue, Message: err.Error()}

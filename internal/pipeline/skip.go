@@ -27,7 +27,7 @@ func (p *Pipeline) findSubjects(columns []string) {
 // HasNothingToAsk says whether a prompt step's placeholders are all null or blank, and it attaches no file.
 // A prompt that names no column and no field of an earlier step asks the same of every row, and is always sent.
 func (s *Step) HasNothingToAsk(lookup Lookup) bool {
-	if !s.hasSubject {
+	if !s.hasSubject || s.Prompt.unreadable(lookup) != nil {
 		return false
 	}
 	for _, name := range s.Prompt.Template.Uses() {

@@ -19,12 +19,13 @@ func Load(ctx context.Context, store *ledger.Store, b *ledger.Batch) (*Pipeline,
 	if err != nil {
 		return nil, err
 	}
-	return Compile(plan, dataset.ColumnNames())
+	return compileOver(plan, dataset)
 }
 
 // Workspace describes where a stored batch's items work, and what is hidden from them.
 func Workspace(store *ledger.Store, cfg *config.Config, b *ledger.Batch, plan *job.Plan) workspace.Options {
 	options := workspace.Options{BatchID: b.ID, UID: b.UID, Workspace: plan.Workspace, Repo: plan.Repo, StateDir: store.WorkFolder(b)}
+	options.NoReset = plan.Kind != job.Library
 	options.Hidden = append(cfg.Hidden(store.Folder()), workspace.Places(options)...)
 	if b.RunFolder != "" {
 		options.Hidden = append(options.Hidden, b.RunFolder)

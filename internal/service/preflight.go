@@ -86,7 +86,7 @@ func (s *Service) Preflight(ctx context.Context, request Request) (*Preflight, e
 	}
 	p.DatasetVersionID, p.Rows, p.Errors, p.Warnings = p.Dataset.VersionID, p.Dataset.Rows, append([]job.RowError{}, p.Dataset.Errors...), p.Dataset.Warnings
 	plan.Source = p.Dataset.Source
-	if p.pipeline, err = pipeline.Compile(plan, p.Dataset.ColumnNames()); err != nil {
+	if p.pipeline, err = pipeline.CompileJob(plan, p.Dataset.Dataset); err != nil {
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{

@@ -17,6 +17,9 @@ func (s *Service) Preview(ctx context.Context, versionID string, ask job.Ask, nu
 		return nil, err
 	}
 	prompt, err := pipeline.NewPrompt(ask, d.ColumnNames(), false)
+	if err == nil {
+		err = prompt.Template.Broken()
+	}
 	if err != nil {
 		return nil, problem.Default(problem.InvalidJob, err)
 	}

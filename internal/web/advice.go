@@ -59,7 +59,7 @@ func adviceFor(b *job.Batch) *advice {
 var controls = strings.NewReplacer(
 	"--skip-invalid", "“Skip invalid rows”", "--header-row", "“Header row”", "--encoding", "“Encoding”", "--delimiter", "“Delimiter”", "--sheet", "“Sheet”",
 	"--id-field", "“Column that names each row”", "--max-output-tokens", "“Longest reply”", "--budget", "“Budget”", "--deadline", "“Deadline”",
-	"--delivery", "“Delivery”", "--fresh", "“Ask afresh”", "-m PROVIDER/MODEL, in the job or in TRANCHE_MODEL", "“Model”, as PROVIDER/MODEL", "-m demo", "the model demo",
+	"--no-header", "“The first row is data”", "--delivery", "“Delivery”", "--fresh", "“Ask afresh”", "-m PROVIDER/MODEL, in the job or in TRANCHE_MODEL", "“Model”, as PROVIDER/MODEL", "-m demo", "the model demo",
 )
 
 // reworded fits a message that was written for the command line to someone who has none.
