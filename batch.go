@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -71,6 +72,9 @@ func Open[R any](ctx context.Context, c Config[R]) (*Batch[R], error) {
 		b.ownStore = store
 	}
 	b.store, b.host.Store = store.ledger, store.ledger
+	if folder := b.store.Folder(); folder != "" {
+		b.plan.StoreFolder = absolute(folder)
+	}
 	if err := b.findOrCreate(ctx); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -136,6 +140,7 @@ func (b *Batch[R]) findOrCreate(ctx context.Context) (err error) {
 	if stored.Kind != job.Library {
 		return invalid("batch %s was not made by a Go program; choose another Config.Name", b.opened.ID)
 	}
+	followMove(stored, b.plan)
 	if then, now := fixedParts(stored), fixedParts(b.plan); !slices.Equal(then, now) {
 		at := 0
 		for then[at] == now[at] {
@@ -147,7 +152,37 @@ func (b *Batch[R]) findOrCreate(ctx context.Context) (err error) {
 	if b.plan.RunFolder = stored.RunFolder; stored.Repo != nil {
 		b.plan.Repo.InitialRevision = stored.Repo.InitialRevision
 	}
-	return nil
+	if b.plan.StoreFolder == stored.StoreFolder || stored.StoreFolder == "" {
+		return nil
+	}
+	b.plan.RunFolder = filepath.Join(b.outputsRoot(), filepath.Base(stored.RunFolder))
+	b.opened, err = b.store.AmendPlan(ctx, b.opened, func(plan *job.Plan, _ *ledger.Batch) error {
+		*plan = *b.plan
+		return nil
+	})
+	return err
+}
+
+// followMove gives a stored plan the program's folder in place of its own, if that is gone and the store has moved too.
+func followMove(stored, now *job.Plan) {
+	follow := func(then *string, present string) {
+		if _, err := os.Stat(*then); errors.Is(err, os.ErrNotExist) && stored.StoreFolder != now.StoreFolder {
+			*then = present
+		}
+	}
+	if stored.Workspace != nil && now.Workspace != nil {
+		follow(&stored.Workspace.SourceRoot, now.Workspace.SourceRoot)
+	}
+	if stored.Repo != nil && now.Repo != nil {
+		follow(&stored.Repo.Dir, now.Repo.Dir)
+	}
+}
+
+func (b *Batch[R]) outputsRoot() string {
+	if folder := b.store.Folder(); folder != "" {
+		return filepath.Join(absolute(folder), "outputs")
+	}
+	return b.host.Config.OutputsRoot()
 }
 
 // fixedParts describes what gives a task's place and snapshots their meaning.
@@ -171,11 +206,7 @@ func (b *Batch[R]) create(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	outputs := b.host.Config.OutputsRoot()
-	if folder := b.store.Folder(); folder != "" {
-		outputs = filepath.Join(absolute(folder), "outputs")
-	}
-	plan.RunFolder = string(artifact.NameFolder(outputs, ledger.NewUID(), time.Now()))
+	plan.RunFolder = string(artifact.NameFolder(b.outputsRoot(), ledger.NewUID(), time.Now()))
 	b.opened, err = b.store.Create(ctx, ledger.Draft{ID: b.config.Name, Title: strings.TrimSpace(b.config.Project), Plan: plan, Settings: b.settings})
 	return err
 }

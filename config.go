@@ -61,7 +61,7 @@ type Config[R any] struct {
 	MaxTurns int
 	// Timeout limits the working time of one attempt. The default is 10 minutes.
 	Timeout time.Duration
-	// MaxOutputTokens caps each reply. The default is 4,096.
+	// MaxOutputTokens caps each reply. By default the cap adapts to the replies that have come.
 	MaxOutputTokens int
 	// MaxRewinds is how often each step may send a task back before the task fails. The default is 10.
 	MaxRewinds int

@@ -190,3 +190,20 @@ esac
 	f.expect(f.run("git", "show", "tidied:contributing.txt", "tidied:editorconfig.txt"), "tidy\ntidy")
 	f.expect(f.run("git", "log", "--no-merges", "--format=%b", "main..tidied"), "Second try\n\nSecond try")
 }
+
+func TestAnOutsideAgentThatNeedsAKeyAndCommits(t *testing.T) {
+	f := copyOf(t, "outside-agent")
+	f.makeRepo(map[string]string{"agent.sh": `
+test "$ANTHROPIC_API_KEY" = the-agents-key || exit 1
+case "$(cat)" in
+*"trailing whitespace"*) echo "tidy" > "$ROW_id.txt" ;;
+*) echo "untidy " > "$ROW_id.txt" ;;
+esac
+git add --all && git commit --quiet --message "By the agent"
+`})
+	f.env = append(f.env, "AGENT=sh agent.sh", "ANTHROPIC_API_KEY=the-agents-key")
+	f.run(testenv.Binary(t), "run", "-f", "job.yaml")
+	f.run(testenv.Binary(t), "merge", "chores", "--into", "tidied")
+	f.expect(f.run("git", "show", "tidied:contributing.txt", "tidied:editorconfig.txt"), "tidy\ntidy")
+	f.expect(f.run("git", "log", "--no-merges", "--format=%s", "main..tidied"), "By the agent\nBy the agent\nBy the agent\nBy the agent")
+}

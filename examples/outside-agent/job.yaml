@@ -6,7 +6,8 @@
 #   AGENT='PROGRAM ARGUMENTS' tranche run -f job.yaml
 #   tranche merge chores --into tidied
 #
-# The program gets none of the providers' keys, so it must have a sign-in of its own.
+# Of the providers' keys, the program gets only those that pass_env names. It may commit
+# its work or leave that to the last step.
 # What it spends is outside tranche's budgets; only its time is limited here.
 batch_id: chores
 dataset: {source: chores.csv, identity_field: id}
@@ -14,11 +15,17 @@ repo: {dir: ., worktree_branch_prefix: chore/, worktree_envs: [{}, {}]}
 timeout_seconds: 1800
 item_budget: {active_seconds: 3600}
 steps:
+  - name: start
+    run: git rev-parse HEAD
+    save_as: base
   - name: work
     run: printf '%s\n' "$ROW_chore" "${ROW_last_error:-}" | ${AGENT:?name the agent program in AGENT}
+    pass_env: [ANTHROPIC_API_KEY]
     save_as: report
   - name: verify
-    run: git add --all && git diff --cached --check && test -n "$(git status --porcelain)"
+    run: |
+      git add --all && git diff --cached --check "$ROW_base" || exit
+      if git diff --cached --quiet "$ROW_base"; then echo "Nothing has changed yet."; exit 1; fi
     on_error: {rewind_to: work, max: 2}
   - name: commit
     commit: "%{chore}\n\n%{report}"

@@ -97,10 +97,10 @@ func (a *app) storeLocation() (string, error) {
 	return cmp.Or(a.store, os.Getenv("TRANCHE_STORE"), cfg.Store, config.DefaultStore), nil
 }
 
-// open opens the store, and creates it if need be.
+// open opens the store unless it is open, and creates it if need be.
 func (a *app) open(ctx context.Context) error {
 	location, err := a.storeLocation()
-	if err != nil {
+	if err != nil || a.svc != nil {
 		return err
 	}
 	if a.svc, err = service.Open(ctx, location, a.cfg, provider.NewResolver(a.cfg)); err == nil {

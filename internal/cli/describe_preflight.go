@@ -129,6 +129,9 @@ func describePermissions(s *terminal.Screen, p service.Permissions) {
 		if command.Sandbox {
 			where = "in the sandbox"
 		}
+		if len(command.PassEnv) > 0 {
+			where = strings.TrimSuffix(where, ", without keys") + ", with " + strings.Join(command.PassEnv, ", ")
+		}
 		s.Field(label, "[%s] %s %s", command.Step, text.Line(command.Run, 200), terminal.Faint.Of("("+where+")"))
 		label = ""
 	}

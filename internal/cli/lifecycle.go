@@ -102,7 +102,8 @@ func (a *app) explainNoHost(b *job.Batch) {
 func (a *app) startCommand(action job.Action) *cobra.Command {
 	short := map[job.Action]string{job.Start: "Start a batch that is ready", job.Resume: "Go on with a paused batch"}[action]
 	s := a.steer(action, short, `A host (tranche serve or tranche worker) then takes it up. With --wait it runs here
-instead, also if it was running already. Run settings last until they are changed again.`)
+instead, also if it was running already. Run settings last until they are changed again.
+A pilot that has not ended stays a pilot; once it has ended, resume runs the rest.`)
 	s.Flags().BoolVar(&s.change.Executing, "wait", false, "execute the batch in the foreground")
 	s.Flags().IntVar(&s.change.Pilot, "pilot", 0, "run `N` sampled rows, forecast the rest, and pause")
 	s.settings.register(s.Flags())

@@ -79,8 +79,10 @@ func (a *app) create(ctx context.Context, p *service.Preflight) error {
 	if err != nil {
 		return err
 	}
-	if p.Existing != nil {
+	if p.Existing != nil && p.Existing.Revision == b.Revision {
 		a.warn("this batch exists already, and was left as it is")
+	} else if p.Existing != nil {
+		a.warn("this batch exists already, and now has " + changedSettings(p.Existing.Settings, b.Settings))
 	}
 	if b.State == job.Ready {
 		defer a.say.Line("Start it with: %s", a.command("start", b.ID))

@@ -34,7 +34,7 @@ it, the same line resumes it, a budget holds, and every row has a record.`,
 	root.SetFlagErrorFunc(suggestFlag)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.store, "store", "", "the `STORE`: a folder or a postgres:// URL (default $TRANCHE_STORE, else ./.tranche)")
-	flags.StringVar(&a.configFile, "config", "", "read the configuration from `FILE` (default ./tranche.yaml over your own)")
+	flags.StringVar(&a.configFile, "config", "", "lay `FILE` over your own configuration (default ./tranche.yaml)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON value")
 
 	for _, group := range []struct {

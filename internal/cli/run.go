@@ -101,10 +101,15 @@ func (r *run) do(ctx context.Context) error {
 	if err := r.svc.CheckKeys(ctx, p); err != nil {
 		return err
 	}
+	if p, err = r.awaitForerunners(ctx, p); err != nil {
+		return err
+	}
 	if p.RowsLeft() > 0 {
 		r.describePreflight(r.say, p, 1)
-	} else if p.OtherServer != "" {
-		r.warn(p.OtherServer)
+	} else {
+		for _, notice := range p.Notices {
+			r.warn(notice)
+		}
 	}
 	if err := r.confirmCost(ctx, p); err != nil {
 		return err
@@ -156,6 +161,24 @@ func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
 		inputs = append(inputs, "/dev/stdin")
 	}
 	return p, r.svc.CheckExport(ctx, p, cmp.Or(r.output, "-"), r.format, inputs...)
+}
+
+// awaitForerunners lets the same job finish on earlier versions of the data, and then checks the job anew.
+func (r *run) awaitForerunners(ctx context.Context, p *service.Preflight) (*service.Preflight, error) {
+	for {
+		id, err := r.svc.Forerunner(ctx, p)
+		if id == "" || err != nil {
+			return p, err
+		}
+		r.say.Line("Batch %s is running this job on an earlier version of %s. Waiting to reuse its answers; to go on now, type: %s",
+			terminal.Strong.Of(id), p.Dataset.Name, r.command("pause", id))
+		if err := r.svc.AwaitIdle(ctx, id); err != nil {
+			return nil, err
+		}
+		if p, err = r.preflight(ctx); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {

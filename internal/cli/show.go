@@ -45,6 +45,9 @@ func describeBatch(s *terminal.Screen, b *job.Batch) {
 	if b.PauseReason != nil {
 		s.Field("Reason", "%s", b.PauseReason.Message)
 	}
+	if b.Delay != "" {
+		s.Field("Waiting", "%s", terminal.Warning.Of(b.Delay))
+	}
 	if b.DatasetVersionID != nil {
 		s.Field("Dataset", "%s", *b.DatasetVersionID)
 	}

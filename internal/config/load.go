@@ -15,11 +15,14 @@ import (
 	"github.com/tranche/tranche/internal/problem"
 )
 
-// Load reads the named file, which is trusted. With no name it reads
-// ./tranche.yaml over the user's own configuration; either may be absent.
+// Load lays the named file, which is trusted, over the user's own configuration.
+// With no name it takes ./tranche.yaml. That and the user's own may be absent.
 func Load(named string) (*Config, error) {
 	var c Config
 	here, err := os.Getwd()
+	if err == nil {
+		err = c.addOwn(here)
+	}
 	switch {
 	case err != nil:
 	case named != "":
@@ -36,7 +39,7 @@ func Load(named string) (*Config, error) {
 
 func (c *Config) addFile(path, here string) error {
 	f, err := readFile(path)
-	if err != nil {
+	if err != nil || slices.Contains(c.Files, f.path) {
 		return err
 	}
 	return c.add(f, here)
@@ -53,9 +56,6 @@ func (c *Config) addOwn(here string) error {
 }
 
 func (c *Config) addFound(here string) error {
-	if err := c.addOwn(here); err != nil {
-		return err
-	}
 	path := c.findIn(".")
 	if path == "" || slices.Contains(c.Files, filepath.Join(here, path)) {
 		return nil

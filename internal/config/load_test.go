@@ -89,8 +89,11 @@ profiles:
 		!reflect.DeepEqual(c.Profiles, profiles) || !slices.Equal(c.Files, []string{own, filepath.Join(here, "tranche.yaml")}) {
 		t.Errorf("got %+v", c)
 	}
-	if c := loaded(t, write(t, "named.json", `{"model": "demo"}`)); c.Model != "demo" || c.Profiles != nil || len(c.Files) != 1 {
-		t.Errorf("a named file stands alone, yet gave %+v", c)
+	if c := loaded(t, write(t, "named.json", `{"model": "demo"}`)); c.Model != "demo" || c.Profiles["both"].Model == "new" || len(c.Profiles) == 0 || len(c.Files) != 2 || c.Files[0] != own {
+		t.Errorf("a named file takes the found one's place over the user's own, yet gave %+v", c)
+	}
+	if c := loaded(t, own); !slices.Equal(c.Files, []string{own}) {
+		t.Errorf("the user's own file, when named, gave %+v", c)
 	}
 }
 

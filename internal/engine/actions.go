@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tranche/tranche/internal/agent"
@@ -22,7 +23,10 @@ const (
 	mostErrorBytes       = 8 << 10
 )
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
+var (
+	notInName  = regexp.MustCompile(`[^A-Za-z0-9_]`)
+	secretName = regexp.MustCompile(`KEY|TOKEN|SECRET|PASSWORD`)
+)
 
 func check(ctx context.Context, t *Task) error {
 	holds, err := t.holds(ctx, t.step.Assertion, "check: "+t.step.Check)
@@ -58,6 +62,11 @@ func runCommand(ctx context.Context, t *Task) error {
 	if err != nil {
 		return err
 	}
+	for _, name := range step.PassEnv {
+		if value, set := os.LookupEnv(name); set {
+			variables[name] = value
+		}
+	}
 	writable := ""
 	if t.Space != nil {
 		command.Dir, writable = t.Space.Dir, t.Space.Root
@@ -88,6 +97,7 @@ func runCommand(ctx context.Context, t *Task) error {
 	timed, cancel := context.WithTimeout(ctx, allowed)
 	defer cancel()
 	result, err := process.Run(timed, command)
+	result.Stdout, result.Combined = r.withoutKeys(step, result.Stdout), r.withoutKeys(step, result.Combined)
 	switch {
 	case err != nil && timed.Err() != nil && allowed < settings.Timeout():
 		return agent.BudgetSpent(settings)
@@ -103,6 +113,18 @@ func runCommand(ctx context.Context, t *Task) error {
 		t.added.Set(step.SaveAs, record.String(strings.TrimRight(strings.ToValidUTF8(result.Stdout, "\uFFFD"), "\r\n")))
 	}
 	return nil
+}
+
+// withoutKeys masks the keys that a step was passed, since its output goes into the record, and from there to models and commits.
+func (r *Run) withoutKeys(step *pipeline.Step, output string) string {
+	// A shorter value is a local server's stand-in, and may be an ordinary word.
+	const minKeyLength = 8
+	for _, name := range step.PassEnv {
+		if key := os.Getenv(name); len(key) >= minKeyLength && (slices.Contains(r.secrets, name) || secretName.MatchString(name)) {
+			output = strings.ReplaceAll(output, key, "[$"+name+"]")
+		}
+	}
+	return output
 }
 
 func printed(result process.Result) string {

@@ -25,7 +25,9 @@ type Batch struct {
 	// Hosted says whether some host is executing the batch now.
 	Hosted bool `json:"hosted"`
 	// Declined is why a host that saw the batch could not run it.
-	Declined  string    `json:"declined"`
+	Declined string `json:"declined"`
+	// Delay says why a running batch's calls are failing or waiting just now, or is "".
+	Delay     string    `json:"delay"`
 	RunFolder string    `json:"run_folder"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`

@@ -52,12 +52,14 @@ type Ask struct {
 type Step struct {
 	Name string `json:"name"`
 	Ask
-	Run     string   `json:"run,omitempty"`
-	Check   string   `json:"check,omitempty"`
-	Commit  string   `json:"commit,omitempty"`
-	When    string   `json:"when,omitempty"`
-	SaveAs  string   `json:"save_as,omitempty"`
-	Sandbox bool     `json:"sandbox,omitempty"`
+	Run     string `json:"run,omitempty"`
+	Check   string `json:"check,omitempty"`
+	Commit  string `json:"commit,omitempty"`
+	When    string `json:"when,omitempty"`
+	SaveAs  string `json:"save_as,omitempty"`
+	Sandbox bool   `json:"sandbox,omitempty"`
+	// PassEnv names variables of tranche's own environment that Run gets, though they hold keys or it is sandboxed.
+	PassEnv []string `json:"pass_env,omitempty"`
 	OnError *OnError `json:"on_error,omitempty"`
 }
 

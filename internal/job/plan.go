@@ -41,6 +41,10 @@ type Plan struct {
 	Addresses map[string]string `json:"addresses,omitempty"`
 	// WorkDir is where commands run when there is no workspace.
 	WorkDir string `json:"work_dir,omitempty"`
+	// StoreFolder is where an embedded store was, which tells a project that has moved from a second one that shares its store.
+	StoreFolder string `json:"store_folder,omitempty"`
+	// Revision is the repo's initial_revision as the job wrote it, before it was resolved to a commit.
+	Revision string `json:"revision,omitempty"`
 	// Fresh is set when the batch reuses no earlier answer.
 	Fresh bool `json:"fresh,omitempty"`
 	// Order is set for a batch of Requests.

@@ -76,6 +76,7 @@ func (s Settings) Validate() error {
 		document.Under("item_budget", s.ItemBudget.Validate()),
 		document.Under("global_budget", s.GlobalBudget.Validate()),
 		document.Under("item_forecast", s.ItemForecast.Validate()),
+		document.Under("price", s.Price.validate()),
 		oneOf("delivery", valueOr(s.Delivery, DeliverLive), DeliverLive, DeliverBatch),
 		document.Under("deadline", s.validateDeadline()),
 	))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,7 @@ func (d *Definition) validateSteps() error {
 			validateCondition("check", step.Check),
 			step.validateAsk(),
 			step.validateOutput(),
+			step.validatePassEnv(),
 			refuse(step.Commit != "" && d.Repo == nil, "commit", "needs a repository; add repo to the job"),
 			document.Under("on_error", d.validateRewind(step, len(paths)-1)),
 		)
@@ -44,7 +46,7 @@ func (d *Definition) validateSteps() error {
 
 // validateKind asks for exactly one kind, and only for fields that fit it.
 func (s *Step) validateKind() error {
-	fitting := map[string][]string{"prompt_template": {"save_as"}, "run": {"save_as", "sandbox"}, "check": nil, "commit": nil}
+	fitting := map[string][]string{"prompt_template": {"save_as"}, "run": {"save_as", "sandbox", "pass_env"}, "check": nil, "commit": nil}
 	for _, field := range document.Fields(reflect.TypeFor[Ask]()) {
 		fitting["prompt_template"] = append(fitting["prompt_template"], field.Name)
 	}
@@ -90,6 +92,16 @@ func (s *Step) validateOutput() error {
 		}
 	}
 	return refuse(s.SaveAs == "last_error" || s.SaveAs == "git_diff", "save_as", "%s is set by tranche; choose another name", s.SaveAs)
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// validatePassEnv does not quote a faulty entry, which may well be the key itself.
+func (s *Step) validatePassEnv() error {
+	if at := slices.IndexFunc(s.PassEnv, func(name string) bool { return !variableName.MatchString(name) }); at >= 0 {
+		return document.Faultf(document.Index("pass_env", at), "must be the name of a variable, such as ANTHROPIC_API_KEY, with no $ and no value")
+	}
+	return nil
 }
 
 // validateRewind takes the step's position among the steps and then those of on_failure.

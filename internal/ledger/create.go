@@ -74,7 +74,7 @@ func (s *Store) AmendPlan(ctx context.Context, of *Batch, change func(*job.Plan,
 		if err := change(plan, b); err != nil {
 			return err
 		}
-		b.Models, b.Fingerprint = plan.ModelNames(), plan.Fingerprint(b.DatasetVersionID)
+		b.Models, b.RunFolder, b.Fingerprint = plan.ModelNames(), plan.RunFolder, plan.Fingerprint(b.DatasetVersionID)
 		t.exec("UPDATE plans SET plan = $2 WHERE batch = $1", b.Number, t.encode(plan))
 		t.exec("UPDATE batches SET fingerprint = $2 WHERE number = $1", b.Number, b.Fingerprint)
 		return nil

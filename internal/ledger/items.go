@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"path/filepath"
+	"strings"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
@@ -90,15 +92,23 @@ func (b *Batch) TraceID(row int64) string {
 func (i *Item) View(b *Batch) *job.Item {
 	view := &job.Item{
 		Row: i.Number, Key: hex.EncodeToString(i.Key[:]), ID: i.ID, State: i.State, Input: i.Data, Error: i.Fault,
-		Attempts: int(i.Attempts), Model: i.Model, Usage: i.Usage.Usage(), TraceID: b.TraceID(i.Number), Artifacts: i.Position.Artifacts,
+		Attempts: int(i.Attempts), Model: i.Model, Usage: i.Usage.Usage(), TraceID: b.TraceID(i.Number), Artifacts: b.artifacts(i),
 	}
 	if i.State == job.ItemSucceeded {
 		view.Output = i.Output
 	}
-	if view.Artifacts == nil {
-		view.Artifacts = []string{}
-	}
 	return view
+}
+
+// artifacts gives the paths of an item's files, also if the run folder has moved since they were noted.
+func (b *Batch) artifacts(i *Item) []string {
+	paths := append([]string{}, i.Position.Artifacts...)
+	for at, path := range paths {
+		if _, within, found := strings.Cut(path, filepath.Base(b.RunFolder)); found && b.RunFolder != "" {
+			paths[at] = b.RunFolder + within
+		}
+	}
+	return paths
 }
 
 var upsertItems = upsert("items", 1, "id", "state", "attempts", "entries", "flags", "model", "error_code", "error_message", "usage", "allowance", "position", "output")

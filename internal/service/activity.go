@@ -19,7 +19,7 @@ const (
 
 // Activity is how a batch has gone so far. It takes as long to find for any size of batch.
 type Activity struct {
-	// Seconds is how long the batch has been running. Pauses do not count.
+	// Seconds is how long the batch has been running. Pauses do not count, nor does time with no host.
 	Seconds float64
 	// Sampled counts the finished items that Timeline and Spreads are drawn from.
 	Sampled int64
@@ -49,7 +49,7 @@ func (s *Service) Activity(ctx context.Context, id string) (*Activity, error) {
 	if err != nil {
 		return nil, err
 	}
-	history, err := s.Store.History(ctx, b)
+	history, err := s.Store.WorkHistory(ctx, b)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
+	"reflect"
 	"time"
 
 	"github.com/tranche/tranche/internal/artifact"
@@ -13,12 +13,20 @@ import (
 	"github.com/tranche/tranche/internal/tool"
 )
 
-// Create stores a checked job's batch as ready, unless it exists already.
+// Create stores a checked job's batch as ready. One that exists stays in its state, and takes the job's run settings.
 func (s *Service) Create(ctx context.Context, p *Preflight) (*job.Batch, error) {
-	if err := s.create(ctx, p); err != nil {
+	err := s.create(ctx, p)
+	if settings := p.request.Job.Settings; err == nil && p.Existing != nil && changesSettings(p.batch, settings) {
+		p.batch, err = s.Store.Apply(ctx, p.batch, ledger.Command{Action: job.Configure, Settings: settings})
+	}
+	if err != nil {
 		return nil, err
 	}
 	return s.view(ctx, p.batch)
+}
+
+func changesSettings(b *ledger.Batch, settings job.Settings) bool {
+	return !reflect.DeepEqual(settings.Over(b.Settings), b.Settings)
 }
 
 func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
@@ -44,28 +52,5 @@ func (s *Service) createBatch(ctx context.Context, p *Preflight) (err error) {
 			return s.createBatch(ctx, p)
 		}
 	}
-	return err
-}
-
-// followMove gives a batch the job's present folders in place of those that are gone.
-func (s *Service) followMove(ctx context.Context, p *Preflight) error {
-	stored, err := s.Store.Plan(ctx, p.batch)
-	if err != nil || !p.batch.IsAtHome() {
-		return err
-	}
-	place := func(then, now string) string {
-		if _, err := os.Stat(then); then != "" && errors.Is(err, os.ErrNotExist) {
-			return cmp.Or(now, then)
-		}
-		return then
-	}
-	attachments, work := place(stored.AttachmentRoot, p.pipeline.Plan.AttachmentRoot), place(stored.WorkDir, p.pipeline.Plan.WorkDir)
-	if attachments == stored.AttachmentRoot && work == stored.WorkDir {
-		return nil
-	}
-	_, err = s.Store.AmendPlan(ctx, p.batch, func(plan *job.Plan, _ *ledger.Batch) error {
-		plan.AttachmentRoot, plan.WorkDir = attachments, work
-		return nil
-	})
 	return err
 }

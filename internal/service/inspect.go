@@ -26,7 +26,9 @@ func (s *Service) summary(ctx context.Context, b *ledger.Batch) (*job.Batch, err
 		return view, err
 	}
 	view.Hosted, err = s.Store.IsHosted(ctx, b)
-	view.Declined = b.Declined
+	if view.Declined = b.Declined; view.Hosted {
+		view.Delay = b.Observed.CurrentDelay()
+	}
 	return view, err
 }
 

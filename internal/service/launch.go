@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"reflect"
 	"slices"
 
 	"github.com/tranche/tranche/internal/extsort"
@@ -52,7 +51,7 @@ func (s *Service) launch(ctx context.Context, b *ledger.Batch, settings job.Sett
 			c.Action = job.Start
 		case b.State == job.Paused:
 			c.Action = job.Resume
-		case b.State == job.Running && (!reflect.DeepEqual(settings.Over(b.Settings), b.Settings) || changesPilot(b, sample)):
+		case b.State == job.Running && (changesSettings(b, settings) || changesPilot(b, sample)):
 			c.Action = job.Configure
 		default:
 			return b, nil

@@ -24,7 +24,7 @@ type Change struct {
 	ErrorCode string
 	// Step is the name of the step that a rewind returns to.
 	Step string
-	// Pilot limits a start or a resume to this many sampled rows.
+	// Pilot holds the batch to this many sampled rows. With 0, a pilot that has not ended stays one.
 	Pilot int
 	// Executing says that this process will run the batch, and so needs its keys.
 	// A batch that is running already is then simply joined.

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/text"
@@ -29,6 +30,8 @@ type CommandPermission struct {
 	Step    string `json:"step"`
 	Run     string `json:"run"`
 	Sandbox bool   `json:"sandbox"`
+	// PassEnv names the variables that it is passed.
+	PassEnv []string `json:"pass_env"`
 }
 
 func (s *Service) reviewPermissions(_ context.Context, p *Preflight) error {
@@ -40,7 +43,12 @@ func (s *Service) reviewPermissions(_ context.Context, p *Preflight) error {
 			if err := tool.CheckRunStep(step.Name, sandboxed); err != nil {
 				return err
 			}
-			p.Permissions.Commands = append(p.Permissions.Commands, CommandPermission{step.Name, step.Run, sandboxed})
+			p.Permissions.Commands = append(p.Permissions.Commands, CommandPermission{step.Name, step.Run, sandboxed, append([]string{}, step.PassEnv...)})
+			for _, name := range step.PassEnv {
+				if _, set := os.LookupEnv(name); !set {
+					p.warn("step %q is to be passed %s, which is not set here", step.Name, name)
+				}
+			}
 		}
 		if step.Prompt == nil {
 			continue

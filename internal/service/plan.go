@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/export"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
@@ -35,6 +36,9 @@ type Request struct {
 // plan resolves all that a job refers to, except its data.
 func (s *Service) plan(ctx context.Context, request Request) (*job.Plan, map[string]*config.Target, error) {
 	plan := &job.Plan{Kind: job.Table, Definition: request.Job.Definition, WorkDir: request.WorkDir, Fresh: request.Fresh}
+	if folder := s.Store.Folder(); folder != "" {
+		plan.StoreFolder = confine.Real(folder)
+	}
 	if request.Prompts != nil {
 		if err := s.planList(plan); err != nil {
 			return nil, nil, err
@@ -96,7 +100,7 @@ func resolveRepo(ctx context.Context, plan *job.Plan) error {
 	if err != nil {
 		return err
 	}
-	plan.Repo = &repo
+	plan.Revision, plan.Repo = cmp.Or(plan.Repo.InitialRevision, "HEAD"), &repo
 	if slices.ContainsFunc(slices.Concat(plan.Steps, plan.OnFailure), func(step job.Step) bool { return step.Commit != "" }) {
 		return workspace.CheckIdentity(ctx, repo)
 	}

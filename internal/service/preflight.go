@@ -40,8 +40,8 @@ type Preflight struct {
 	BudgetFit   BudgetFit      `json:"budget_fit"`
 	// Delivery is nil for live calls.
 	Delivery *Delivery `json:"delivery"`
-	// OtherServer is the one of the warnings that still matters when nothing is left to run.
-	OtherServer string `json:"-"`
+	// Notices are those of the warnings that still matter when nothing is left to run.
+	Notices []string `json:"-"`
 
 	request  Request
 	pipeline *pipeline.Pipeline
@@ -119,6 +119,11 @@ func (p *Preflight) RowsLeft() int64 {
 
 func (p *Preflight) warn(format string, args ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (p *Preflight) notice(format string, args ...any) {
+	p.warn(format, args...)
+	p.Notices = append(p.Notices, fmt.Sprintf(format, args...))
 }
 
 func (s *Service) samplePrompts(ctx context.Context, p *Preflight) error {

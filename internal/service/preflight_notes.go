@@ -73,8 +73,7 @@ func (s *Service) noteOtherServer(ctx context.Context, p *Preflight) error {
 	then := slices.Compact(slices.Sorted(maps.Values(stored.Addresses)))
 	now := slices.Compact(slices.Sorted(maps.Values(p.pipeline.Plan.Addresses)))
 	if len(then) > 0 && !slices.Equal(then, now) {
-		p.OtherServer = fmt.Sprintf("batch %s was made for %s, not %s. If that serves another model, give this run a new --batch-id", p.batch.ID, strings.Join(then, ", "), strings.Join(now, ", "))
-		p.Warnings = append(p.Warnings, p.OtherServer)
+		p.notice("batch %s was made for %s, not %s. If that serves another model, give this run a new --batch-id", p.batch.ID, strings.Join(then, ", "), strings.Join(now, ", "))
 	}
 	return nil
 }

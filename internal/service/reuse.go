@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tranche/tranche/internal/attachment"
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/record"
@@ -41,7 +40,7 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 		}
 		before = b.Number
 	}
-	if plan.Fresh || plan.Kind != job.Table {
+	if plan.Fresh || !p.canReuse() {
 		return nil
 	}
 	if found, err := s.Store.IndexAnswers(ctx, before, plan.ModelNames()); !found {
@@ -49,12 +48,9 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	}
 	keys := map[int]pipeline.ReuseKeys{}
 	for _, step := range p.pipeline.Steps {
-		if prompt := step.Prompt; prompt != nil && len(prompt.AllowedTools) == 0 && !p.targets[prompt.Model].Demo {
-			keys[step.Index] = prompt.ReuseKeys(p.targets[prompt.Model])
+		if p.isReusable(step) {
+			keys[step.Index] = step.Prompt.ReuseKeys(p.targets[step.Prompt.Model])
 		}
-	}
-	if len(keys) == 0 {
-		return nil
 	}
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
 		if err != nil {

@@ -27,6 +27,9 @@ func (s *Service) settleSettings(_ context.Context, p *Preflight) error {
 	if err := s.validateSettings(p.pipeline, p.Settings); err != nil {
 		return err
 	}
+	for name, target := range p.targets {
+		p.targets[name] = target.Priced(p.Settings, p.pipeline.Plan.ModelNames())
+	}
 	return p.Settings.FixDeadline(time.Now())
 }
 
@@ -42,7 +45,7 @@ func (s *Service) validateSettings(p *pipeline.Pipeline, settings job.Settings) 
 		}
 		// A host with another configuration may know a profile that this one does not.
 		if err == nil {
-			if err := job.CheckPriced(name, target.Rates != nil, settings, s.Config.ProjectBudget); err != nil {
+			if err := job.CheckPriced(name, target.Priced(settings, p.Plan.ModelNames()).Rates != nil, settings, s.Config.ProjectBudget); err != nil {
 				return err
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/text"
 )
 
 // advice says why a batch is not moving, and what to do about it.
@@ -44,7 +45,12 @@ func adviceFor(b *job.Batch) *advice {
 		if b.PauseReason.Code != job.PausedPilot {
 			a.Detail = b.PauseReason.Message
 		}
+		if b.InPilot() {
+			a.Remedy += " This is a pilot: resuming runs only what is left of its " + text.Count(b.Pilot.Rows, "row") + "."
+		}
 		return &a
+	case b.Delay != "":
+		return &advice{Title: "Calls are waiting", Detail: b.Delay, Remedy: "No row fails for this, and the batch goes on by itself."}
 	case b.State != job.Running || b.Hosted:
 		return nil
 	case b.Declined != "":

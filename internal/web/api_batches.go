@@ -110,7 +110,7 @@ func (c command) change(action job.Action) (service.Change, error) {
 		given   bool
 		takenBy []job.Action
 	}{
-		{"pilot", c.Pilot != 0, []job.Action{job.Start, job.Resume}},
+		{"pilot", c.Pilot != 0, []job.Action{job.Start, job.Resume, job.Retry}},
 		{"item_keys", c.ItemKeys != nil, []job.Action{job.Retry, job.Rewind}},
 		{"error_code", c.ErrorCode != "", []job.Action{job.Retry}},
 		{"step", c.Step != "", []job.Action{job.Rewind}},

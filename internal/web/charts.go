@@ -72,7 +72,7 @@ func chartsOf(b *job.Batch, timeline []service.Moment) []chart {
 	}
 	done := series(func(m service.Moment) float64 { return m.Finished })
 	progress := lineChart("Rows finished", done, end.Seconds, 0, text.Rough)
-	progress.Summary = fmt.Sprintf("%s of %s in %s", text.Number(finished(b.Counts)), text.Number(b.Counts.Total), progress.End)
+	progress.Summary = fmt.Sprintf("%s of %s in %s", text.Number(b.Counts.Succeeded+b.Counts.Failed), text.Number(b.Counts.Total-b.Counts.Skipped), progress.End)
 
 	budget := b.Settings.GlobalBudget
 	title, spent, write := "Tokens used", series(func(m service.Moment) float64 { return m.Tokens }), text.Rough

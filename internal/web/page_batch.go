@@ -30,6 +30,19 @@ func (h batchHead) Unsuccessful() int64 { return h.Counts.Unsuccessful() }
 // CanRetry says whether a retry is legal and would do something.
 func (h batchHead) CanRetry() bool { return h.State.Allows(job.Retry) && h.Unsuccessful() > 0 }
 
+// HasSettingsForm says whether the page has fields for run settings. Every button that leads towards running sends them.
+func (h batchHead) HasSettingsForm() bool {
+	return h.Tab == "overview" && (h.State == job.Ready || h.State == job.Paused)
+}
+
+// PilotDefault says what an empty field for the pilot means.
+func (h batchHead) PilotDefault() string {
+	if h.InPilot() {
+		return fmt.Sprintf("The %s under way", text.Number(h.Pilot.Rows))
+	}
+	return "No pilot"
+}
+
 // Announcement is read out when it changes, which is with the state and with each quarter of the rows.
 func (h batchHead) Announcement() string {
 	if h.State == job.Running {
@@ -72,8 +85,10 @@ func (s *Server) batchesPage(r *http.Request) (*view, error) {
 
 type overview struct {
 	batchHead
-	Advice      *advice
-	Form        url.Values
+	Advice *advice
+	Form   url.Values
+	// Typed says that Form holds what was sent with a command that failed.
+	Typed       bool
 	Activity    *service.Activity
 	Charts      []chart
 	Answers     itemTable
@@ -88,6 +103,9 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 		return nil, err
 	}
 	o := &overview{batchHead: head, Advice: adviceFor(head.Batch), Form: settingsForm(head.Settings)}
+	if o.Typed = r.PostForm.Has("budget"); o.Typed {
+		o.Form = r.PostForm
+	}
 	if o.Activity, err = s.svc.Activity(r.Context(), head.ID); err != nil {
 		return nil, err
 	}
@@ -119,6 +137,9 @@ func (s *Server) commandPage(r *http.Request) (*view, error) {
 	c := command{
 		ExpectedRevision: given(&in, "revision", int64(in.count("revision", 0))), Reason: in.word("reason"),
 		ErrorCode: in.word("error_code"), Pilot: in.count("pilot", 0), Settings: in.settings(),
+	}
+	if c.Pilot == 0 && in.word("pilot") != "" {
+		in.refuse("pilot", "a number of rows, from 1 upwards")
 	}
 	if in.Has("selection") {
 		c.ItemKeys = append([]string{}, in.Values["item"]...)

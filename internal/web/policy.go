@@ -79,6 +79,7 @@ func (s *Server) powersOf(j *job.Job) (paths, commands, approvals []string) {
 	for _, step := range slices.Concat([]job.Step{{Ask: j.Ask}}, j.Steps, j.OnFailure) {
 		note(&paths, "attachments", len(step.Attachments) > 0)
 		note(&commands, "run", step.Run != "")
+		note(&commands, "pass_env", len(step.PassEnv) > 0)
 		note(&commands, "commit", step.Commit != "")
 		note(&commands, "allowed_tools", slices.ContainsFunc(slices.Concat(step.AllowedTools, step.ApprovedTools), s.runsProgram))
 		note(&approvals, "approved_tools", len(step.ApprovedTools) > 0)

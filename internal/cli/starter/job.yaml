@@ -12,6 +12,5 @@ prompt_template: Classify this ticket and give a short reason. {text}
 output_schema: "label: billing|bug|other, reason"
 
 # Run settings can be changed at any time without starting again.
-max_output_tokens: 1000
 global_budget:
   tokens: 1000000
