@@ -259,3 +259,16 @@ func TestAResumedStepGetsNoOtherQuestionsAnswer(t *testing.T) {
 		})
 	}
 }
+
+func TestATaskWithNothingToAskIsSkipped(t *testing.T) {
+	t.Parallel()
+	var p tranche.Pipeline[card]
+	p.Agent("ask", tranche.Prompt{Template: "Sum up %{note}. {last_error}", SaveAs: "trail"})
+	c, fake := configOf(t, &p), answering(func(string) string { return "done" })
+	c.Model = fake
+	b := open(t, c, "empty")
+	must(t, b.Add(t.Context(), card{ID: "spaces", Note: " \n"}, card{ID: "full", Note: "words"}))
+	same(t, "an empty task", finish(t, b, "empty").Status, tranche.Skipped)
+	report := reportOf(t, b)
+	same(t, "skipped, succeeded and calls", []int64{report.Skipped, report.Succeeded, int64(len(fake.Requests()))}, []int64{2, 1, 1})
+}

@@ -243,7 +243,7 @@ func TestListPricesHoldOnlyAtTheVendor(t *testing.T) {
 	b := open(t, c, "y")
 	same(t, "the usage elsewhere", finish(t, b, "y").Usage, tranche.Usage{InputTokens: 10, OutputTokens: 1, Calls: 1, UnpricedCalls: 1})
 	same(t, "the report", reportOf(t, b).String(),
-		"Tasks: 2 succeeded, 0 pending, 0 failed\nCost of this run: unknown, for 11 tokens\nCost of the project: unknown, for 22 tokens")
+		"Tasks: 2 succeeded, 0 pending, 0 failed\nCost of this run: unknown, for 11 tokens\nCost of the project: $0.000035, and 1 call with no known price")
 }
 
 func TestABatchCanBeClosedTwice(t *testing.T) {

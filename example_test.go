@@ -278,7 +278,7 @@ func ExampleBatch_Report() {
 		Model: tranche.WithPrice(fake, tranche.Price{Input: 100, Output: 500}), Budget: tranche.Budget{Calls: 2, USD: 10},
 	})
 	check(err)
-	check(batch.Add(ctx, Note{Name: "monday", Text: "Buy tea"}, Note{Name: "tuesday"}, Note{Name: "friday", Text: "Ring Ada"}))
+	check(batch.Add(ctx, Note{Name: "monday", Text: "Buy tea"}, Note{Name: "tuesday", Text: "???"}, Note{Name: "friday", Text: "Ring Ada"}))
 
 	if why, ok := errors.AsType[*tranche.Error](batch.Run(ctx, nil)); ok {
 		fmt.Println("stopped by:", why.Code)

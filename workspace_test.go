@@ -99,3 +99,28 @@ func TestAProgramGetsTheWorkspacesVariablesAndNoKey(t *testing.T) {
 	same(t, "the output", output, "8001/\noops\n")
 	refused(t, err, "sh exited with status 3\n8001/\noops")
 }
+
+func TestABatchGoesOnAfterItsProjectHasMoved(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	openIn := func(project string, ids ...string) *tranche.Batch[card] {
+		c := configOf(t, pipelineOf(func(_ context.Context, s *tranche.Step[card]) error {
+			return os.WriteFile(filepath.Join(s.Workspace.Dir, s.ID), nil, 0o600)
+		}))
+		c.StorePath, c.Workspace = filepath.Join(root, project, "store"), &tranche.Workspace{Dir: filepath.Join(root, project, "src")}
+		b, err := tranche.Open(t.Context(), c)
+		must(t, err)
+		for _, id := range ids {
+			must(t, b.Add(t.Context(), card{ID: id}))
+		}
+		return b
+	}
+	must(t, os.MkdirAll(filepath.Join(root, "old", "src"), 0o700))
+	must(t, openIn("old", "a").Close())
+	must(t, os.Rename(filepath.Join(root, "old"), filepath.Join(root, "new")))
+	b := openIn("new")
+	same(t, "the task", finish(t, b, "a").Status, tranche.Succeeded)
+	must(t, b.Close())
+	_, err := os.Stat(filepath.Join(root, "new", "src", "a"))
+	must(t, err)
+}

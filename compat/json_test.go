@@ -25,9 +25,10 @@ func newProject(t *testing.T) (folder string) {
 	t.Helper()
 	folder = t.TempDir()
 	for name, content := range map[string]string{
-		"rows.csv":  "text,gold\nCharged twice,billing\nIt crashes,bug\nragged\nHello,other\nWrong VAT,billing\n",
-		"two.csv":   "text\none\ntwo\n",
-		"repo.yaml": repoJob,
+		"rows.csv":    "text,gold\nCharged twice,billing\nIt crashes,bug\nragged\nHello,other\nWrong VAT,billing\n",
+		"two.csv":     "text\none\ntwo\n",
+		"repo.yaml":   repoJob,
+		"capped.yaml": "dataset: two.csv\nmodel: demo\nprompt_template: '{text}'\nmax_output_tokens: 1000\nglobal_budget: {tokens: 1000000}\n",
 	} {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
@@ -54,7 +55,7 @@ func TestJSONKeepsItsShapes(t *testing.T) {
 		line   string
 	}{
 		{0, "init"}, {0, "version"}, {0, "completion bash"}, {0, "models anthropic"}, {0, "import rows.csv --skip-invalid"}, {0, "datasets"},
-		{0, "dry-run job.yaml"}, {0, "dry-run repo.yaml"}, {0, "create job.yaml --batch-id c"}, {0, "cancel c --reason why"}, {0, "retry c"}, {4, "pause c"},
+		{0, "dry-run job.yaml"}, {0, "dry-run capped.yaml"}, {0, "dry-run repo.yaml"}, {0, "create capped.yaml --batch-id c"}, {0, "cancel c --reason why"}, {0, "retry c"}, {4, "pause c"},
 		{0, run + "pilot --pilot 2"}, {1, run + "b"}, {0, "list"}, {0, "show b"}, {0, "items b"}, {0, "attempts b --row 1"}, {0, "report b"},
 		{0, "score b --gold gold"}, {0, "compare b pilot --gold gold"}, {0, "export b out.csv"}, {0, "run -f repo.yaml"}, {1, "merge edits --into all"},
 		{0, "workers"}, {0, "backup saved.db"}, {0, "check"}, {0, "delete c --yes"}, {0, "restore saved.db"}, {0, "trust"},

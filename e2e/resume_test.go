@@ -186,3 +186,14 @@ func TestAnInterruptedRunOutlivesThePipeThatItWritesTo(t *testing.T) {
 	equal(u, "the exit status", run.ProcessState.ExitCode(), 130)
 	u.lines(u.read("out.jsonl")).has(fields{`#(state=="succeeded")#|#`: 7})
 }
+
+func TestMendedWorktreeVariablesHoldWhenTheLineIsTypedAgain(t *testing.T) {
+	u := begin(t)
+	u.table(1)
+	u.repository("app", map[string]string{"a": "a"})
+	const job = "batch_id: b\ndataset: rows.csv\nrepo: {dir: app, worktree_envs: [{PORT: %d}]}\nsteps: [{name: a, run: 'test $PORT = 2'}]\n"
+	u.write("job.yaml", fmt.Sprintf(job, 1))
+	u.run(1, "run", "-f", "job.yaml")
+	u.write("job.yaml", fmt.Sprintf(job, 2))
+	u.run(0, "run", "-f", "job.yaml", "--retry-failed")
+}

@@ -136,3 +136,15 @@ func TestOpenRefusesWhatIsNoStore(t *testing.T) {
 	_, err = Open(f.ctx, f.location)
 	f.refused(err, problem.Store, "some other program's database")
 }
+
+func pilotOfFormat1StaysAPilot(f *fixture) {
+	b := f.do(f.ready(6, job.Settings{}), job.Start)
+	f.must(f.write(f.ctx, func(t *session) error {
+		t.exec("DROP TABLE pilot_rows")
+		t.exec("UPDATE batches SET status = $1", append([]byte(`{"pilot":[5,2],`), t.encode(&b.Status)[1:]...))
+		return f.db.setFormat(f.ctx, t.q, 1)
+	}))
+	f.must(f.migrate(f.ctx, migrations()[:2]))
+	lease := f.lease(b, 100).lease
+	f.equal("the pilot and its first lease", []int64{f.now(b).Pilot.Rows, lease.First, lease.Last}, []int64{2, 2, 2})
+}

@@ -2,14 +2,12 @@ package ledger
 
 import (
 	"slices"
-	"testing"
 	"time"
 
 	"github.com/tranche/tranche/internal/job"
 )
 
-func TestTimeWithNoHostIsNoRunningTime(t *testing.T) {
-	f := newFixture(t, testing.TB.TempDir)
+func downtimeIsNoRunningTime(f *fixture) {
 	b := f.do(f.ready(4, job.Settings{}), job.Start)
 	// The batch was started an hour ago, and its host died ten minutes later.
 	started := time.Now().Add(-time.Hour)
@@ -39,17 +37,4 @@ func TestTimeWithNoHostIsNoRunningTime(t *testing.T) {
 	s.finish(Succeeded, Succeeded, Succeeded, Succeeded)
 	s.release()
 	f.equal("once another has finished it", []any{f.now(b).State, running()}, []any{job.Completed, 10 * time.Minute})
-}
-
-func TestAPilotOfFormat1StaysAPilot(t *testing.T) {
-	f := newFixture(t, testing.TB.TempDir)
-	b := f.do(f.ready(6, job.Settings{}), job.Start)
-	f.must(f.write(f.ctx, func(t *session) error {
-		t.exec("DROP TABLE pilot_rows")
-		t.exec("UPDATE batches SET status = $1", append([]byte(`{"pilot":[5,2],`), t.encode(&b.Status)[1:]...))
-		return f.db.setFormat(f.ctx, t.q, 1)
-	}))
-	f.must(f.migrate(f.ctx, migrations()[:2]))
-	lease := f.lease(b, 100).lease
-	f.equal("the pilot and its first lease", []int64{f.now(b).Pilot.Rows, lease.First, lease.Last}, []int64{2, 2, 2})
 }

@@ -36,12 +36,12 @@ func TestPostgres(t *testing.T) {
 func runSuite(t *testing.T, newLocation func(testing.TB) string) {
 	for _, test := range []func(*fixture){
 		importKeepsRows, failedImportLeavesNothing, racingImportsMakeOneVersion, keysAreFoundByPrefix, itemsAreFilteredAndPaged, anyTextComesBack,
-		commandsFollowTheTable, commandsAreRecorded, oneRacingCommandWins, batchesPauseThemselves, pilotRunsOnlyItsRows, commandsMatchAModel,
+		commandsFollowTheTable, commandsAreRecorded, oneRacingCommandWins, batchesPauseThemselves, pilotRunsOnlyItsRows, downtimeIsNoRunningTime, commandsMatchAModel,
 		retryChoosesItems, rewindRestoresAStep, budgetsMatchAModel, budgetHoldsOverHosts, secondsAreReserved, concurrencyCountsUnrecordedReplies,
 		lateReplyIsOnlySpend, staleHostChangesNothing, failedCommitBooksOnce, closeEndsWaiting,
 		answersAreReused, discardedAnswersAreNotReused, memoryIsAnItemsOwn, filesAreWhole,
 		deleteFreesSpace, deleteKeepsWhatOthersUse, shrinkingWaitsForAWrite,
-		backupIsConsistent, backupMovesThroughAFolder, restoreRefundsNothing, badBackupChangesNothing, checkNoticesDamage, migrationKeepsData, processesCreateAStoreTogether,
+		backupIsConsistent, backupMovesThroughAFolder, restoreRefundsNothing, badBackupChangesNothing, checkNoticesDamage, migrationKeepsData, pilotOfFormat1StaysAPilot, processesCreateAStoreTogether,
 	} {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndex(name, ".")+1:], func(t *testing.T) {

@@ -29,7 +29,8 @@ func projectHasMoved(then, now *job.Plan) bool {
 // isLocal says whether a batch's paths are this machine's to judge.
 func (s *Service) isLocal(b *ledger.Batch) bool { return s.Store.Folder() != "" || b.IsAtHome() }
 
-// relocated returns a stored plan with the job's present folders in place of those that have moved.
+// relocated returns a stored plan with the job's present folders in place of those that have moved,
+// and with what the job now says of copies and worktrees.
 func (s *Service) relocated(stored, now *job.Plan) *job.Plan {
 	plan, moved := *stored, projectHasMoved(stored, now)
 	// A folder has moved with the project if it lies in the same place relative to the job.
@@ -47,11 +48,13 @@ func (s *Service) relocated(stored, now *job.Plan) *job.Plan {
 		plan.Workspace = new(*plan.Workspace)
 		follow(&plan.Workspace.SourceRoot, now.Workspace.SourceRoot)
 		follow(&plan.Workspace.CopyRoot, now.Workspace.CopyRoot)
+		plan.Workspace.KeepCopy = now.Workspace.KeepCopy
 	}
 	if plan.Repo != nil && now.Repo != nil {
 		plan.Repo = new(*plan.Repo)
 		follow(&plan.Repo.Dir, now.Repo.Dir)
 		follow(&plan.Repo.WorktreesRootDir, now.Repo.WorktreesRootDir)
+		plan.Repo.WorktreeEnvs = now.Repo.WorktreeEnvs
 	}
 	if !moved {
 		return &plan
@@ -63,7 +66,7 @@ func (s *Service) relocated(stored, now *job.Plan) *job.Plan {
 	return &plan
 }
 
-// followMove stores the present folders of a batch whose project has moved.
+// followMove stores a batch's relocated plan, if that differs.
 func (s *Service) followMove(ctx context.Context, p *Preflight) error {
 	stored, err := s.Store.Plan(ctx, p.batch)
 	if err != nil || !s.isLocal(p.batch) || reflect.DeepEqual(stored, s.relocated(stored, p.pipeline.Plan)) {
