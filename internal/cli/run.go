@@ -187,14 +187,20 @@ func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {
 	if r.yes || !unbounded || cost == nil || !r.canAsk() || p.RowsLeft() == 0 {
 		return nil
 	}
-	left := cost.Expected
+	var spent float64
 	if p.Existing != nil && p.Existing.Usage.CostUSD != nil {
-		left -= p.Existing.Usage.CostUSD.Dollars()
+		spent = p.Existing.Usage.CostUSD.Dollars()
+	}
+	left := cost.Expected - spent
+	amount := price.Rough(max(left, 0))
+	if p.Forecast.Basis == "estimate" {
+		left = cost.High - spent
+		amount += ", or up to " + price.Rough(left) + " if replies are long or the model reasons"
 	}
 	if left <= askAboveUSD {
 		return nil
 	}
-	agreed, err := r.confirm(ctx, fmt.Sprintf("This will cost about %s, and has no budget. Go on?", price.Rough(left)))
+	agreed, err := r.confirm(ctx, fmt.Sprintf("This will cost about %s, and has no budget. Go on?", amount))
 	if err == nil && !agreed {
 		return problem.New(problem.Usage, "nothing was sent; set a limit with --budget, or try a sample with --pilot 60")
 	}
