@@ -2,6 +2,8 @@ package model_test
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -68,4 +70,54 @@ func ledgerCost(t *testing.T, adapter model.Model, rates *price.Rates) price.USD
 		t.Fatalf("the batch is %+v; %v", b, err)
 	}
 	return *b.Usage.CostUSD
+}
+
+func TestCostsAndTiersAreRead(t *testing.T) {
+	const chat, counts = `{"choices":[{"message":{"content":"x"}}],`, `"usage":{"prompt_tokens":9,"completion_tokens":1`
+	costHeader := func(cost string) map[string]string { return map[string]string{"x-litellm-response-cost": cost} }
+	for _, c := range []struct {
+		subject string
+		out     reply
+		want    string
+	}{
+		{"openrouter", reply{body: chat + counts + `,"cost":0.5,"is_byok":false,"cost_details":{"upstream_inference_cost":0.5}}}`}, "$0.5"},
+		{"openrouter", reply{body: chat + counts + `,"cost":0.25,"is_byok":true,"cost_details":{"upstream_inference_cost":5}}}`}, "$5.25"},
+		{"openrouter", reply{body: chat + counts + `,"cost":0,"is_byok":true}}`}, ""},
+		{"openrouter", reply{body: chat + counts + `,"cost":0,"is_byok":false}}`}, "$0"},
+		{"chat", reply{body: chat + counts + `,"cost":0.005}}`}, "$0.005"},
+		{"chat", reply{body: chat + counts + `,"cost":0}}`}, ""},
+		{"chat", reply{body: chat + counts + `,"cost":-1}}`}, ""},
+		{"chat", reply{body: chat + counts + `}}`, header: costHeader("2.5e-05")}, "$2.5e-05"},
+		{"chat", reply{body: chat + counts + `}}`, header: costHeader("NaN")}, ""},
+		{"chat", reply{body: chat + counts + `},"service_tier":"priority"}`}, "priority"},
+		{"chat", reply{body: chat + counts + `},"service_tier":"default"}`}, ""},
+		{"responses", reply{body: responsesFormat.text(`"service_tier":"flex"`)}, "flex"},
+		{"anthropic", reply{body: `{"stop_reason":"end_turn","usage":{"input_tokens":9,"output_tokens":1,"service_tier":"standard","speed":"fast","inference_geo":"us"}}`}, "fast+us"},
+		{"vertex", reply{body: `{"candidates":[{}],"usageMetadata":{"promptTokenCount":9,"trafficType":"ON_DEMAND_PRIORITY"}}`}, "priority"},
+		{"gemini", reply{body: geminiFormat.text("STOP"), header: map[string]string{"x-gemini-service-tier": "flex"}}, "flex"},
+		{"bedrock", reply{body: `{"serviceTier":{"type":"priority"},` + converseFormat.text("end_turn")[1:]}, "priority"},
+	} {
+		t.Run(c.subject, func(t *testing.T) {
+			response, _, err := newRig(t, subjectNamed(c.subject)).call(ask("hi"), c.out)
+			got := must(response, err)(t).Usage.Tier
+			if cost := response.Usage.CostUSD; cost != nil {
+				got += fmt.Sprint("$", *cost)
+			}
+			if got != c.want {
+				t.Errorf("%+v gave %q, want %q", c.out, got, c.want)
+			}
+		})
+	}
+}
+
+func TestOnlyOpenRouterIsToldTheHighestPrice(t *testing.T) {
+	everyAdapter(t, func(r rig) {
+		request := withExtra(ask("hi"), "provider", `{"sort":"latency"}`)
+		request.MaxPrice = &model.Price{Input: 0.15, Output: 2}
+		if body := r.sent(request).body; r.name == "openrouter" {
+			r.contains(body, `"provider":{"sort":"latency","max_price":{"prompt":0.15,"completion":2}}`, `{"id":"context-compression","enabled":false}`)
+		} else if strings.Contains(body, "price") {
+			r.Errorf("sent %s", body)
+		}
+	})
 }

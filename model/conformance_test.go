@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -9,6 +10,8 @@ import (
 	"net/http"
 	"reflect"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +40,9 @@ func TestText(t *testing.T) {
 			Message: model.Message{Role: model.Assistant, Text: "hello"}, Stop: model.Done, Raw: []byte(answer),
 			Usage: &model.Usage{InputTokens: 10_000, OutputTokens: 500, CacheReadTokens: 6000, CacheWriteTokens: r.format.cacheWrites},
 		}
+		if r.format == ollamaFormat {
+			want.Usage.CacheReadTokens = 0
+		}
 		if !reflect.DeepEqual(response, want) {
 			r.Errorf("got %+v with %+v", response, response.Usage)
 		}
@@ -44,7 +50,7 @@ func TestText(t *testing.T) {
 			r.Errorf("sent %s to %s with %v", sent.body, sent.URL, sent.Header)
 		}
 		r.contains(sent.body, `"a \"quoted\"\nrow"`, "Be brief.", "The manual.", ":321")
-		if unasked := regexp.MustCompile(`(?i)temperature|top_?[pk]|effort|thinking|stream|tool`).FindString(sent.body); unasked != "" {
+		if unasked := regexp.MustCompile(`(?i)temperature|top_?[pk]|effort|thinking|"stream":true|stream_|tool`).FindString(sent.body); unasked != "" {
 			r.Errorf("%s was not asked for in %s", unasked, sent.body)
 		}
 		if name := r.adapter.Traits().Name; name != r.provider+"/"+r.model {
@@ -154,7 +160,10 @@ func TestAttachments(t *testing.T) {
 			request, data := ask("hi"), []byte("\xff\xfe content of "+kind)
 			request.Messages[0].Attachments = []model.Attachment{{Name: "scan", MediaType: kind, Data: data}}
 			if r.adapter.Traits().Media[kind] > 0 {
-				r.contains(r.sent(request).body, base64.StdEncoding.EncodeToString(data), kind[len(kind)-3:])
+				body := r.sent(request).body
+				if r.contains(body, base64.StdEncoding.EncodeToString(data)); r.format != ollamaFormat {
+					r.contains(body, kind[len(kind)-3:])
+				}
 			} else if _, err := r.adapter.Generate(r.Context(), request); faultOf(r.T, err).Fault != model.Rejected {
 				r.Errorf("%s gave %v", kind, err)
 			}
@@ -162,10 +171,27 @@ func TestAttachments(t *testing.T) {
 	})
 }
 
+func TestLargeRowsAndFilesArriveWhole(t *testing.T) {
+	everyAdapter(t, func(r rig) {
+		row, image := strings.Repeat(`a "b" `, 20_000), bytes.Repeat([]byte{0xff, 1, 2, 3}, 20_000)
+		request := ask(row)
+		request.Messages = append(request.Messages, model.Message{Role: model.Assistant, Text: "And?"}, model.Message{Role: model.User, Text: "2" + row})
+		want := []string{strconv.Quote(row), strconv.Quote("2" + row)}
+		if r.adapter.Traits().Media["image/png"] > 0 {
+			request.Messages[0].Attachments = []model.Attachment{{MediaType: "image/png", Data: image}, {MediaType: "image/png", Data: image[1:]}}
+			want = append(want, base64.StdEncoding.EncodeToString(image)+`"`, base64.StdEncoding.EncodeToString(image[1:])+`"`)
+		}
+		_, sent, _ := r.call(request, reply{})
+		if !gjson.Valid(sent.body) || slices.ContainsFunc(want, func(part string) bool { return strings.Count(sent.body, part) != 1 }) {
+			r.Errorf("sent %.300s", sent.body)
+		}
+	})
+}
+
 func TestSharedTextIsMarkedForTheCache(t *testing.T) {
 	marks := map[string]string{
 		"anthropic": "system.1.cache_control", "openrouter": "messages.0.content.0.cache_control",
-		"bedrock": "system.2.cachePoint", "bedrock key": "system.2.cachePoint",
+		"responses": "input.0.content.0.prompt_cache_breakpoint", "bedrock": "system.2.cachePoint", "bedrock key": "system.2.cachePoint",
 	}
 	everyAdapter(t, func(r rig) {
 		request := ask("hi")

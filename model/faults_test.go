@@ -78,7 +78,7 @@ func openAIFaults() faults {
 
 func routerFaults() faults {
 	table := faults{
-		model.Throttled:    {routerError(429, "Busy.", "")},
+		model.Throttled:    {routerError(429, "Busy.", ""), routerError(402, "This request would exceed your available credits.", `"reason":"in_flight_budget_exhausted"`)},
 		model.Transient:    {routerError(408, "Slow.", ""), routerError(502, "Down.", ""), routerError(503, "No provider.", "")},
 		model.TooLarge:     {routerError(413, "Big.", ""), routerError(400, "Provider returned error", `"error_type":"context_length_exceeded"`)},
 		model.Rejected:     {routerError(400, "Odd.", ""), routerError(422, "Odd.", "")},
@@ -166,6 +166,10 @@ func geminiFaults() faults {
 func TestFaultClasses(t *testing.T) {
 	tables := map[*format][]faults{
 		chatFormat: {openAIFaults(), routerFaults()}, responsesFormat: {openAIFaults(), routerFaults()},
+		ollamaFormat: {{
+			model.Transient:     {{status: 503, body: `{"error":"server busy, please try again.  maximum pending requests exceeded"}`}},
+			model.Misconfigured: {{status: 404, body: `{"error":"model 'x' not found"}`}, {status: 400, body: `{"error":"tiny does not support tools"}`}},
+		}},
 		messagesFormat: {anthropicFaults()}, geminiFormat: {geminiFaults()}, converseFormat: {bedrockFaults()},
 	}
 	everyAdapter(t, func(r rig) {
@@ -173,7 +177,7 @@ func TestFaultClasses(t *testing.T) {
 			for want, replies := range table {
 				for _, out := range replies {
 					fault := r.refused(out)
-					if fault.Fault != want || fault.Message == "" || fault.MaybeBilled != (out.status == 0 && want == model.Transient) {
+					if fault.Fault != want || fault.Message == "" || fault.MaybeBilled != (out.status == 0 && want == model.Transient || out.status == 504) {
 						r.Errorf("%d %v %s gave %s (%v), want %s", out.status, out.header, out.body, fault.Fault, fault.MaybeBilled, want)
 					}
 				}
@@ -216,8 +220,9 @@ func TestRecordedReplies(t *testing.T) {
 	wanted := must(schema.Compile(must(schema.Expand("label"))(t)))(t)
 	everyAdapter(t, func(r rig) {
 		for _, c := range cases {
-			// The successes are Chat Completions. Any adapter can meet the refusals, from a gateway.
-			if c.Status == 200 && r.format != chatFormat {
+			// The successes are Chat Completions. Any adapter can meet the refusals, from a gateway,
+			// though Ollama's first tries a longer context or its other API.
+			if c.Status == 200 && r.format != chatFormat || r.format == ollamaFormat && (c.Status == 404 || c.Expect == "fail_row") {
 				continue
 			}
 			response, _, err := r.call(ask("hi"), reply{status: c.Status, header: c.Headers, body: c.Body})

@@ -107,3 +107,13 @@ var converseFormat = &format{
 	signed: signedContent, cacheWrites: 1000,
 	schema: "outputConfig.textFormat.structure.jsonSchema.schema", temperature: "inferenceConfig.temperature", effort: "outputConfig.effort",
 }
+
+var ollamaFormat = &format{
+	answer: `{"message":{"role":"assistant","content":"hello"},"done":true,"done_reason":"STOP","prompt_eval_count":10000,"eval_count":500}`,
+	done:   "stop",
+	stops:  map[string]model.Stop{"length": model.Truncated},
+	call: `{"done":true,"done_reason":"stop","message":{"content":"","thinking":"caf\u00e9 \/",
+		"tool_calls":[{"id":"call_1","function":{"name":"lookup","arguments":` + arguments + `}}]}}`,
+	signed: `"thinking":"caf\u00e9 \/"`,
+	schema: "format", temperature: "options.temperature", effort: "think",
+}

@@ -40,6 +40,8 @@ func TestMain(m *testing.M) {
 	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	os.Setenv("AWS_CONFIG_FILE", os.DevNull)
 	os.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
+	// With this, Azure's sign-in asks only for a service principal in the environment.
+	os.Setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
 	m.Run()
 }
 
@@ -57,7 +59,7 @@ func subjects() []subject {
 		{"chat", "openai", "gpt-5.4", chatFormat, "/chat/completions", "Authorization"},
 		{"responses", "openai", "gpt-5.6-luna", responsesFormat, "/responses", "Authorization"},
 		{"azure", "azure", "gpt-5.4", chatFormat, "/openai/v1/chat/completions", "Api-Key"},
-		{"ollama", "ollama", "llama3", chatFormat, "/v1/chat/completions", "Authorization"},
+		{"ollama", "ollama", "llama3", ollamaFormat, "/api/chat", "Authorization"},
 		{"openrouter", "openrouter", "anthropic/claude-haiku-4.5", chatFormat, "/chat/completions", "Authorization"},
 		{"groq", "groq", "openai/gpt-oss-120b", chatFormat, "/chat/completions", "Authorization"},
 		{"deepseek", "deepseek", "deepseek-chat", chatFormat, "/chat/completions", "Authorization"},
@@ -191,6 +193,10 @@ func newFake(t *testing.T) *fake {
 
 func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
+	if r.URL.Path == "/api/show" {
+		fmt.Fprint(w, `{"model_info":{"general.architecture":"llama","llama.context_length":20000}}`)
+		return
+	}
 	f.mutex.Lock()
 	f.requests = append(f.requests, received{r, string(body)})
 	out := f.reply

@@ -31,7 +31,11 @@ func TestUsualAddresses(t *testing.T) {
 		{openai.Config{Model: "gpt-6-sol", API: "chat"}, "https://api.openai.com/v1/chat/completions", `"Be brief.","prompt_cache_breakpoint"`},
 		{openai.Config{Model: "gpt-4o", API: "chat"}, "https://api.openai.com/v1/chat/completions", `"max_completion_tokens":321}`},
 		{openai.Config{Model: "m", BaseURL: "https://example.com/v1/"}, "https://example.com/v1/chat/completions", `"max_tokens":321`},
-		{openai.Config{Provider: "ollama", Model: "m"}, "http://localhost:11434/v1/chat/completions", `"max_tokens":321`},
+		{openai.Config{Provider: "ollama", Model: "m"}, "http://localhost:11434/api/chat", `"truncate":false,"shift":false,"options":{"num_predict":321}}`},
+		{openai.Config{Provider: "ollama", Model: "m", API: "chat"}, "http://localhost:11434/v1/chat/completions", `"max_tokens":321`},
+		{openai.Config{Provider: "openrouter", Model: "openai/gpt-5.6-luna"}, "https://openrouter.ai/api/v1/chat/completions", `"Be brief.","prompt_cache_breakpoint"`},
+		{openai.Config{Provider: "azure", Model: "gpt-6-sol", BaseURL: azure}, azure + "/openai/v1/chat/completions", `"prompt_cache_options":{"mode":"explicit"}`},
+		{openai.Config{Provider: "azure", Model: "gpt-35-turbo", BaseURL: azure}, azure + "/openai/v1/chat/completions", `"content":"Be brief."`},
 		{openai.Config{Provider: "openrouter", Model: "a/m"}, "https://openrouter.ai/api/v1/chat/completions", `"model":"a/m"`},
 		{openai.Config{Provider: "groq", Model: "m"}, "https://api.groq.com/openai/v1/chat/completions", `"max_completion_tokens":321`},
 		{openai.Config{Provider: "deepseek", Model: "m"}, "https://api.deepseek.com/v1/chat/completions", `"max_tokens":321`},
@@ -136,14 +140,6 @@ func TestTheNameOfTheCapIsLearnt(t *testing.T) {
 	r.contains(after, `"max_completion_tokens":321`)
 }
 
-func TestBedrockFallsBackToASchemaInThePrompt(t *testing.T) {
-	r := newRig(t, subjectNamed("bedrock"))
-	before, after := r.learns(structured(ask("hi")), bedrockError(400, "Validation", "This model doesn't support the outputConfig field."))
-	if !gjson.Get(before, "outputConfig").Exists() || gjson.Get(after, "outputConfig").Exists() || !strings.Contains(gjson.Get(after, "system.0.text").Str, `"label"`) {
-		t.Errorf("sent %s, then %s", before, after)
-	}
-}
-
 func TestStaleThinkingIsDropped(t *testing.T) {
 	const message = "messages.1.content.0: Invalid `signature` in `thinking` block. The block is bound to a different conversation."
 	for name, refusal := range map[string]reply{"anthropic": anthropicError(400, "invalid_request_error", "", message), "bedrock": bedrockError(400, "Validation", message)} {
@@ -186,30 +182,6 @@ func TestACapThatNoRowCouldUseIsTheJobsFault(t *testing.T) {
 	_, err := subjectNamed("responses").open(t, newFake(t).url).Generate(t.Context(), request)
 	if fault := faultOf(t, err); fault.Fault != model.Misconfigured {
 		t.Errorf("a cap of 5 gave %+v", fault)
-	}
-	for said, want := range map[string]model.Fault{
-		"This model's maximum context length is 321 tokens. However, you requested 351 tokens (30 in the messages, 321 in the completion).": model.Misconfigured,
-		"This model's maximum context length is 340 tokens. However, you requested 351 tokens (30 in the messages, 321 in the completion).": model.TooLarge,
-		"This model's maximum context length is 321 tokens. However, your messages resulted in 400 tokens.":                                 model.TooLarge,
-	} {
-		if fault := newRig(t, subjectNamed("chat")).refused(openAIError(400, "", "", said)); fault.Fault != want {
-			t.Errorf("%s gave %s, want %s", said, fault.Fault, want)
-		}
-	}
-}
-
-func TestACutPromptIsNoticed(t *testing.T) {
-	r := newRig(t, subjectNamed("ollama"))
-	for _, c := range []struct {
-		words  int
-		tokens string
-		cut    bool
-	}{{100, "100", false}, {4000, "4200", false}, {4000, "4096", true}, {9000, "2051", true}} {
-		response, _ := r.answered(ask(strings.Repeat("word ", c.words)),
-			`{"choices":[{"message":{"content":"x"}}],"usage":{"completion_tokens":1,"prompt_tokens":`+c.tokens+`}}`)
-		if strings.Contains(response.Warning, "OLLAMA_CONTEXT_LENGTH") != c.cut {
-			t.Errorf("%+v gave the warning %q", c, response.Warning)
-		}
 	}
 }
 

@@ -61,6 +61,9 @@ func (c *Call) Answer(response *model.Response, at time.Time) (record.Record, *F
 	reply := gjson.ParseBytes(response.Raw)
 	if c.wantsLogprobs {
 		logprobs := reply.Get("choices.0.logprobs")
+		if own := reply.Get("logprobs"); own.IsArray() {
+			logprobs = gjson.Parse(`{"content":` + own.Raw + `}`) // Ollama has only the list.
+		}
 		if logprobs.IsObject() {
 			output.Set("logprobs", record.Value(`{"content":`+orNull(logprobs.Get("content"))+`,"refusal":`+orNull(logprobs.Get("refusal"))+`}`))
 		} else if message.Text != "" {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tranche/tranche/model"
 )
 
 //go:generate go run ./refresh
@@ -25,6 +27,8 @@ type Listing struct {
 	Patterns []string `json:"patterns,omitempty"`
 	// Periods are in order of date.
 	Periods []Period `json:"periods"`
+	// Tiers are in order of date too.
+	Tiers []Tier `json:"tiers,omitempty"`
 }
 
 // Period is a price that holds from a day (YYYY-MM-DD in UTC) until the next period.
@@ -55,7 +59,6 @@ var shelves = sync.OnceValue(func() map[string]func() []Listing {
 			})
 		}
 	}
-	all["vertex"] = all["gemini"]
 	return all
 })
 
@@ -70,13 +73,25 @@ func Catalog(at time.Time) []Entry {
 	var entries []Entry
 	for _, provider := range slices.Sorted(maps.Keys(shelves())) {
 		for _, listing := range shelves()[provider]() {
-			entries = append(entries, Entry{provider, listing.Model, listing.ratesAt(at)})
+			entries = append(entries, Entry{provider, listing.Model, listing.ratesAt(provider, at)})
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int {
 		return strings.Compare(a.Provider+" "+a.Model, b.Provider+" "+b.Model)
 	})
 	return entries
+}
+
+var regionalAddress = regexp.MustCompile(`^https://([\w-]+-aiplatform\.googleapis|aiplatform\.\w+\.rep\.googleapis|\w+\.api\.openai)\.com\b`)
+
+// Of returns what a model costs at its address, or nil if that is unknown.
+func Of(traits model.Traits, at time.Time) *Rates {
+	provider, name, _ := strings.Cut(traits.Name, "/")
+	rates := Lookup(provider, name, at)
+	if regionalAddress.MatchString(traits.Address) {
+		return rates.Regional()
+	}
+	return rates
 }
 
 // Lookup returns what a provider charges for a model, or nil if that is unknown.
@@ -96,7 +111,7 @@ func Lookup(provider, model string, at time.Time) *Rates {
 		releaseOf(name),
 	} {
 		if found := slices.IndexFunc(listings, matches); found >= 0 {
-			return listings[found].ratesAt(at)
+			return listings[found].ratesAt(provider, at)
 		}
 	}
 	return nil
@@ -119,12 +134,19 @@ func releaseOf(name string) func(Listing) bool {
 	}
 }
 
-func (l Listing) ratesAt(at time.Time) *Rates {
+func (l Listing) ratesAt(provider string, at time.Time) *Rates {
 	rates, day := l.Periods[0].Rates, at.UTC().Format(time.DateOnly)
 	for _, period := range l.Periods {
 		if period.From <= day {
 			rates = period.Rates
 		}
 	}
+	factors, listed := usualTiers(provider, l.Model), map[string]bool{}
+	for _, tier := range l.Tiers {
+		if tier.From <= day || !listed[tier.Name] {
+			factors[tier.Name], listed[tier.Name] = tier.Factor, true
+		}
+	}
+	rates.tiers = &factors
 	return &rates
 }

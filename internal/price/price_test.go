@@ -123,3 +123,45 @@ func TestNoCallCostsMoreThanItsCeiling(t *testing.T) {
 		}
 	})
 }
+
+func TestTiersRegionsAndReportedCosts(t *testing.T) {
+	of := func(name, address string) *price.Rates {
+		return price.Of(model.Traits{Name: name, Address: address}, day("2026-12-15"))
+	}
+	in := func(tier string) model.Usage { return model.Usage{InputTokens: 1000, OutputTokens: 100, Tier: tier} }
+	asking := func(name, value string) model.Params {
+		return model.Params{Extra: map[string]json.RawMessage{name: json.RawMessage(value)}}
+	}
+	const gptCost, flashCost = 1000*2.5 + 100*15, 1000*1.5 + 100*9
+	gpt, own := of("openai/gpt-5.4", "https://api.openai.com/v1"), &price.Rates{Input: price.Dollar}
+	europe := of("vertex/gemini-3.5-flash", "https://europe-west4-aiplatform.googleapis.com")
+	reported := model.Usage{InputTokens: 1000, CacheReadTokens: 1000, Tier: "flex", CostUSD: new(0.25)}
+	for name, c := range map[string]struct {
+		got        price.USD
+		millionths float64
+	}{
+		"priority":          {gpt.Cost(in("priority")), gptCost * 2},
+		"the model's own":   {of("azure/gpt-5.5", "").Cost(in("priority")), (1000*5 + 100*30) * 2.5},
+		"flex":              {gpt.Cost(in("flex")), gptCost / 2},
+		"long":              {gpt.Cost(model.Usage{InputTokens: 300_000, Tier: "flex"}), 300_000 * 2.5},
+		"unknown":           {gpt.Cost(in("scale")), gptCost},
+		"in a batch":        {gpt.Batch().Cost(in("flex")), gptCost / 2},
+		"two at once":       {of("anthropic/claude-opus-5-5", "").Cost(in("fast+us")), (1000*4 + 100*20) * 2.2},
+		"the user's price":  {own.Cost(in("flex")), 1000},
+		"reserved":          {gpt.For(asking("service_tier", `"fast"`)).Ceiling(1000, 100), gptCost * 2},
+		"not promised":      {gpt.For(asking("service_tier", `"flex"`)).Ceiling(1000, 100), gptCost},
+		"Bedrock's":         {of("bedrock/amazon.nova-pro-v1:0", "").For(asking("serviceTier", `{"type":"priority"}`)).Ceiling(1000, 0), 1000 * 0.8 * 1.75},
+		"global":            {of("vertex/gemini-3.5-flash", "https://aiplatform.googleapis.com").Cost(in("")), flashCost},
+		"regional, once":    {europe.Regional().Cost(in("")), flashCost * 1.1},
+		"regional priority": {europe.Cost(in("priority")), flashCost * 1.1 * 1.8},
+		"before Gemini 3":   {of("vertex/gemini-2.5-pro", "https://us-central1-aiplatform.googleapis.com").Cost(in("")), 1000*1.25 + 100*10},
+		"OpenAI's regions":  {of("openai/gpt-5.4", "https://eu.api.openai.com/v1").Cost(in("")), gptCost * 1.1},
+		"reported":          {gpt.Cost(reported), 250_000},
+		"its saving":        {gpt.CacheSaving(reported), 1000 * (2.5 - 0.25) / 2},
+		"no number":         {own.Cost(model.Usage{InputTokens: 1000, CostUSD: new(math.NaN())}), 1000},
+	} {
+		if c.got != price.USD(math.Round(c.millionths*1000)) {
+			t.Errorf("%s: got %d billionths, want %v millionths", name, c.got, c.millionths)
+		}
+	}
+}

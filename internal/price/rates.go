@@ -1,6 +1,7 @@
 package price
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/tranche/tranche/model"
@@ -21,10 +22,24 @@ type Rates struct {
 	// Long, if set, prices the whole of a call with more than LongAbove input tokens.
 	LongAbove int64  `json:"long_above,omitempty"`
 	Long      *Rates `json:"long,omitempty"`
+	// tiers is nil in a user's own price, which already is that of the user's tier.
+	tiers *tiers
 }
 
-// Cost is the price of one call's usage.
+// Reported returns the cost that a server reported with the usage, if it did.
+func Reported(usage model.Usage) (USD, bool) {
+	if usage.CostUSD == nil || !(*usage.CostUSD >= 0) {
+		return 0, false
+	}
+	return USD(math.Round(min(*usage.CostUSD, mostUSD.Dollars()) * float64(Dollar))), true
+}
+
+// Cost is the price of one call's usage: what the server reported, or else what its tier costs.
 func (r *Rates) Cost(usage model.Usage) USD {
+	if reported, ok := Reported(usage); ok {
+		return reported
+	}
+	r = r.inTier(usage.Tier)
 	for r.Long != nil && usage.InputTokens > r.LongAbove {
 		r = r.Long
 	}
@@ -44,14 +59,12 @@ func (r *Rates) Ceiling(input, output int64) USD {
 	return most
 }
 
-// CacheSaving is what caching saved against plain input. It is negative when
-// writes cost more than reads saved.
+// CacheSaving is what caching saved against plain input, at the rates of the
+// call's tier. It is negative when writes cost more than reads saved.
 func (r *Rates) CacheSaving(usage model.Usage) USD {
-	return r.Cost(model.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens}) - r.Cost(usage)
+	usage.CostUSD = nil
+	return r.Cost(model.Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens, Tier: usage.Tier}) - r.Cost(usage)
 }
-
-// For returns the highest rates at which a request with these parameters can be billed. Unknown rates stay nil.
-func (r *Rates) For(model.Params) *Rates { return r }
 
 // Batch returns the rates of a provider's batch API, which are half. Unknown rates stay nil.
 func (r *Rates) Batch() *Rates {
@@ -59,7 +72,8 @@ func (r *Rates) Batch() *Rates {
 		return nil
 	}
 	half := func(rate USD) USD { return rate - rate/2 }
-	return &Rates{half(r.Input), half(r.Output), half(r.CacheRead), half(r.CacheWrite), r.LongAbove, r.Long.Batch()}
+	// The discount does not stack with that of a tier.
+	return &Rates{half(r.Input), half(r.Output), half(r.CacheRead), half(r.CacheWrite), r.LongAbove, r.Long.Batch(), r.tiers.without("flex")}
 }
 
 // tally is a 128-bit sum of rates times tokens.

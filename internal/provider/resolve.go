@@ -92,7 +92,11 @@ func resolve(profile config.Profile, explain func(error) error) (*config.Target,
 		return nil, err
 	}
 	if target.Rates == nil && billedByVendor(provider, profile, target.Traits.Address) {
-		target.Rates = price.Lookup(provider.Name, profile.Model, time.Now())
+		target.Rates = price.Of(target.Traits, time.Now())
+		// A gateway's address does not show the region.
+		if provider.Name == "vertex" && preset.VertexLocation(profile.Location) != "global" {
+			target.Rates = target.Rates.Regional()
+		}
 	}
 	target.Open = func(ctx context.Context) (model.Model, error) {
 		_, key := preset.Env(profile.APIKeyEnv)

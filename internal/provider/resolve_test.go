@@ -122,6 +122,8 @@ func TestPrices(t *testing.T) {
 		{config.Profile{Provider: "azure", Model: "gpt-4o-mini", BaseURL: "https://mine.openai.azure.com"}, "", 15},
 		{config.Profile{Provider: "bedrock", Model: "us.anthropic.claude-haiku-4-5-20251001-v1:0"}, "", 110},
 		{config.Profile{Provider: "vertex", Model: "gemini-2.5-pro", Location: "eu"}, "", 125},
+		{config.Profile{Provider: "vertex", Model: "gemini-3.5-flash", Location: "eu"}, "", 165},
+		{config.Profile{Provider: "vertex", Model: "gemini-3.5-flash", Location: "eu"}, "GOOGLE_VERTEX_BASE_URL=https://gateway.example.com", 165},
 		{config.Profile{Provider: "openai", Model: "novel"}, "", -1},
 		{config.Profile{Provider: "ollama", Model: "llama3"}, "", -1},
 		{config.Profile{Provider: "openai", Model: "gpt-4o-mini", Price: &config.Price{Input: &two, Output: &three}}, "", 200},

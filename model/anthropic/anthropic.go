@@ -15,6 +15,8 @@ import (
 	"github.com/tranche/tranche/internal/provider/preset"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/batch"
+	"github.com/tranche/tranche/model/internal/family"
+	"github.com/tranche/tranche/model/internal/learn"
 	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
@@ -47,11 +49,13 @@ func (c Config) locate() (model.Traits, *url.URL, error) {
 	}
 	// The SDK adds /v1, which people often write out of habit.
 	base.Path = strings.TrimSuffix(base.Path, "/v1")
-	return model.Traits{
-		Name: "anthropic/" + c.Model, Address: preset.Address(base), WarmsCache: true, HiddenTokens: 2048,
+	traits := model.Traits{
+		Name: "anthropic/" + c.Model, Address: preset.Address(base), WarmsCache: true, CacheReadsUnmetered: true, HiddenTokens: 2048,
 		// The limits are on base64, which is a third larger. A page is an image and its text.
 		Media: wire.Media(7_500_000, 24_000_000), ImageTokens: 5000, PageTokens: 16_000,
-	}, base, nil
+	}
+	family.Describe(&traits, c.Model)
+	return traits, base, nil
 }
 
 // New returns the model, or an error that names what is missing.
@@ -106,15 +110,18 @@ type adapter struct {
 	model    string
 	messages sdk.MessageService
 	formats  subset.Cache
-	stale    wire.StaleTurns
+	server   learn.Server
 	service  batch.Service
 }
 
 func (a *adapter) Traits() model.Traits { return a.traits }
 
 func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
-	request = a.stale.Without(request)
-	edits, call, err := a.prepare(request)
+	return a.server.Generate(ctx, request, a.send)
+}
+
+func (a *adapter) send(ctx context.Context, request *model.Request) (*model.Response, error) {
+	format, edits, call, err := a.prepare(request)
 	if err != nil {
 		return nil, err
 	}
@@ -123,20 +130,22 @@ func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.
 		return nil, err
 	}
 	response, err := a.read(request, &reply)
-	if fault, ok := errors.AsType[*model.Error](err); ok {
-		a.stale.Learn(request, fault)
-	}
+	a.formats.Settle(request, format, response, err)
 	return response, err
 }
 
-// prepare returns the SDK's call for a request, and the edits to what that writes.
-func (a *adapter) prepare(request *model.Request) (wire.Edits, func(context.Context) error, error) {
+// prepare returns a request's format, the SDK's call for it, and the edits to what that writes.
+func (a *adapter) prepare(request *model.Request) (subset.Format, wire.Edits, func(context.Context) error, error) {
 	format, err := a.formats.Prepare(request, &a.traits)
 	if err != nil {
-		return wire.Edits{}, nil, err
+		return format, wire.Edits{}, nil, err
 	}
 	params, edits := a.params(request, format)
-	return edits, func(ctx context.Context) error {
+	if request.Stream {
+		edits.Set("stream", "true")
+		edits.Stream = stream
+	}
+	return format, edits, func(ctx context.Context) error {
 		_, err := a.messages.New(ctx, params)
 		return err
 	}, nil

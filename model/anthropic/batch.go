@@ -43,7 +43,7 @@ func (a *adapter) BatchAPI() batchapi.API {
 func (b *batches) Limits() batchapi.Limits { return b.shape.Limits }
 
 func (b *batches) Encode(id string, request *model.Request) ([]byte, error) {
-	return b.shape.SDKLine(id, request, b.adapter.prepare)
+	return b.shape.SDKLine(id, b.adapter.server.ForBatch(request), b.adapter.prepare)
 }
 
 func (b *batches) Submit(ctx context.Context, token string, lines iter.Seq2[[]byte, error]) (batchapi.Status, error) {

@@ -88,14 +88,14 @@ func (a *adapter) turn(message *model.Message, path string, edits *wire.Edits) s
 		blocks = append(blocks, sdk.NewToolResultBlock(wire.PlainID(result.CallID), wire.NonEmpty(result.Text), result.IsError))
 	}
 	for _, file := range message.Attachments {
-		if data := base64.StdEncoding.EncodeToString(file.Data); file.MediaType == "application/pdf" {
+		if data := base64.StdEncoding.EncodeToString(edits.Bytes(file.Data)); file.MediaType == "application/pdf" {
 			blocks = append(blocks, sdk.NewDocumentBlock(sdk.Base64PDFSourceParam{Data: data}))
 		} else {
 			blocks = append(blocks, sdk.NewImageBlockBase64(file.MediaType, data))
 		}
 	}
 	if strings.TrimSpace(message.Text) != "" || len(blocks) == 0 {
-		blocks = append(blocks, sdk.NewTextBlock(wire.NonEmpty(message.Text)))
+		blocks = append(blocks, sdk.NewTextBlock(edits.Text(wire.NonEmpty(message.Text))))
 	}
 	return sdk.NewUserMessage(blocks...)
 }

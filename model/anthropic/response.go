@@ -13,8 +13,8 @@ func (a *adapter) read(request *model.Request, reply *wire.Reply) (*model.Respon
 		return nil, fault
 	}
 	usage := root.Get("usage")
-	response := reply.Response(wire.UsageBesideCache(usage.Get("input_tokens"), usage.Get("output_tokens"),
-		usage.Get("cache_read_input_tokens"), usage.Get("cache_creation_input_tokens")))
+	counts := wire.UsageBesideCache(usage.Get("input_tokens"), usage.Get("output_tokens"), usage.Get("cache_read_input_tokens"), usage.Get("cache_creation_input_tokens"))
+	response := reply.Response(reply.Billed(counts, usage, usage.Get("service_tier").Str, usage.Get("speed").Str, usage.Get("inference_geo").Str))
 	content, reason := root.Get("content"), root.Get("stop_reason").Str
 	if root.Get("error").IsObject() {
 		return nil, reply.Failure(root, response.Usage)

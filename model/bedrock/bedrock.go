@@ -20,6 +20,8 @@ import (
 
 	"github.com/tranche/tranche/internal/provider/preset"
 	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/internal/family"
+	"github.com/tranche/tranche/model/internal/learn"
 	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
@@ -69,10 +71,12 @@ func (c Config) locate() (model.Traits, *url.URL, error) {
 	}
 	// Other models refuse a cache point.
 	caches := regexp.MustCompile(`amazon\.nova-|anthropic\.claude-(3-7|3-5-haiku|[a-z]{4,}-\d)`).MatchString(c.Model)
-	return model.Traits{
+	traits := model.Traits{
 		Name: "bedrock/" + c.Model, Address: preset.Address(base), WarmsCache: caches, CapUsesRateLimit: true, HiddenTokens: 2048,
 		Media: wire.Media(3_750_000, 4_500_000), ImageTokens: 17_000, PageTokens: 20_000,
-	}, base, nil
+	}
+	family.Describe(&traits, c.Model)
+	return traits, base, nil
 }
 
 // New returns the model, or an error that names what is missing. Without a key it looks for credentials.
@@ -106,9 +110,16 @@ func New(ctx context.Context, config Config) (model.Model, error) {
 			options.BaseEndpoint = aws.String(base.String())
 		}
 	})
-	a.schemaRefused.Store(!strings.Contains(config.Model, "anthropic.claude") || !subset.ClaudeTakesSchema(config.Model))
+	claude := strings.Contains(config.Model, "anthropic.claude")
+	a.server.StreamsApart = true
+	// An application's inference profile does not show its model.
+	a.cites = claude || strings.Contains(config.Model, "application-inference-profile")
+	takesSchema := claude && subset.ClaudeTakesSchema(config.Model)
 	a.formats.Plan = func(schema string) subset.Format {
-		return subset.Format{Wire: subset.Anthropic().Reduce(schema), Note: subset.Note(schema)}
+		if reduced := subset.Anthropic().Reduce(schema); takesSchema && reduced != "" {
+			return subset.Format{Wire: reduced}
+		}
+		return subset.Format{Note: subset.Note(schema)}
 	}
 	return a, nil
 }
@@ -147,50 +158,62 @@ type adapter struct {
 	credentials aws.CredentialsProvider
 	header      http.Header
 	formats     subset.Cache
-	stale       wire.StaleTurns
-	// schemaRefused is set once the model is known to lack structured output.
-	schemaRefused atomic.Bool
+	server      learn.Server
+	// cites is set for models that see a PDF's pages only with citations on, and else read just its text layer.
+	cites            bool
+	citationsRefused atomic.Bool
 }
 
 func (a *adapter) Traits() model.Traits { return a.traits }
 
 func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
+	return a.server.Generate(ctx, request, a.send)
+}
+
+func (a *adapter) send(ctx context.Context, request *model.Request) (*model.Response, error) {
 	format, err := a.formats.Prepare(request, &a.traits)
 	if err != nil {
 		return nil, err
 	}
-	if a.schemaRefused.Load() {
-		format.Wire = ""
-	} else if format.Wire != "" {
-		format.Note = ""
+	needsCitations := a.cites && hasPDF(request)
+	cite := needsCitations && !a.citationsRefused.Load()
+	if cite && format.Wire != "" {
+		// Claude takes no output schema beside citations.
+		format = subset.Format{Note: subset.Note(string(request.Schema))}
 	}
-	if a.credentials != nil {
-		if _, err := a.credentials.Retrieve(ctx); err != nil {
-			return nil, wire.SignInFault(ctx, err)
-		}
-	}
-	request = a.stale.Without(request)
-	input, edits := a.input(request, format)
-	reply, err := wire.Exchange(ctx, wire.Edits{Header: a.header}, func(ctx context.Context) error {
-		_, err := a.client.Converse(ctx, input, bedrockruntime.WithAPIOptions(beforeSigning(edits)))
-		return err
-	})
+	reply, err := a.converse(ctx, request, format, cite)
 	if err != nil {
 		return nil, err
 	}
-	root, fault := reply.JSON()
-	if fault == nil {
-		return a.read(request, &reply, root)
-	}
-	a.stale.Learn(request, fault)
-	// Which models take a schema changes often. The next call puts it in the prompt.
-	if format.Wire != "" && fault.Fault == model.Misconfigured && refusesSchemas(fault.Message) {
-		a.schemaRefused.Store(true)
+	response, err := a.read(request, &reply)
+	if fault, ok := errors.AsType[*model.Error](err); ok && cite && fault.Status == http.StatusBadRequest && strings.Contains(strings.ToLower(fault.Message), "citation") {
+		a.citationsRefused.Store(true)
 		fault.Fault = model.Transient
 	}
-	return nil, fault
+	if err == nil && needsCitations && !cite {
+		response.Warning = a.traits.Name + " takes no citations, so it may read only the text layer of a PDF, and nothing of a scan"
+	}
+	a.formats.Settle(request, format, response, err)
+	return response, err
 }
 
-func refusesSchemas(message string) bool {
-	return regexp.MustCompile(`(?i)support (the )?(outputConfig|structured output)|output_config(\.format)?: extra inputs`).MatchString(message)
+func (a *adapter) converse(ctx context.Context, request *model.Request, format subset.Format, cite bool) (wire.Reply, error) {
+	if a.credentials != nil {
+		if _, err := a.credentials.Retrieve(ctx); err != nil {
+			return wire.Reply{}, wire.SignInFault(ctx, err)
+		}
+	}
+	input, edits := a.input(request, format, cite)
+	edit, afterSigning := bedrockruntime.WithAPIOptions(beforeSigning(edits)), wire.Edits{Header: a.header}
+	if request.Stream {
+		afterSigning.Stream = stream
+	}
+	return wire.Exchange(ctx, afterSigning, func(ctx context.Context) (err error) {
+		if request.Stream {
+			_, err = a.client.ConverseStream(ctx, streamed(input), edit)
+		} else {
+			_, err = a.client.Converse(ctx, input, edit)
+		}
+		return err
+	})
 }

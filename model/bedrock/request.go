@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,7 +25,7 @@ import (
 // Converse cannot forbid tool calls, and needs the tools while earlier turns use them.
 const noToolCalls = "Answer now, without calling a tool."
 
-func (a *adapter) input(request *model.Request, format subset.Format) (*bedrockruntime.ConverseInput, *wire.Edits) {
+func (a *adapter) input(request *model.Request, format subset.Format, cite bool) (*bedrockruntime.ConverseInput, *wire.Edits) {
 	input := &bedrockruntime.ConverseInput{ModelId: &a.model, InferenceConfig: &types.InferenceConfiguration{}}
 	edits := &wire.Edits{ExtraOf: request}
 	cachePoint := types.CachePointBlock{Type: types.CachePointTypeDefault}
@@ -39,7 +40,7 @@ func (a *adapter) input(request *model.Request, format subset.Format) (*bedrockr
 		if message := &request.Messages[i]; message.Role == model.Assistant {
 			turn.Role, turn.Content = types.ConversationRoleAssistant, a.assistantBlocks(message, fmt.Sprintf("messages.%d.content", i), edits)
 		} else {
-			turn.Content = userBlocks(message, i)
+			turn.Content = userBlocks(message, i, cite, edits)
 		}
 		if last := i == len(request.Messages)-1 && len(request.Tools) > 0; last && request.NoToolCalls {
 			turn.Content = append(turn.Content, textBlock(noToolCalls))
@@ -100,7 +101,13 @@ func (a *adapter) assistantBlocks(message *model.Message, path string, edits *wi
 	return blocks
 }
 
-func userBlocks(message *model.Message, turn int) []types.ContentBlock {
+func hasPDF(request *model.Request) bool {
+	return slices.ContainsFunc(request.Messages, func(message model.Message) bool {
+		return slices.ContainsFunc(message.Attachments, func(file model.Attachment) bool { return file.MediaType == "application/pdf" })
+	})
+}
+
+func userBlocks(message *model.Message, turn int, cite bool, edits *wire.Edits) []types.ContentBlock {
 	var blocks []types.ContentBlock
 	for _, result := range message.ToolResults {
 		// Only some models take a status, so an error is told in words.
@@ -112,19 +119,23 @@ func userBlocks(message *model.Message, turn int) []types.ContentBlock {
 	for i, file := range message.Attachments {
 		if kind, image := strings.CutPrefix(file.MediaType, "image/"); image {
 			blocks = append(blocks, &types.ContentBlockMemberImage{Value: types.ImageBlock{
-				Format: types.ImageFormat(kind), Source: &types.ImageSourceMemberBytes{Value: file.Data},
+				Format: types.ImageFormat(kind), Source: &types.ImageSourceMemberBytes{Value: edits.Bytes(file.Data)},
 			}})
 			continue
 		}
 		// A name must be unique and of few characters, and the model reads it as part of the prompt.
-		blocks = append(blocks, &types.ContentBlockMemberDocument{Value: types.DocumentBlock{
+		pdf := types.DocumentBlock{
 			Name: aws.String(fmt.Sprintf("document %d-%d", turn+1, i+1)), Format: types.DocumentFormatPdf,
-			Source: &types.DocumentSourceMemberBytes{Value: file.Data},
-		}})
+			Source: &types.DocumentSourceMemberBytes{Value: edits.Bytes(file.Data)},
+		}
+		if cite {
+			pdf.Citations = &types.CitationsConfig{Enabled: aws.Bool(true)}
+		}
+		blocks = append(blocks, &types.ContentBlockMemberDocument{Value: pdf})
 	}
 	// A document needs text beside it.
 	if wire.SaysSomething(message) {
-		blocks = append(blocks, textBlock(message.Text))
+		blocks = append(blocks, textBlock(edits.Text(wire.NonEmpty(message.Text))))
 	}
 	return blocks
 }
@@ -138,7 +149,7 @@ func beforeSigning(edits *wire.Edits) func(*middleware.Stack) error {
 		if !ok {
 			return out, metadata, errors.New("the request is not one of HTTP")
 		}
-		body, err := edits.Apply(request.GetStream())
+		body, err := edits.Apply(request.GetStream(), request.ContentLength)
 		if err == nil {
 			request, err = request.SetStream(bytes.NewReader(body))
 		}

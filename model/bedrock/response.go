@@ -3,16 +3,21 @@ package bedrock
 import (
 	"cmp"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
-func (a *adapter) read(request *model.Request, reply *wire.Reply, root gjson.Result) (*model.Response, error) {
+func (a *adapter) read(request *model.Request, reply *wire.Reply) (*model.Response, error) {
+	root, fault := reply.JSON()
+	if fault != nil {
+		return nil, fault
+	}
+	if root.Get("error").IsObject() {
+		return nil, reply.Refusal(root)
+	}
 	usage := root.Get("usage")
-	response := reply.Response(wire.UsageBesideCache(usage.Get("inputTokens"), usage.Get("outputTokens"),
-		usage.Get("cacheReadInputTokens"), usage.Get("cacheWriteInputTokens")))
+	counts := wire.UsageBesideCache(usage.Get("inputTokens"), usage.Get("outputTokens"), usage.Get("cacheReadInputTokens"), usage.Get("cacheWriteInputTokens"))
+	response := reply.Response(reply.Billed(counts, usage, root.Get("serviceTier.type").Str))
 	content, reason := root.Get("output.message.content"), root.Get("stopReason").Str
 	if reason == "" && !content.Get("0").Exists() {
 		return nil, reply.Empty(response.Usage)
@@ -23,6 +28,9 @@ func (a *adapter) read(request *model.Request, reply *wire.Reply, root gjson.Res
 	for _, block := range content.Array() {
 		reasoned = reasoned || block.Get("reasoningContent").Exists()
 		turn.Text += block.Get("text").Str
+		for _, cited := range block.Get("citationsContent.content.#.text").Array() {
+			turn.Text += cited.Str
+		}
 		if call := block.Get("toolUse"); call.Exists() {
 			turn.ToolCalls = append(turn.ToolCalls, model.ToolCall{
 				ID: wire.CallID(call.Get("toolUseId").Str, request, turn), Name: call.Get("name").Str, Arguments: cmp.Or(call.Get("input").Raw, "{}"),

@@ -2,7 +2,6 @@
 package gemini
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,8 @@ import (
 
 	"github.com/tranche/tranche/internal/provider/preset"
 	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/internal/family"
+	"github.com/tranche/tranche/model/internal/learn"
 	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
@@ -60,10 +61,7 @@ func (c Config) provider() preset.Provider {
 	return provider
 }
 
-func (c Config) location() string {
-	_, location := preset.Env("GOOGLE_CLOUD_LOCATION", "GOOGLE_CLOUD_REGION")
-	return cmp.Or(c.Location, location, "global")
-}
+func (c Config) location() string { return preset.VertexLocation(c.Location) }
 
 func (c Config) locate() (model.Traits, *url.URL, error) {
 	if c.Model == "" {
@@ -87,6 +85,7 @@ func (c Config) locate() (model.Traits, *url.URL, error) {
 		Media: wire.Media(14_000_000, 14_000_000), ImageTokens: 8000, PageTokens: 12_000,
 	}
 	delete(traits.Media, "image/gif")
+	family.Describe(&traits, c.Model)
 	return traits, base, nil
 }
 
@@ -97,6 +96,7 @@ func New(ctx context.Context, config Config) (model.Model, error) {
 		return nil, err
 	}
 	a := &adapter{traits: traits, model: config.Model, beforeThree: traits.SchemaBlocksTools, vertex: config.Vertex, base: base}
+	a.server.StreamsApart = true
 	a.client = wire.NewClient(config.HTTPClient, base)
 	if a.signIn, err = config.signIn(ctx); err != nil {
 		return nil, err
@@ -139,12 +139,17 @@ type adapter struct {
 	signIn      signIn
 	models      *genai.Models
 	formats     subset.Cache
+	server      learn.Server
 }
 
 func (a *adapter) Traits() model.Traits { return a.traits }
 
 func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
-	edits, call, err := a.prepare(request)
+	return a.server.Generate(ctx, request, a.send)
+}
+
+func (a *adapter) send(ctx context.Context, request *model.Request) (*model.Response, error) {
+	format, edits, call, err := a.prepare(request)
 	if err != nil {
 		return nil, err
 	}
@@ -155,19 +160,30 @@ func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.
 	if err != nil {
 		return nil, err
 	}
-	return a.read(request, &reply)
+	response, err := a.read(request, &reply)
+	a.formats.Settle(request, format, response, err)
+	return response, err
 }
 
-// prepare returns the SDK's call for a request, and the edits to what that writes.
-func (a *adapter) prepare(request *model.Request) (wire.Edits, func(context.Context) error, error) {
+// prepare returns a request's format, the SDK's call for it, and the edits to what that writes.
+func (a *adapter) prepare(request *model.Request) (subset.Format, wire.Edits, func(context.Context) error, error) {
 	format, err := a.formats.Prepare(request, &a.traits)
 	if err != nil {
-		return wire.Edits{}, nil, err
+		return format, wire.Edits{}, nil, err
 	}
 	edits := wire.Edits{ExtraOf: request}
 	contents, settings := a.contents(request, &edits), a.settings(request, format, &edits)
-	return edits, func(ctx context.Context) error {
-		_, err := a.models.GenerateContent(ctx, a.model, contents, settings)
+	if request.Stream {
+		edits.Stream = stream
+	}
+	return format, edits, func(ctx context.Context) (err error) {
+		if !request.Stream {
+			_, err = a.models.GenerateContent(ctx, a.model, contents, settings)
+			return err
+		}
+		for _, err = range a.models.GenerateContentStream(ctx, a.model, contents, settings) {
+			break
+		}
 		return err
 	}, nil
 }

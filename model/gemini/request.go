@@ -11,6 +11,7 @@ import (
 	"google.golang.org/genai"
 
 	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/internal/learn"
 	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
@@ -25,7 +26,7 @@ func (a *adapter) contents(request *model.Request, edits *wire.Edits) []*genai.C
 	for i := range request.Messages {
 		message, path := &request.Messages[i], fmt.Sprintf("contents.%d.parts", i)
 		if message.Role != model.Assistant {
-			contents = append(contents, genai.NewContentFromParts(userParts(message, issued), genai.RoleUser))
+			contents = append(contents, genai.NewContentFromParts(userParts(message, issued, edits), genai.RoleUser))
 			continue
 		}
 		native := wire.NativeTurn(message, a.traits.Name)
@@ -50,7 +51,7 @@ func (a *adapter) contents(request *model.Request, edits *wire.Edits) []*genai.C
 	return contents
 }
 
-func userParts(message *model.Message, issued []gjson.Result) []*genai.Part {
+func userParts(message *model.Message, issued []gjson.Result, edits *wire.Edits) []*genai.Part {
 	var parts []*genai.Part
 	for _, result := range message.ToolResults {
 		field := "output"
@@ -64,10 +65,10 @@ func userParts(message *model.Message, issued []gjson.Result) []*genai.Part {
 		parts = append(parts, part)
 	}
 	for _, file := range message.Attachments {
-		parts = append(parts, genai.NewPartFromBytes(file.Data, file.MediaType))
+		parts = append(parts, genai.NewPartFromBytes(edits.Bytes(file.Data), file.MediaType))
 	}
 	if message.Text != "" || len(parts) == 0 {
-		parts = append(parts, genai.NewPartFromText(wire.NonEmpty(message.Text)))
+		parts = append(parts, genai.NewPartFromText(edits.Text(wire.NonEmpty(message.Text))))
 	}
 	return parts
 }
@@ -82,7 +83,8 @@ func (a *adapter) settings(request *model.Request, format subset.Format, edits *
 			format, wantsJSON = subset.Format{Note: subset.Note(string(request.Schema))}, false
 		}
 	}
-	if wantsJSON {
+	// A model that refused the schema may refuse JSON mode too.
+	if wantsJSON && format.Warning == "" {
 		settings.ResponseMIMEType = "application/json"
 	}
 	if format.Wire != "" {
@@ -107,10 +109,24 @@ func (a *adapter) settings(request *model.Request, format subset.Format, edits *
 	}
 	if effort := request.Params.ReasoningEffort; effort != "" {
 		settings.ThinkingConfig = &genai.ThinkingConfig{ThinkingLevel: genai.ThinkingLevel(strings.ToUpper(effort))}
-		budget, known := map[string]int32{"none": 0, "minimal": 512, "low": 1024, "medium": 8192, "high": 24_576}[effort]
+		budget, known := map[string]int{"none": 0, "minimal": 512, "low": 1024, "medium": 8192, "high": 24_576}[effort]
 		if known && a.beforeThree {
-			settings.ThinkingConfig = &genai.ThinkingConfig{ThinkingBudget: &budget}
+			settings.ThinkingConfig = a.thinking(budget, request.MaxOutputTokens)
 		}
 	}
 	return settings
+}
+
+// thinking returns a budget that leaves room under the cap for an answer, and that the model takes.
+func (a *adapter) thinking(budget, outputCap int) *genai.ThinkingConfig {
+	if outputCap > 0 {
+		budget = min(budget, learn.ThinkingRoom(outputCap))
+	}
+	switch {
+	case strings.Contains(a.model, "-lite") && budget < 512:
+		budget = 0
+	case strings.Contains(a.model, "-pro") && budget > 0 && budget < 128:
+		return nil
+	}
+	return &genai.ThinkingConfig{ThinkingBudget: new(int32(budget))}
 }

@@ -15,7 +15,9 @@ func (a *adapter) read(request *model.Request, reply *wire.Reply) (*model.Respon
 	if fault != nil {
 		return nil, fault
 	}
-	response, candidate := reply.Response(readUsage(root.Get("usageMetadata"))), root.Get("candidates.0")
+	usage, candidate := root.Get("usageMetadata"), root.Get("candidates.0")
+	tier := cmp.Or(wire.Tier(usage.Get("trafficType").Str), usage.Get("serviceTier").Str, reply.Header.Get("X-Gemini-Service-Tier"))
+	response := reply.Response(reply.Billed(readUsage(usage), usage, tier))
 	if root.Get("error").IsObject() {
 		return nil, reply.Failure(root, response.Usage)
 	}

@@ -32,11 +32,14 @@ type batches struct {
 
 // BatchAPI is found by batchapi.Of.
 func (a *adapter) BatchAPI() batchapi.API {
-	b := &batches{adapter: a, service: batch.Service{Client: a.client, Base: a.root(), Header: a.header}, endpoint: "/v1" + a.operation()}
+	b := &batches{adapter: a, service: batch.Service{Client: a.client, Base: a.root(a.apiVersion), Header: a.header}, endpoint: "/v1" + a.api.operation()}
+	if a.signIn != nil {
+		b.service.Bearer = a.signIn.token
+	}
 	b.shape = batch.Shape{
 		// A file holds 200 MB, and each line grows by its token.
 		Limits:  batchapi.Limits{Requests: 50_000, Bytes: 195_000_000, Window: 24 * time.Hour, KeepsPartial: true},
-		IDField: "custom_id", BodyPrefix: `"method":"POST","url":"` + b.endpoint + `","body":`,
+		IDField: "custom_id", BodyPrefix: bodyPrefix(a.api),
 	}
 	switch a.provider.Name {
 	case "openai":
@@ -49,14 +52,24 @@ func (a *adapter) BatchAPI() batchapi.API {
 	return b
 }
 
+func bodyPrefix(api api) string { return `"method":"POST","url":"/v1` + api.operation() + `","body":` }
+
 func (b *batches) Limits() batchapi.Limits { return b.shape.Limits }
 
 func (b *batches) Encode(id string, request *model.Request) ([]byte, error) {
-	body, err := b.adapter.encode(request, b.adapter.completionCap.Load())
+	a, shape := b.adapter, b.shape
+	request = a.learnt.ForBatch(request)
+	how := a.manner(request)
+	// Elsewhere, a submission names one API for all of its lines.
+	if a.provider.Name != "azure" {
+		how.api = a.api
+	}
+	shape.BodyPrefix = bodyPrefix(how.api)
+	body, _, err := a.encode(request, how)
 	if err != nil {
 		return nil, err
 	}
-	return b.shape.Line(id, request, body)
+	return shape.Line(id, request, body)
 }
 
 func (b *batches) Submit(ctx context.Context, token string, lines iter.Seq2[[]byte, error]) (batchapi.Status, error) {
@@ -202,5 +215,9 @@ func (b *batches) decode(request *model.Request, file *wire.Reply, line gjson.Re
 			return batchapi.Result{Err: fault}
 		}
 	}
-	return batch.Outcome(b.adapter.decode(request, file.Inner(cmp.Or(status, http.StatusOK), body.Raw)))
+	api := b.adapter.api
+	if body.Get("object").Str == "response" {
+		api = responsesAPI
+	}
+	return batch.Outcome(b.adapter.decode(request, file.Inner(cmp.Or(status, http.StatusOK), body.Raw), api))
 }

@@ -21,7 +21,13 @@ type body struct {
 
 // newBody opens the request's object, with room for all of it.
 func (a *adapter) newBody(request *model.Request, format subset.Format) body {
-	size := int(textSize(request, func(text string) int { return len(text) + len(text)/16 + 32 }))
+	size := 0
+	for text := range wire.Texts(request) {
+		size += len(text) + len(text)/16 + 32
+	}
+	for _, extra := range request.Params.Extra {
+		size += len(extra) + 32
+	}
 	for i := range request.Messages {
 		for _, file := range request.Messages[i].Attachments {
 			size += base64.StdEncoding.EncodedLen(len(file.Data)) + 200
@@ -94,23 +100,48 @@ func (b *body) function(tool model.Tool) *body {
 	return b.raw(`,"parameters":`).raw(string(wire.Parameters(tool)))
 }
 
-// finish writes what both APIs name alike, and closes the request.
-func (b *body) finish(request *model.Request, cacheMark string) []byte {
+// routing writes what OpenRouter needs to know before it chooses a vendor.
+func (b *body) routing(request *model.Request) {
+	// It would otherwise cut the middle out of a prompt that a small context cannot hold.
+	b.setting("plugins", `[{"id":"context-compression","enabled":false}]`)
+	if limit := request.MaxPrice; limit != nil {
+		b.nested("provider", "max_price", record.Value(`{"prompt":`+decimal(limit.Input)+`,"completion":`+decimal(limit.Output)+`}`))
+	}
+}
+
+func decimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+// finish writes what Chat Completions and Responses name alike, and closes the request.
+func (b *body) finish(request *model.Request, how manner) []byte {
+	if request.Stream {
+		b.raw(`,"stream":true`)
+	}
+	if how.streamOptions {
+		b.setting("stream_options", `{"include_usage":true}`)
+	}
+	if how.router {
+		b.routing(request)
+	}
 	if len(request.Tools) > 0 && request.NoToolCalls {
 		b.raw(`,"tool_choice":"none"`)
 	}
 	if t := request.Params.Temperature; t != nil {
-		b.setting("temperature", strconv.FormatFloat(*t, 'f', -1, 64))
+		b.setting("temperature", decimal(*t))
 	}
 	// OpenAI's own breakpoint follows the row's text. Writing that to the cache
 	// costs more than plain input, and pays only if the conversation goes on.
-	if cacheMark == openAIMark && len(request.Tools) == 0 {
+	if how.cacheMark == openAIMark && len(request.Tools) == 0 {
 		b.setting("prompt_cache_options", `{"mode":"explicit"}`)
 	}
+	return b.close(request)
+}
+
+// close writes the extra parameters, and closes the request.
+func (b *body) close(request *model.Request) []byte {
 	if len(b.extra) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(b.extra)) {
-			if value := string(b.extra[name]); value != "null" && wire.Applies(name, request) {
-				b.raw(",").text(name).raw(":").raw(value)
+			if value := b.extra[name]; string(value) != "null" && wire.Applies(name, request) {
+				b.data = append(b.raw(",").text(name).raw(":").data, value...)
 			}
 		}
 	}

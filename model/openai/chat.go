@@ -2,9 +2,6 @@ package openai
 
 import (
 	"cmp"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -28,34 +25,16 @@ func miswritten(fault *model.Error) (*model.Response, error) {
 	return &model.Response{Message: model.Message{Role: model.Assistant}, Stop: stop, Detail: fault.Message, Limits: fault.Limits, Raw: fault.Raw}, nil
 }
 
-var contextLength = regexp.MustCompile("(?:maximum context length is|`max_new_tokens` must be <=) ([0-9]+)")
-
-// capFillsContext reports whether an overflow counts an output cap that is by itself as long as the context.
-func capFillsContext(fault *model.Error, outputCap int) bool {
-	found := contextLength.FindStringSubmatch(fault.Message)
-	if fault.Fault != model.TooLarge || found == nil {
-		return false
-	}
-	length, err := strconv.Atoi(found[1])
-	otherNumbers := strings.FieldsFunc(strings.Replace(fault.Message, found[0], "", 1), func(r rune) bool { return r < '0' || r > '9' })
-	return err == nil && length <= outputCap && slices.Contains(otherNumbers, strconv.Itoa(outputCap))
-}
-
-func refusesMaxTokens(fault *model.Error) bool {
-	said := strings.ToLower(fault.Message)
-	return fault.Fault == model.Misconfigured &&
-		strings.Contains(said, "max_tokens") && strings.Contains(said, "max_completion_tokens") && strings.Contains(said, "support")
-}
-
 func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson.Result) (*model.Response, error) {
 	response := reply.Response(nil)
-	var message gjson.Result
-	var reason string
-	var failure gjson.Result
+	var message, usage, failure gjson.Result
+	var reason, tier string
 	for key, value := range root.ForEach {
 		switch {
 		case key.Str == "usage":
-			response.Usage = readUsage(value)
+			usage = value
+		case key.Str == "service_tier":
+			tier = value.Str
 		case key.Str == "error" && value.Type != gjson.Null:
 			failure = root
 		case key.Str == "choices":
@@ -72,6 +51,7 @@ func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson
 			}
 		}
 	}
+	response.Usage = reply.Billed(readUsage(usage), usage, tier)
 	if failure.Exists() {
 		return nil, reply.Failure(failure, response.Usage)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
-func (a *adapter) chatBody(request *model.Request, format subset.Format, completionCap bool) []byte {
+func (a *adapter) chatBody(request *model.Request, format subset.Format, how manner) []byte {
 	// Ollama has no tool_choice, so the only way to stop calls is to offer no tools.
 	if request.NoToolCalls && a.provider.Name == "ollama" {
 		toolless := *request
@@ -19,7 +19,7 @@ func (a *adapter) chatBody(request *model.Request, format subset.Format, complet
 		request = &toolless
 	}
 	b := a.newBody(request, format)
-	b.raw(`,"messages":[`).system(wire.SystemTexts(request, format.Note), "text", a.cacheMark)
+	b.raw(`,"messages":[`).system(wire.SystemTexts(request, format.Note), "text", how.cacheMark)
 	for i := range request.Messages {
 		message := &request.Messages[i]
 		if message.Role != model.Assistant {
@@ -31,17 +31,16 @@ func (a *adapter) chatBody(request *model.Request, format subset.Format, complet
 		}
 	}
 	b.raw("]")
-	if len(request.Tools) > 0 {
-		b.raw(`,"tools":[`)
-		for _, tool := range request.Tools {
-			b.item(`{"type":"function","function":{`).function(tool).raw("}}")
-		}
-		b.raw("]")
-	}
+	b.chatTools(request.Tools)
 	if format.Wire != "" {
 		b.setting("response_format", format.Wire)
 	}
-	if limit := request.MaxOutputTokens; limit > 0 && completionCap {
+	return b.finishChat(request, how)
+}
+
+// finishChat writes the cap and the effort, and closes the request.
+func (b *body) finishChat(request *model.Request, how manner) []byte {
+	if limit := request.MaxOutputTokens; limit > 0 && how.completionCap {
 		b.raw(`,"max_completion_tokens":`).number(limit)
 	} else if limit > 0 {
 		b.raw(`,"max_tokens":`).number(limit)
@@ -49,7 +48,17 @@ func (a *adapter) chatBody(request *model.Request, format subset.Format, complet
 	if effort := request.Params.ReasoningEffort; effort != "" {
 		b.setting("reasoning_effort", string(record.String(effort)))
 	}
-	return b.finish(request, a.cacheMark)
+	return b.finish(request, how)
+}
+
+func (b *body) chatTools(tools []model.Tool) {
+	if len(tools) > 0 {
+		b.raw(`,"tools":[`)
+		for _, tool := range tools {
+			b.item(`{"type":"function","function":{`).function(tool).raw("}}")
+		}
+		b.raw("]")
+	}
 }
 
 func (b *body) chatUser(message *model.Message) {

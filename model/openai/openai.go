@@ -8,13 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
-	"sync/atomic"
 
 	"github.com/tranche/tranche/internal/provider/preset"
+	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
-	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
@@ -28,10 +26,11 @@ type Config struct {
 	// BaseURL defaults to the provider's variable, such as OPENAI_BASE_URL, and
 	// then to its usual address. When it is set, no key is read from the environment.
 	BaseURL string
-	// APIKey defaults to the provider's variable, such as OPENAI_API_KEY.
+	// APIKey defaults to the provider's variable, such as OPENAI_API_KEY. Azure
+	// without one signs in to Microsoft Entra.
 	APIKey string
-	// API is "responses" or "chat". The default is Responses at OpenAI itself
-	// and Chat Completions at any other address.
+	// API is "responses" or "chat". The default is Responses at OpenAI itself and for
+	// models that need it, Ollama's own API at Ollama, and Chat Completions elsewhere.
 	API string
 	// APIVersion selects Azure's dated API in place of /openai/v1.
 	APIVersion string
@@ -46,95 +45,16 @@ func (c Config) Traits() (model.Traits, error) {
 }
 
 // New returns the model, or an error that names what is missing.
-func New(_ context.Context, config Config) (model.Model, error) {
+func New(ctx context.Context, config Config) (model.Model, error) {
 	s, err := config.server()
 	if err != nil {
 		return nil, err
 	}
-	header, err := config.header(s.provider)
+	header, signIn, err := config.header(ctx, &s)
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{server: s, header: header, url: s.endpoint(), client: wire.NewClient(config.HTTPClient, s.base)}
-	a.formats.Plan = s.plan
-	a.completionCap.Store(s.startsWithCompletionCap)
-	return a, nil
-}
-
-type adapter struct {
-	server
-	client  *wire.Client
-	url     *url.URL
-	header  http.Header
-	formats subset.Cache
-	// completionCap is set once the cap is known to be named max_completion_tokens.
-	completionCap atomic.Bool
-}
-
-func (a *adapter) Traits() model.Traits { return a.traits }
-
-func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
-	completionCap := a.completionCap.Load()
-	body, err := a.encode(request, completionCap)
-	if err != nil {
-		return nil, err
-	}
-	return a.exchange(ctx, request, body, completionCap)
-}
-
-// exchange sends a request's body, which names its cap as completionCap says, and reads the reply.
-func (a *adapter) exchange(ctx context.Context, request *model.Request, body []byte, completionCap bool) (*model.Response, error) {
-	reply, err := a.client.Post(ctx, a.url, a.header, body)
-	if err != nil {
-		return nil, err
-	}
-	if a.provider.Name == "groq" {
-		reply.Header.Del("X-Ratelimit-Limit-Requests") // It is the limit for a day.
-	}
-	response, err := a.decode(request, &reply)
-	if err == nil && response.Usage != nil && !a.vendor {
-		response.Warning = a.cutPrompt(request, response.Usage.InputTokens)
-	}
-	if fault, ok := errors.AsType[*model.Error](err); ok && !completionCap && !a.responses && refusesMaxTokens(fault) {
-		a.completionCap.Store(true)
-		fault.Fault = model.Transient
-	}
-	return response, err
-}
-
-func (a *adapter) encode(request *model.Request, completionCap bool) ([]byte, error) {
-	format, err := a.formats.Prepare(request, &a.traits)
-	if err != nil {
-		return nil, err
-	}
-	// A format of the user's own may not carry the schema, and Groq refuses any beside tools.
-	_, own := request.Params.Extra["response_format"]
-	if len(request.Schema) > 0 && (own || len(request.Tools) > 0 && a.provider.Name == "groq") {
-		format = subset.Format{Note: subset.Note(string(request.Schema))}
-	}
-	if !a.responses {
-		return a.chatBody(request, format, completionCap), nil
-	}
-	// Raising the cap would spend more than was reserved.
-	if limit := request.MaxOutputTokens; limit > 0 && limit < leastResponsesCap {
-		return nil, wire.Misconfigured("the Responses API needs an output cap of at least 16 tokens: raise --max-output-tokens")
-	}
-	return a.responsesBody(request, format), nil
-}
-
-func (a *adapter) decode(request *model.Request, reply *wire.Reply) (*model.Response, error) {
-	root, fault := reply.JSON()
-	switch {
-	case fault != nil && capFillsContext(fault, request.MaxOutputTokens):
-		fault.Fault = model.Misconfigured
-		fault.Message = "the output cap leaves no room for any prompt: lower --max-output-tokens (" + fault.Message + ")"
-		return nil, fault
-	case fault != nil:
-		return miswritten(fault)
-	case a.responses:
-		return a.readResponse(request, reply, root)
-	}
-	return a.readChat(request, reply, root)
+	return newAdapter(s, wire.NewClient(config.HTTPClient, s.base), header, signIn), nil
 }
 
 func (c Config) server() (server, error) {
@@ -150,11 +70,16 @@ func (c Config) server() (server, error) {
 		return s, err
 	}
 	s.vendor = s.provider.Owns(s.base)
+	s.chosen = c.API != ""
 	switch strings.ToLower(c.API) {
 	case "":
-		s.responses = s.vendor && s.provider.Name == "openai"
+		if s.provider.Name == "ollama" {
+			s.api = ollamaAPI
+		} else if s.vendor && s.provider.Name == "openai" {
+			s.api = responsesAPI
+		}
 	case "responses":
-		s.responses = true
+		s.api = responsesAPI
 	case "chat", "chat_completions", "chat-completions":
 	default:
 		return s, fmt.Errorf(`the api must be "chat" or "responses", not %q`, c.API)
@@ -163,15 +88,27 @@ func (c Config) server() (server, error) {
 	return s, nil
 }
 
-func (c Config) header(provider preset.Provider) (http.Header, error) {
+// header returns the header of every call, and the sign-in that adds a token to it, if there is one.
+func (c Config) header(ctx context.Context, s *server) (http.Header, *entra, error) {
+	provider := s.provider
 	variable, key, err := provider.Key(c.APIKey, c.BaseURL)
-	if err != nil {
-		return nil, err
-	}
 	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"tranche"}}
+	if provider.Name == "azure" && c.BaseURL == "" && (key == "" || variable == tokenVariable) {
+		signIn := newEntra(key, s.base, c.HTTPClient)
+		_, signInErr := signIn.token(ctx)
+		if signInErr == nil {
+			return header, signIn, nil
+		}
+		// Only a loopback address goes without.
+		if err != nil {
+			err = fmt.Errorf("%w, or run `az login` (%s)", err, text.Line(signInErr.Error(), 300))
+		}
+	}
 	switch {
+	case err != nil:
+		return nil, nil, err
 	case key == "":
-	case provider.Name == "azure" && variable != "AZURE_OPENAI_AD_TOKEN":
+	case provider.Name == "azure":
 		header.Set("Api-Key", key)
 	default:
 		header.Set("Authorization", "Bearer "+key)
@@ -187,5 +124,5 @@ func (c Config) header(provider preset.Provider) (http.Header, error) {
 	if provider.Name == "openai" && c.BaseURL == "" {
 		preset.AddHeaders(header, "OPENAI_CUSTOM_HEADERS")
 	}
-	return header, nil
+	return header, nil, nil
 }

@@ -17,9 +17,9 @@ func (a *adapter) Relay() model.Model {
 	if name := a.provider.Name; name != "openai" && name != "azure" && name != "openrouter" {
 		return nil
 	}
-	chat := &adapter{server: a.server, client: a.client, header: a.header}
-	chat.responses = false
-	chat.url = chat.endpoint()
+	s := a.server
+	s.api, s.chosen = chatAPI, true
+	chat := newAdapter(s, a.client, a.header, a.signIn)
 	chat.completionCap.Store(a.completionCap.Load())
 	return relay{chat}
 }
@@ -27,14 +27,11 @@ func (a *adapter) Relay() model.Model {
 func (r relay) Traits() model.Traits { return r.chat.traits }
 
 func (r relay) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
-	a := r.chat
-	b, capName, completionCap := a.newBody(request, subset.Format{}), `,"max_tokens":`, a.completionCap.Load()
-	if completionCap {
-		capName = `,"max_completion_tokens":`
-	}
-	b.raw(capName).number(request.MaxOutputTokens)
-	if effort := request.Params.ReasoningEffort; effort != "" {
-		b.raw(`,"reasoning_effort":`).text(effort)
-	}
-	return a.exchange(ctx, request, b.finish(request, ""), completionCap)
+	return r.chat.learnt.Generate(ctx, request, r.send)
+}
+
+func (r relay) send(ctx context.Context, request *model.Request) (*model.Response, error) {
+	b, how := r.chat.newBody(request, subset.Format{}), r.chat.manner(request)
+	how.cacheMark = ""
+	return r.chat.exchange(ctx, request, b.finishChat(request, how), how)
 }

@@ -14,9 +14,9 @@ import (
 
 const leastResponsesCap = 16
 
-func (a *adapter) responsesBody(request *model.Request, format subset.Format) []byte {
+func (a *adapter) responsesBody(request *model.Request, format subset.Format, how manner) []byte {
 	b := a.newBody(request, format)
-	b.raw(`,"input":[`).system(wire.SystemTexts(request, format.Note), "input_text", a.cacheMark)
+	b.raw(`,"input":[`).system(wire.SystemTexts(request, format.Note), "input_text", how.cacheMark)
 	for i := range request.Messages {
 		message := &request.Messages[i]
 		if message.Role != model.Assistant {
@@ -36,7 +36,7 @@ func (a *adapter) responsesBody(request *model.Request, format subset.Format) []
 			b.item(`{"type":"function","strict":false,`).function(tool).raw("}")
 		}
 		b.raw("]")
-		if generation, known := generationOf(a.model); !known || generation >= 500 {
+		if a.generation == 0 || a.generation >= 500 {
 			b.setting("include", `["reasoning.encrypted_content"]`)
 		}
 	}
@@ -49,7 +49,7 @@ func (a *adapter) responsesBody(request *model.Request, format subset.Format) []
 	if request.MaxOutputTokens > 0 {
 		b.raw(`,"max_output_tokens":`).number(request.MaxOutputTokens)
 	}
-	return b.finish(request, a.cacheMark)
+	return b.finish(request, how)
 }
 
 func (b *body) responsesUser(message *model.Message) {
@@ -84,7 +84,8 @@ func (b *body) responsesAssistant(message *model.Message) {
 }
 
 func (a *adapter) readResponse(request *model.Request, reply *wire.Reply, root gjson.Result) (*model.Response, error) {
-	response := reply.Response(readUsage(root.Get("usage")))
+	usage := root.Get("usage")
+	response := reply.Response(reply.Billed(readUsage(usage), usage, root.Get("service_tier").Str))
 	status, output := root.Get("status").Str, root.Get("output")
 	if root.Get("error").Type != gjson.Null || status == "failed" {
 		return nil, reply.Failure(root, response.Usage)

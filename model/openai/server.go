@@ -1,18 +1,28 @@
 package openai
 
 import (
-	"fmt"
+	"cmp"
 	"net/url"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/tranche/tranche/internal/provider/preset"
-	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/internal/family"
 	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
+
+// api is one of the ways to call a server.
+type api int32
+
+const (
+	chatAPI api = iota
+	responsesAPI
+	ollamaAPI
+)
+
+// explicitFrom is GPT-5.6. From it, a cached prefix must be marked, and tools need Responses.
+const explicitFrom = 506
 
 // schemaSupport is what a server does with an output schema.
 type schemaSupport int
@@ -41,8 +51,13 @@ type server struct {
 	apiVersion string
 	base       *url.URL
 	traits     model.Traits
-	// vendor is set when base is the provider's own service.
-	vendor, responses       bool
+	// generation is 506 for GPT-5.6, and 0 for a model that is not OpenAI's.
+	generation int
+	// vendor is set when base is the provider's own service, and router when that is OpenRouter.
+	vendor, router bool
+	// api is the one that calls start with, and chosen is set when the user named it.
+	api                     api
+	chosen                  bool
 	schemas                 schemaSupport
 	startsWithCompletionCap bool
 	cacheMark               string
@@ -56,22 +71,20 @@ func (s *server) learnQuirks() {
 		// The dearest image is 8 tiles on gpt-4o-mini, 48,169 tokens. A page is an image and its text.
 		Media: wire.Media(20<<20, 32<<20), ImageTokens: 50_000, PageTokens: 60_000,
 	}
-	generation, ofOpenAI := generationOf(s.model)
+	family.Describe(&s.traits, s.model)
+	s.generation, s.router = family.GPT(s.model), name == "openrouter" || preset.Find("openrouter").Owns(s.base)
+	if s.generation >= explicitFrom && (name == "openai" || name == "azure" || s.router) {
+		s.cacheMark = openAIMark
+	}
 	switch name {
 	case "openai":
-		if s.vendor || ofOpenAI {
+		if s.vendor || s.generation > 0 {
 			s.schemas = native
 		}
 		s.traits.SchemaBlocksTools, s.traits.CapUsesRateLimit = !s.vendor, s.vendor
 		// Servers that do not know the newer name ignore it, which would leave the
 		// output with no cap. Those that refuse the older one say so, and chat learns it.
-		s.startsWithCompletionCap = s.vendor || generation >= 500
-		if s.vendor && generation >= 506 {
-			s.cacheMark = openAIMark
-		}
-		if ofOpenAI && !strings.Contains(s.model, "4o-mini") {
-			s.traits.PageTokens = 20_000
-		}
+		s.startsWithCompletionCap = s.vendor || s.generation >= 500
 	case "azure":
 		s.schemas, s.traits.SchemaBlocksTools, s.traits.CapUsesRateLimit = native, false, true
 		s.startsWithCompletionCap = s.apiVersion == "" || s.apiVersion >= "2024-09"
@@ -80,7 +93,7 @@ func (s *server) learnQuirks() {
 		delete(s.traits.Media, "image/gif")
 	case "openrouter":
 		s.schemas, s.traits.HiddenTokens = unsure, 2048
-		if strings.HasPrefix(s.model, "anthropic/") && !s.responses {
+		if strings.HasPrefix(s.model, "anthropic/") && s.api == chatAPI {
 			s.cacheMark = anthropicMark
 		}
 	case "groq":
@@ -91,62 +104,57 @@ func (s *server) learnQuirks() {
 	case "deepseek":
 		s.schemas, s.traits.Media = jsonOnly, nil
 	}
-	if !s.vendor && s.responses && s.schemas == byGrammar {
-		s.schemas = unsure
-	}
 	s.traits.WarmsCache = s.cacheMark != ""
 }
 
-// generationOf returns 506 for gpt-5.6, 500 for the o series, and whether the name is one of OpenAI's.
-func generationOf(name string) (int, bool) {
-	parts := regexp.MustCompile(`(?:^|[/:])(?:o\d(?:-|$)|gpt-(\d+)(?:\.(\d+))?)`).FindStringSubmatch(name)
-	if parts == nil {
-		return 0, false
-	}
-	if parts[1] == "" {
-		return 500, true
-	}
-	major, _ := strconv.Atoi(parts[1])
-	minor, _ := strconv.Atoi(parts[2])
-	return major*100 + minor, true
-}
-
 // root is the address that the API's paths are added to.
-func (s *server) root() *url.URL {
+func (s *server) root(apiVersion string) *url.URL {
 	to := *s.base
 	if s.provider.Name == "azure" {
 		to.Path = strings.TrimSuffix(strings.TrimSuffix(to.Path, "/v1"), "/openai") + "/openai"
-		if s.apiVersion == "" {
+		if apiVersion == "" {
 			to.Path += "/v1"
 		}
 	}
-	if s.apiVersion != "" {
+	if apiVersion != "" {
 		query := to.Query()
-		query.Set("api-version", s.apiVersion)
+		query.Set("api-version", apiVersion)
 		to.RawQuery = query.Encode()
 	}
 	return &to
 }
 
-func (s *server) operation() string {
-	if s.responses {
+func (api api) operation() string {
+	if api == responsesAPI {
 		return "/responses"
 	}
 	return "/chat/completions"
 }
 
-func (s *server) endpoint() *url.URL {
-	to := s.root()
-	if s.provider.Name == "azure" && s.apiVersion != "" && !s.responses {
+func (s *server) endpoint(api api) *url.URL {
+	version, azure := s.apiVersion, s.provider.Name == "azure"
+	if azure && api == responsesAPI && !s.chosen && version < "2025-03" {
+		version = "" // Dated versions before this one have no Responses.
+	}
+	to := s.root(version)
+	if api == ollamaAPI {
+		to.Path = strings.TrimSuffix(to.Path, "/v1") + "/api/chat"
+		return to
+	}
+	if azure && version != "" && api == chatAPI {
 		to.Path += "/deployments/" + s.model
 	}
-	to.Path += s.operation()
+	to.Path += api.operation()
 	return to
 }
 
-// plan returns the value of response_format, or of text.format for Responses.
-func (s *server) plan(schema string) subset.Format {
+// plan returns the value of response_format, of text.format for Responses, or of format for Ollama.
+func (s *server) plan(api api, schema string) subset.Format {
 	format := subset.Format{Note: subset.Note(schema)}
+	if api == ollamaAPI {
+		format.Wire = cmp.Or(subset.Compatible().Reduce(schema), schema)
+		return format
+	}
 	isObject := subset.IsObject(schema)
 	if s.schemas == jsonOnly || !isObject && (s.schemas == native || s.vendor) {
 		if isObject {
@@ -163,10 +171,11 @@ func (s *server) plan(schema string) subset.Format {
 		fields = `"name":"answer","strict":true,"schema":` + reduced
 	}
 	format.Wire = `{"type":"json_schema","json_schema":{` + fields + `}}`
-	if s.responses {
+	if api == responsesAPI {
 		format.Wire = `{"type":"json_schema",` + fields + `}`
 	}
-	if s.schemas == native || s.schemas == byGrammar && !worthShowing(schema) {
+	// llama.cpp ignores a schema on Responses.
+	if s.schemas == native || s.schemas == byGrammar && api == chatAPI && !worthShowing(schema) {
 		format.Note = ""
 	}
 	return format
@@ -176,31 +185,4 @@ func (s *server) plan(schema string) subset.Format {
 // descriptions, or choices that are few enough not to crowd a small context.
 func worthShowing(schema string) bool {
 	return strings.Contains(schema, `"description":"`) || len(schema) <= 1024 && strings.Contains(schema, `"enum":[`)
-}
-
-// cutPrompt returns a warning when a server counted too few tokens to have read the whole prompt.
-func (s *server) cutPrompt(request *model.Request, counted int64) string {
-	size := textSize(request, func(text string) int { return len(text) })
-	// Ollama cuts a prompt to exactly its context, which is a multiple of 2,048.
-	filled := s.provider.Name == "ollama" && counted%2048 == 0 && size > 4*counted
-	// A word is at least one token.
-	if !filled && (size < 4096 || size < 5*counted || textSize(request, func(text string) int { return len(strings.Fields(text)) }) <= counted) {
-		return ""
-	}
-	return fmt.Sprintf("%s seems to have cut a prompt: it counted %s for %s. Raise the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH)",
-		s.traits.Name, text.Count(counted, "token"), text.Count(size, "byte"))
-}
-
-func textSize(request *model.Request, measure func(string) int) int64 {
-	size := measure(request.System)
-	for _, cached := range request.Cached {
-		size += measure(cached)
-	}
-	for i := range request.Messages {
-		size += measure(request.Messages[i].Text)
-		for _, result := range request.Messages[i].ToolResults {
-			size += measure(result.Text)
-		}
-	}
-	return int64(size)
 }

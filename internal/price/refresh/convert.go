@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,9 @@ import (
 	"github.com/tranche/tranche/internal/price"
 )
 
+// rerouted finds the day from which the Gemini API answers with a cheaper model. Vertex AI keeps the model and its price.
+var rerouted = regexp.MustCompile(`From (\d{4}-\d\d-\d\d) the Gemini API routes`)
+
 // convert returns each provider's listings. They keep upstream's order, in which the first match wins.
 func convert(data []byte) (map[string][]price.Listing, error) {
 	if !gjson.ValidBytes(data) {
@@ -20,7 +24,7 @@ func convert(data []byte) (map[string][]price.Listing, error) {
 	}
 	// Azure lists only the models whose price is not OpenAI's.
 	sources := map[string][]string{
-		"openai": {"openai"}, "azure": {"azure", "openai"}, "anthropic": {"anthropic"}, "gemini": {"google"},
+		"openai": {"openai"}, "azure": {"azure", "openai"}, "anthropic": {"anthropic"}, "gemini": {"google"}, "vertex": {"google"},
 		"bedrock": {"aws"}, "openrouter": {"openrouter"}, "groq": {"groq"}, "deepseek": {"deepseek"},
 	}
 	catalog := map[string][]price.Listing{}
@@ -36,7 +40,11 @@ func convert(data []byte) (map[string][]price.Listing, error) {
 				if listing.Periods, err = periods(listing.Model, model.Get("prices")); err != nil {
 					return nil, fmt.Errorf("%s/%s: %w", id, listing.Model, err)
 				}
+				if from := rerouted.FindStringSubmatch(model.Get("price_comments").Str); from != nil && provider == "vertex" {
+					listing.Periods = slices.DeleteFunc(listing.Periods, func(period price.Period) bool { return period.From >= from[1] })
+				}
 				addMatch(&listing, model.Get("match"))
+				addTiers(&listing, model.Get("price_variants"))
 				listed := slices.ContainsFunc(catalog[provider], func(l price.Listing) bool { return l.Model == listing.Model })
 				// Google sells Claude through another API than the one that tranche speaks.
 				if listing.Periods != nil && !listed && (id != "google" || !strings.HasPrefix(listing.Model, "claude")) {
@@ -46,6 +54,28 @@ func convert(data []byte) (map[string][]price.Listing, error) {
 		}
 	}
 	return catalog, nil
+}
+
+// addTiers keeps each service tier as a multiple of the standard price of its day.
+func addTiers(listing *price.Listing, variants gjson.Result) {
+	for _, variant := range variants.Array() {
+		when := variant.Get("when")
+		tier := price.Tier{Name: cmp.Or(when.Get("service_tier").Str, when.Get("speed").Str), From: variant.Get("constraint.start_date").Str}
+		rates, err := ratesAbove(variant.Get("prices"), 0)
+		if err != nil || len(when.Map()) != 1 || tier.Name == "" || tier.Name == "batch" {
+			continue
+		}
+		for i, period := range listing.Periods {
+			if (i == 0 || period.From <= tier.From) && period.Input > 0 && period.Output > 0 {
+				factor := max(float64(rates.Input)/float64(period.Input), float64(rates.Output)/float64(period.Output))
+				tier.Factor = math.Round(factor*1e9) / 1e9
+			}
+		}
+		if tier.Factor > 0 {
+			listing.Tiers = append(listing.Tiers, tier)
+		}
+	}
+	slices.SortStableFunc(listing.Tiers, func(a, b price.Tier) int { return strings.Compare(a.From, b.From) })
 }
 
 func addMatch(listing *price.Listing, clause gjson.Result) {

@@ -164,3 +164,9 @@ func Address(base *url.URL) string { return base.Scheme + "://" + base.Host + ba
 
 // IsRegion reports whether name can be a cloud's region, and so part of a host's name.
 func IsRegion(name string) bool { return regexp.MustCompile(`^[a-z0-9-]+$`).MatchString(name) }
+
+// VertexLocation returns the location that is given, else that of Google's variables, else "global".
+func VertexLocation(given string) string {
+	_, location := Env("GOOGLE_CLOUD_LOCATION", "GOOGLE_CLOUD_REGION")
+	return cmp.Or(given, location, "global")
+}

@@ -24,6 +24,7 @@ import (
 	"github.com/tranche/tranche/internal/extsort"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
+	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
@@ -60,8 +61,8 @@ func (s Shape) Line(id string, request *model.Request, body []byte) ([]byte, err
 }
 
 // SDKLine is Line for a body that an SDK writes, in the call that prepare returns.
-func (s Shape) SDKLine(id string, request *model.Request, prepare func(*model.Request) (wire.Edits, func(context.Context) error, error)) ([]byte, error) {
-	edits, call, err := prepare(request)
+func (s Shape) SDKLine(id string, request *model.Request, prepare func(*model.Request) (subset.Format, wire.Edits, func(context.Context) error, error)) ([]byte, error) {
+	_, edits, call, err := prepare(request)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func (s Service) Results(ctx context.Context, shape Shape, locate func() (batcha
 		}
 		for i := 0; err == nil && i < len(files); i++ {
 			wanted := true
-			err = s.Client.Lines(ctx, s.request(files[i]), func(file *wire.Reply, line gjson.Result) (bool, error) {
+			err = s.lines(ctx, files[i], func(file *wire.Reply, line gjson.Result) (bool, error) {
 				_, id, request, ok := parseID(line.Get(shape.IDField).Str)
 				if !ok {
 					return false, file.Broken(fmt.Sprintf("a result has an id that was never sent: %q", text.Line(line.Raw, 100)))
@@ -56,7 +56,7 @@ func (s Service) Results(ctx context.Context, shape Shape, locate func() (batcha
 // Token returns the token in the first id of a file of results, or "" if that is another program's.
 func (s Service) Token(ctx context.Context, shape Shape, file Call) (token string, err error) {
 	var read bool
-	err = s.Client.Lines(ctx, s.request(file), func(_ *wire.Reply, line gjson.Result) (bool, error) {
+	err = s.lines(ctx, file, func(_ *wire.Reply, line gjson.Result) (bool, error) {
 		token, _, _, _ = parseID(line.Get(shape.IDField).Str)
 		read = true
 		return false, nil

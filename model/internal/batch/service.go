@@ -24,6 +24,8 @@ type Service struct {
 	// Base is what paths are added to. Its query goes with every request.
 	Base   *url.URL
 	Header http.Header
+	// Bearer, if set, gives the token for each request.
+	Bearer func(context.Context) (string, error)
 }
 
 // Call is one request to a Service.
@@ -44,7 +46,7 @@ func Post(path, json string) Call {
 	return Call{Method: http.MethodPost, Path: path, Body: strings.NewReader(json), Size: int64(len(json))}
 }
 
-func (s Service) request(call Call) *http.Request {
+func (s Service) request(ctx context.Context, call Call) (*http.Request, error) {
 	to, query := *s.Base, s.Base.Query()
 	for name, values := range call.Query {
 		query[name] = values
@@ -57,12 +59,35 @@ func (s Service) request(call Call) *http.Request {
 	if call.Size > 0 {
 		request.Body = io.NopCloser(call.Body)
 	}
-	return request
+	if s.Bearer != nil {
+		token, err := s.Bearer(ctx)
+		if err != nil {
+			return nil, wire.SignInFault(ctx, err)
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	return request, nil
+}
+
+func (s Service) send(ctx context.Context, call Call) (wire.Reply, error) {
+	request, err := s.request(ctx, call)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	return s.Client.Send(ctx, request)
+}
+
+func (s Service) lines(ctx context.Context, call Call, visit func(*wire.Reply, gjson.Result) (bool, error)) error {
+	request, err := s.request(ctx, call)
+	if err != nil {
+		return err
+	}
+	return s.Client.Lines(ctx, request, visit)
 }
 
 // Send makes a call that costs nothing, and returns its reply if that is a success.
 func (s Service) Send(ctx context.Context, call Call) (wire.Reply, error) {
-	reply, err := s.Client.Send(ctx, s.request(call))
+	reply, err := s.send(ctx, call)
 	if err == nil && !reply.OK() {
 		_, err = reply.JSON()
 	}
@@ -94,7 +119,7 @@ type Reader func(reply *wire.Reply, submission gjson.Result) batchapi.Status
 
 // Create makes the one call that starts a submission.
 func (s Service) Create(ctx context.Context, call Call, read Reader) (batchapi.Status, error) {
-	reply, err := s.Client.Send(ctx, s.request(call))
+	reply, err := s.send(ctx, call)
 	if err != nil {
 		return batchapi.Status{}, err
 	}

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -24,7 +25,11 @@ import (
 	"github.com/tranche/tranche/model"
 )
 
-const maxReply = 32 << 20
+const (
+	maxReply = 32 << 20
+	// large is the size from which copies of a request's parts are avoided.
+	large = 64 << 10
+)
 
 var (
 	errUnsent  = errors.New("the server closed the connection before it took the request")
@@ -74,19 +79,32 @@ type Reply struct {
 	// Body is free of any key that is long enough to be a secret.
 	Body    []byte
 	secrets secrets
+	// streamed is set when Body was put together from a stream, and begun when the model wrote in that.
+	streamed, begun bool
 }
 
 // Post sends a JSON body. The URL and the header are shared and left unchanged.
-func (c *Client) Post(ctx context.Context, to *url.URL, header http.Header, body []byte) (Reply, error) {
+// stream is nil unless the body asks for one.
+func (c *Client) Post(ctx context.Context, to *url.URL, header http.Header, body []byte, stream *Stream) (Reply, error) {
 	request := http.Request{
 		Method: http.MethodPost, URL: to, Host: to.Host, Header: header,
-		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
+		Body: newBody(body), ContentLength: int64(len(body)),
 	}
 	if _, careful := c.transport.(*http.Transport); !careful {
 		address := *to
 		request.URL, request.Header = &address, header.Clone()
 	}
-	return c.Send(ctx, &request)
+	return c.send(ctx, &request, stream)
+}
+
+// newBody returns a request's body. A large one is let go once it is sent, not held while the model works.
+func newBody(data []byte) io.ReadCloser {
+	if len(data) < large {
+		// net/http knows this type, and sends it in one packet with the header.
+		return io.NopCloser(bytes.NewReader(data))
+	}
+	// Buffers drops each slice that has been read.
+	return io.NopCloser(&net.Buffers{data})
 }
 
 // connection records how far a request got. Only TLS needs it: a handshake that
@@ -108,6 +126,10 @@ func refuseResend() (io.ReadCloser, error) { return nil, errUnsent }
 
 // Send sends any request, and reads its reply whole.
 func (c *Client) Send(ctx context.Context, request *http.Request) (Reply, error) {
+	return c.send(ctx, request, nil)
+}
+
+func (c *Client) send(ctx context.Context, request *http.Request, stream *Stream) (Reply, error) {
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
@@ -118,7 +140,12 @@ func (c *Client) Send(ctx context.Context, request *http.Request) (Reply, error)
 		return Reply{}, err
 	}
 	defer response.Body.Close()
-	body, err := readBody(response)
+	var body []byte
+	if stream != nil && reply.OK() {
+		body, err = stream.assemble(response, &reply)
+	} else {
+		body, err = readAll(response.Body, response.ContentLength)
+	}
 	if err != nil && reply.OK() {
 		if ctx.Err() != nil {
 			return Reply{}, Interrupted(ctx.Err(), true)
@@ -162,17 +189,18 @@ func (c *Client) open(ctx context.Context, request *http.Request) (Reply, *http.
 	return reply, response, nil
 }
 
-func readBody(response *http.Response) ([]byte, error) {
+// readAll reads a body of this size, which is negative if it is unknown.
+func readAll(from io.Reader, size int64) ([]byte, error) {
 	var body []byte
 	var err error
-	switch size := response.ContentLength; {
+	switch {
 	case size > maxReply:
 		return nil, errTooLong
 	case size > 0:
 		body = make([]byte, size)
-		_, err = io.ReadFull(response.Body, body)
+		_, err = io.ReadFull(from, body)
 	default:
-		body, err = io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+		body, err = io.ReadAll(io.LimitReader(from, maxReply+1))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the reply was cut off: %w", err)
@@ -194,7 +222,7 @@ func sendFault(ctx context.Context, err error, host string, neverConnected bool)
 	neverConnected = neverConnected || op != nil && (op.Op == "dial" || op.Op == "proxyconnect")
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	fault := &model.Error{Err: err}
+	fault := &model.Error{Err: withErrno(err)}
 	switch {
 	case ctx.Err() != nil:
 		return Interrupted(ctx.Err(), !neverConnected)
@@ -211,6 +239,16 @@ func sendFault(ctx context.Context, err error, host string, neverConnected bool)
 		fault.MaybeBilled = true
 	}
 	return fault
+}
+
+// withErrno brings back a lack of file descriptors, which the resolver and some SDKs keep only as words.
+func withErrno(err error) error {
+	for _, errno := range [...]syscall.Errno{syscall.ENFILE, syscall.EMFILE} {
+		if strings.Contains(err.Error(), errno.Error()) {
+			return &reworded{err.Error(), errors.Join(err, errno)}
+		}
+	}
+	return err
 }
 
 // OK reports whether the status is one of success.

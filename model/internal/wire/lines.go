@@ -18,7 +18,7 @@ func (c *Client) Lines(ctx context.Context, request *http.Request, visit func(fi
 	}
 	defer response.Body.Close()
 	if !file.OK() {
-		body, _ := readBody(response) // The status alone classes a refusal whose body is lost.
+		body, _ := readAll(response.Body, response.ContentLength) // The status alone classes a refusal whose body is lost.
 		file.Body = file.secrets.scrubLong(body)
 		return file.Refusal(parse(file.Body))
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/tranche/tranche/model"
 )
 
+// statusOriginTimeout is Cloudflare's own 504.
+const statusOriginTimeout = 524
+
 // complaint is an error body of any provider, in lower case.
 type complaint struct {
 	status int
@@ -52,15 +55,15 @@ func (r *Reply) Refusal(root gjson.Result) *model.Error {
 		delay, _ := time.ParseDuration(body.Get("details.#.retryDelay|0").Str)
 		fault.Limits.RetryAfter = wait(delay.Seconds())
 	}
-	// A fault inside a success may have come after the model had begun.
-	fault.MaybeBilled = r.OK() && fault.Fault == model.Transient
+	// A fault inside a success may have come after the model had begun, and a model works on when a gateway stops waiting.
+	fault.MaybeBilled = r.begun || fault.Fault == model.Transient && (r.OK() || r.Status == http.StatusGatewayTimeout || r.Status == statusOriginTimeout)
 	return fault
 }
 
 func tagsOf(body gjson.Result, header http.Header) []string {
 	tags := []string{header.Get("X-Amzn-Errortype")}
 	for _, path := range []string{
-		"code", "type", "status", "__type", "details.error_code", "innererror.code", "metadata.error_type",
+		"code", "type", "status", "__type", "details.error_code", "innererror.code", "metadata.error_type", "metadata.reason",
 		"details.#.reason", "details.#.violations.#.quotaId|@flatten",
 	} {
 		for _, value := range body.Get(path).Array() {
@@ -100,6 +103,9 @@ func (c *complaint) impliedStatus(code int) int {
 
 func (c *complaint) class() model.Fault {
 	switch {
+	case c.tagged("in_flight_budget"), c.status == http.StatusPaymentRequired && c.says("in_flight_budget", "in-flight request"):
+		// OpenRouter holds back credit for each call in flight, and frees it as calls end.
+		return model.Throttled
 	case c.outOfMoney():
 		return model.NoQuota
 	case c.status == http.StatusForbidden && (c.moderated || c.filtered() || c.says("moderation", "flagged")):

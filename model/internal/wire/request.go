@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"math"
 	"strings"
 	"unicode"
@@ -62,7 +63,7 @@ func reservedPath(name string, value json.RawMessage) (path string) {
 		if keys := gjson.GetBytes(value, "@keys").Raw; keys != `["functionCallingConfig"]` && keys != `["toolChoice"]` {
 			return name
 		}
-	case "generationconfig", "inferenceconfig", "additionalmodelrequestfields":
+	case "generationconfig", "inferenceconfig", "additionalmodelrequestfields", "options":
 		settings := gjson.ParseBytes(value)
 		if !settings.IsObject() {
 			return name
@@ -81,7 +82,7 @@ func reservedPath(name string, value json.RawMessage) (path string) {
 
 func boundsOutput(name string) bool {
 	switch fold(name) {
-	case "n", "bestof", "candidatecount", "maxtokens", "maxcompletiontokens", "maxoutputtokens", "npredict":
+	case "n", "bestof", "candidatecount", "maxtokens", "maxcompletiontokens", "maxoutputtokens", "npredict", "numpredict":
 		return true
 	}
 	return false
@@ -100,11 +101,37 @@ func Parameters(tool model.Tool) json.RawMessage {
 
 // Arguments returns a call's arguments for sending back. Servers refuse a
 // history in which they are not an object, even if their own model wrote it.
-func Arguments(call model.ToolCall) string {
-	if Valid([]byte(call.Arguments)) && gjson.Parse(call.Arguments).IsObject() {
-		return call.Arguments
+func Arguments(call model.ToolCall) string { return objectOrEmpty(call.Arguments) }
+
+func objectOrEmpty(json string) string {
+	if Valid([]byte(json)) && gjson.Parse(json).IsObject() {
+		return json
 	}
 	return "{}"
+}
+
+// Texts yields the texts of a request's prompt and conversation.
+func Texts(request *model.Request) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		more := yield(request.System)
+		for _, cached := range request.Cached {
+			more = more && yield(cached)
+		}
+		for i := range request.Messages {
+			more = more && yield(request.Messages[i].Text)
+			for _, result := range request.Messages[i].ToolResults {
+				more = more && yield(result.Text)
+			}
+		}
+	}
+}
+
+// TextSize is the size in bytes of a request's Texts.
+func TextSize(request *model.Request) (size int64) {
+	for text := range Texts(request) {
+		size += int64(len(text))
+	}
+	return size
 }
 
 // SystemTexts returns the texts that many calls share, in order and without empty ones.

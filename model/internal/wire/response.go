@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"syscall"
 
 	"github.com/tidwall/gjson"
 
@@ -68,6 +69,11 @@ func SignInFault(ctx context.Context, err error) *model.Error {
 	fault := &model.Error{Fault: model.Unauthorized, Message: "cannot sign in: " + text.Line(err.Error(), 500)}
 	if _, network := errors.AsType[*net.OpError](err); network {
 		fault.Fault = model.Unreachable
+	}
+	for _, errno := range [...]error{syscall.EMFILE, syscall.ENFILE} {
+		if errors.Is(withErrno(err), errno) {
+			fault.Fault, fault.Err = model.Unreachable, errno
+		}
 	}
 	return fault
 }

@@ -27,6 +27,9 @@ type Edits struct {
 	ExtraOf *model.Request
 	// Header is set on the request. A name with no values is removed.
 	Header http.Header
+	// Stream is set when the request asks for one.
+	Stream *Stream
+	bulk   []bulk
 }
 
 type patch struct{ path, json string }
@@ -82,7 +85,7 @@ func (t sdkTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if x == nil || x.sent {
 		return nil, errTaken
 	}
-	body, err := x.edits.Apply(request.Body)
+	body, err := x.edits.Apply(request.Body, request.ContentLength)
 	if err != nil {
 		return nil, err
 	}
@@ -91,17 +94,19 @@ func (t sdkTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, errTaken
 	}
 	edited := request.Clone(request.Context())
-	edited.Body, edited.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	edited.Body, edited.ContentLength = newBody(body), int64(len(body))
 	maps.Copy(edited.Header, x.edits.Header)
 	maps.DeleteFunc(edited.Header, func(_ string, values []string) bool { return len(values) == 0 })
-	x.reply, x.err = t.client.Send(request.Context(), edited)
+	x.reply, x.err = t.client.send(request.Context(), edited, x.edits.Stream)
 	return nil, errTaken
 }
 
 // Apply returns the edited body. An extra parameter adds to an object of the
 // same name, and one that is null removes what the adapter would send.
-func (e *Edits) Apply(original io.Reader) ([]byte, error) {
-	body, err := io.ReadAll(original)
+func (e *Edits) Apply(original io.Reader, size int64) ([]byte, error) {
+	written := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
+	_, err := written.ReadFrom(original)
+	body := written.Bytes()
 	var merge func(path string, value gjson.Result)
 	merge = func(path string, value gjson.Result) {
 		switch {
@@ -128,5 +133,5 @@ func (e *Edits) Apply(original io.Reader) ([]byte, error) {
 			}
 		}
 	}
-	return body, err
+	return e.fill(body), err
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 
 	"github.com/tranche/tranche/model"
 )
@@ -73,8 +74,22 @@ func (s *secrets) clean(fault *model.Error) *model.Error {
 	}
 	if fault.Err != nil {
 		if said := fault.Err.Error(); s.scrub(said) != said {
-			fault.Err = errors.New(s.scrub(said))
+			// Of the causes, only the system's error is sure to hold no key.
+			cleaned := &reworded{message: s.scrub(said)}
+			if errno, ok := errors.AsType[syscall.Errno](fault.Err); ok {
+				cleaned.cause = errno
+			}
+			fault.Err = cleaned
 		}
 	}
 	return fault
 }
+
+// reworded is an error whose message is not that of its cause.
+type reworded struct {
+	message string
+	cause   error
+}
+
+func (e *reworded) Error() string { return e.message }
+func (e *reworded) Unwrap() error { return e.cause }

@@ -1,4 +1,4 @@
-package wire
+package learn
 
 import (
 	"crypto/sha256"
@@ -9,26 +9,27 @@ import (
 	"github.com/tranche/tranche/model"
 )
 
-// StaleTurns remembers signed turns that Claude no longer takes. It binds its
+// staleTurns remembers signed turns that Claude no longer takes. It binds its
 // thinking to all that came before, so a conversation that is resumed with
 // other tools or instructions can go on only without that thinking.
-type StaleTurns struct{ digests sync.Map }
+type staleTurns struct{ digests sync.Map }
 
-// Learn notes the signed turns of a request that met this fault, and makes it one that resending cures.
-func (s *StaleTurns) Learn(request *model.Request, fault *model.Error) {
+// learn notes the signed turns of a request that met this fault, and reports whether there were any.
+func (s *staleTurns) learn(request *model.Request, fault *model.Error) (learnt bool) {
 	if !strings.Contains(fault.Message, "bound to a different conversation") {
-		return
+		return false
 	}
 	for i := range request.Messages {
 		if native := request.Messages[i].Native; native != nil {
 			s.digests.Store(sha256.Sum256(native.Data), true)
-			fault.Fault = model.Transient
+			learnt = true
 		}
 	}
+	return learnt
 }
 
-// Without returns the request with its stale turns reduced to their text and calls.
-func (s *StaleTurns) Without(request *model.Request) *model.Request {
+// without returns the request with its stale turns reduced to their text and calls.
+func (s *staleTurns) without(request *model.Request) *model.Request {
 	plain := request
 	for i := range request.Messages {
 		native := request.Messages[i].Native
