@@ -2,6 +2,8 @@ package model_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +13,15 @@ import (
 	"github.com/tranche/tranche/internal/testenv"
 	"github.com/tranche/tranche/model"
 )
+
+// gist is what two replies to one request have in common.
+func gist(response *model.Response) string {
+	calls := slices.Clone(response.Message.ToolCalls)
+	for i := range calls {
+		calls[i].ID = ""
+	}
+	return fmt.Sprint(response.Stop, response.Message.Text, calls, response.Usage.InputTokens, response.Usage.OutputTokens)
+}
 
 func TestAgainstLlamaCpp(t *testing.T) {
 	url := testenv.Llama(t)
@@ -23,6 +34,9 @@ func TestAgainstLlamaCpp(t *testing.T) {
 				t.Helper()
 				request.Params.Temperature = new(0.0)
 				response := must(llama.Generate(t.Context(), request))(t)
+				if pieces := must(llama.Generate(t.Context(), streamed(new(*request))))(t); gist(pieces) != gist(response) {
+					t.Errorf("streamed, it gave %s and not %s", pieces.Raw, response.Raw)
+				}
 				if response.Stop != want || response.Usage == nil || response.Usage.OutputTokens == 0 || response.Warning != "" {
 					t.Fatalf("got %+v from %s", response.Stop, response.Raw)
 				}

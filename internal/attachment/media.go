@@ -23,13 +23,6 @@ func Inline(name string, data []byte, traits model.Traits) (model.Attachment, in
 	return file, maxTokens(file, traits), err
 }
 
-func maxTokens(file model.Attachment, traits model.Traits) int64 {
-	if file.MediaType == pdf {
-		return mostPages(file.Data) * int64(traits.PageTokens)
-	}
-	return int64(traits.ImageTokens)
-}
-
 // read loads a file, unless the model does not take its type or its size.
 func read(name string, file io.Reader, size int64, traits model.Traits) (model.Attachment, error) {
 	var data bytes.Buffer
