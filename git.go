@@ -15,9 +15,12 @@ type Git interface {
 	Status(ctx context.Context) (string, error)
 	// Diff is a patch of all that has changed since the task began, committed or not.
 	Diff(ctx context.Context) (string, error)
-	// CommitAll commits every change, new files included. Having none is no error.
+	// CommitAll commits every change, new files included unless they hold keys.
+	// Having none is no error.
 	CommitAll(ctx context.Context, message string) error
-	// ResetHard drops all that Status lists.
+	// ResetHard drops all that Status lists. In a folder that tasks share, the changes
+	// from before Run are yours and stay, and what it drops is first saved in the
+	// repository: "git log -g -p refs/tranche/undone" shows it.
 	ResetHard(ctx context.Context) error
 	// Revision is the hash of the commit that is checked out.
 	Revision(ctx context.Context) (string, error)

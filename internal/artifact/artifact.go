@@ -27,6 +27,9 @@ const (
 	patchFile = "changes.patch"
 )
 
+// Run folders hold rows and answers, so like the store they are for their owner alone.
+const folderMode, fileMode = 0o700, 0o600
+
 // Folder is one batch's run folder.
 type Folder string
 
@@ -66,14 +69,14 @@ func (r *Run) record(name string) string { return filepath.Join(r.path, recordFo
 
 // Begin makes the folders and empties the log of events, which is then written anew.
 func (r *Run) Begin() error {
-	return errors.Join(r.batch.Create(), explain(os.MkdirAll(r.Outputs(), 0o755)), writeFile(r.record(eventsFile), nil))
+	return errors.Join(r.batch.Create(), explain(os.MkdirAll(r.Outputs(), folderMode)), writeFile(r.record(eventsFile), nil))
 }
 
 // Log appends an event.
 func (r *Run) Log(event transcript.Event) error {
 	// The ledger has each raw reply, and the event has what it said.
 	event.RawReply = ""
-	file, err := os.OpenFile(r.record(eventsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	file, err := os.OpenFile(r.record(eventsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
 	if err != nil {
 		return explain(err)
 	}
@@ -153,10 +156,10 @@ func encode(value any, indent string) []byte {
 }
 
 func writeFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
 		return explain(err)
 	}
-	return explain(os.WriteFile(path, data, 0o644))
+	return explain(os.WriteFile(path, data, fileMode))
 }
 
 func removeFile(path string) error {

@@ -43,7 +43,7 @@ func (f Folder) Summarize(batchID string, state job.State, failed bool, items it
 		return err
 	}
 	final := filepath.Join(string(f), summaryFile)
-	draft, err := os.Create(final + ".tmp")
+	draft, err := os.OpenFile(final+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)
 	if err != nil {
 		return explain(err)
 	}

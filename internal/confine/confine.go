@@ -1,5 +1,5 @@
 // Package confine decides which files are kept from models: version control,
-// environment files, and tranche's own folders.
+// files of keys, and tranche's own folders.
 package confine
 
 import (
@@ -17,8 +17,8 @@ const maxLinks = 64
 
 const separator = string(filepath.Separator)
 
-// Hides reports whether root/rel is, or lies under, a .git or .env* entry below
-// root or one of the absolute paths in hidden, by its name or through a link.
+// Hides reports whether root/rel is, or lies under, a .git or an IsKeyName entry
+// below root or one of the absolute paths in hidden, by its name or through a link.
 // The file need not exist. A hidden path that contains root itself is ignored.
 func Hides(hidden []string, root, rel string) bool {
 	return NewView(hidden, root).Hides(rel)
@@ -117,8 +117,4 @@ func hasSecretName(rel string) bool {
 	return slices.ContainsFunc(strings.Split(rel, separator), secretName)
 }
 
-func secretName(name string) bool {
-	const env = ".env"
-	// Windows ignores dots and spaces at the end of a name.
-	return strings.EqualFold(strings.TrimRight(name, ". "), ".git") || len(name) >= len(env) && strings.EqualFold(name[:len(env)], env)
-}
+func secretName(name string) bool { return plainName(name) == ".git" || IsKeyName(name) }

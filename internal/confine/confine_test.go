@@ -24,8 +24,8 @@ func TestHides(t *testing.T) {
 	}
 	hidden := []string{"", filepath.Join(top, "copies"), filepath.Join(top, "copies/alias/store"), filepath.Join(root, "new.yaml")}
 	for rel, want := range map[string]bool{
-		".": false, "src/a.go": false, ".gitignore": false, "a.env": false, "store2/a": false, "to-src/a": false, "loop": false,
-		".git": true, "src/.GIT/config": true, ".env": true, "src/.Env.prod": true, ".envs/a": true,
+		".": false, "src/a.go": false, ".gitignore": false, "env": false, "a.pem": false, "id_rsa.pub": false, "store2/a": false, "to-src/a": false, "loop": false,
+		".git": true, "src/.GIT/config": true, ".env": true, "src/.Env.prod": true, ".envs/a": true, "a.env": true, ".ssh/config": true, "a/ID_RSA": true,
 		"store": true, "store/missing/a": true, "new.yaml": true, "src/../store": true,
 		"to-git/config": true, "to-env": true, "to-link": true, "to-inner/a": true, "to-inner/../a": true,
 	} {

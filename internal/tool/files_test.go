@@ -188,3 +188,17 @@ func TestAPathThatNoProgramCouldOpenIsNotWritten(t *testing.T) {
 	b.fails("write_file", args{"path": strings.Repeat(folder+"/", 25) + "a", "content": ""}, "too long")
 	b.lacks(folder)
 }
+
+func TestFilesOfKeysAreNeitherReadNorReplaced(t *testing.T) {
+	b := fileBench(t)
+	const key = "-----BEGIN EC PRIVATE KEY-----\nsecret"
+	b.link("alias", "deploy")
+	for path, content := range map[string]string{"prod.env": "secret", ".aws/credentials": "secret", "tls/server.pem": "secret", "deploy": key} {
+		b.write(path, content)
+		b.refuses("read_file", args{"path": path}, "hidden from tools")
+		b.refuses("write_file", args{"path": path, "content": "x"}, "hidden from tools")
+	}
+	b.refuses("read_file", args{"path": "alias"}, "hidden from tools")
+	b.write("keys_test.go", "const key = `"+key+"`")
+	b.gives("grep", args{"pattern": "secret"}, "keys_test.go:2:secret`\n")
+}

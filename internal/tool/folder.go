@@ -41,6 +41,8 @@ func locate(env *Env, path string) (file, error) {
 		err = refuse("%s is outside the folder that this tool may use; give a relative path inside it", path)
 	case f.view.Hides(named) || f.view.Hides(f.name):
 		err = refuse("%s is hidden from tools", path)
+	case confine.HoldsKeys(root, f.name):
+		err = refuse("%s holds keys, and is hidden from tools", path)
 	default:
 		return f, nil
 	}

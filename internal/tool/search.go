@@ -13,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -109,7 +110,7 @@ func grep(ctx context.Context, env *Env, arguments struct{ Pattern, Path string 
 	reader := bufio.NewReaderSize(nil, maxLine)
 	return inWorkspace(env, arguments.Path, func(f file) (string, error) {
 		return collect(ctx, f, func(found *matches, name string, entry fs.DirEntry) error {
-			if !entry.Type().IsRegular() {
+			if !entry.Type().IsRegular() || confine.HoldsKeys(f.root, filepath.FromSlash(name)) {
 				return nil
 			}
 			// A file that cannot be read has no matches.

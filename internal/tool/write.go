@@ -31,7 +31,7 @@ func saveOutput(_ context.Context, env *Env, c fileContent) (string, error) {
 	if env.OutputDir == "" {
 		return "", errors.New("this task has no output folder")
 	}
-	if err := os.MkdirAll(env.OutputDir, 0o777); err != nil {
+	if err := os.MkdirAll(env.OutputDir, 0o700); err != nil {
 		return "", err
 	}
 	return inWorkspace(&Env{Dir: env.OutputDir, OutputDir: env.OutputDir}, c.Path, func(f file) (string, error) {

@@ -16,6 +16,8 @@ type boundFolder struct {
 	// repo is nil if the folder is in no repository.
 	repo  *checkout
 	isTop bool
+	// own is nil if no item will call ResetHard.
+	own *ownChanges
 }
 
 func openBound(ctx context.Context, o Options) (Pool, error) {
@@ -32,6 +34,9 @@ func openBound(ctx context.Context, o Options) (Pool, error) {
 		repo.hidden = slices.Concat(o.Hidden, Places(o), []string{o.StateDir})
 		repo.hidden = slices.DeleteFunc(repo.hidden, func(path string) bool { return path == "" })
 		b.repo, b.isTop = &repo, confine.Real(top) == g.dir
+		if b.isTop && !o.NoReset {
+			b.own = noteOwnChanges(ctx, repo)
+		}
 	}
 	return b, ctx.Err()
 }
@@ -80,10 +85,10 @@ func (b *boundUse) commit(ctx context.Context, message string) error {
 }
 
 func (b *boundUse) resetHard(ctx context.Context) error {
-	if !b.isTop {
+	if b.own == nil {
 		return errNoRepository()
 	}
-	return b.repo.resetHard(ctx, b.repo.hides())
+	return b.own.undoTheRest(ctx)
 }
 
 func (b *boundUse) revision(ctx context.Context) (string, error) {

@@ -57,3 +57,44 @@ func TestABoundRepositoryCommitsAndResetsAroundHiddenFiles(t *testing.T) {
 	ok(t, space.ResetHard(t.Context()))
 	same(t, "files", sh(t, dir, "ls .env *"), ".env\nfirst\n\nstore:\ndb")
 }
+
+func TestAResetInABoundRepositoryUndoesOnlyWhatTheBatchDid(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	sh(t, dir, `git init -q; git config user.name Test; git config user.email test@example.invalid
+		for f in edited staged deleted clean later; do echo base > $f; done; echo ignored > .gitignore; git add .; git commit -qm Base
+		echo mine >> edited; echo mine >> staged; git add staged; rm deleted; mkdir notes; for f in notes/new ignored prod.env; do echo mine > $f; done`)
+	const state = "git status --porcelain; cat edited staged clean notes/new ignored prod.env"
+	before := sh(t, dir, state)
+	space := bind(t, dir)
+
+	sh(t, dir, "echo batch | tee -a edited clean deleted made hidden; rm -r notes; echo hidden > .gitignore; git add -A")
+	ok(t, space.ResetHard(t.Context()))
+	same(t, "the folder", sh(t, dir, state), before)
+	same(t, "what was dropped", sh(t, dir, "git show '"+undoneRef+"@{1}:made' '"+undoneRef+":hidden'"), "batch\nbatch")
+
+	sh(t, dir, "echo batch | tee later made; git commit -qm Later later")
+	ok(t, space.ResetHard(t.Context()))
+	same(t, "the folder after a commit", sh(t, dir, state+" later"), before+"\nbatch")
+
+	ok(t, space.Commit(t.Context(), "All"))
+	sh(t, dir, "echo batch > edited")
+	ok(t, space.ResetHard(t.Context()))
+	same(t, "the folder after committing all", sh(t, dir, "git status --porcelain; cat edited"), "?? prod.env\nbase\nmine")
+}
+
+func TestKeysAreInNoCommitAndNoDiff(t *testing.T) {
+	t.Parallel()
+	o := repoOptions(t, 1)
+	worktree := acquire(t, open(t, o), 1, "")
+	for _, space := range []*Space{worktree, bind(t, o.Repo.Dir)} {
+		sh(t, space.Root, `for f in .env prod.env tls.key; do echo secret > $f; done; echo '-----BEGIN PRIVATE KEY-----secret' > deploy
+			echo plain | tee new .env.example; git add tls.key deploy`)
+		if diff := must(space.Diff(t.Context())); strings.Contains(diff, "secret") || !strings.Contains(diff, "+plain") {
+			t.Errorf("the diff is\n%s", diff)
+		}
+		ok(t, space.Commit(t.Context(), "Add"))
+		same(t, "the commit", sh(t, space.Root, "git show --format= --name-only"), ".env.example\nnew")
+	}
+	same(t, "whether a patch is needed", must(worktree.HasUncommitted(t.Context())), true)
+}

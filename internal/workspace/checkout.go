@@ -32,52 +32,93 @@ func newCheckout(folder, top, gitDir string) checkout {
 
 func (c checkout) indexFile() string { return filepath.Join(c.gitDir, "index") }
 
-// hides judges a path from git, which is never beyond a link.
-func (c checkout) hides() func(string) bool { return hider(c.hidden, c.git.dir) }
+// A filter picks paths from git, which are never beyond a link. Tracked says that the index has the path.
+type filter func(path string, tracked bool) bool
 
-func hider(hidden []string, root string) func(path string) bool {
-	view := confine.NewView(hidden, root)
+func skipNothing(string, bool) bool { return false }
+
+func hideNothing(string) bool { return false }
+
+// hides picks what is kept from models.
+func (c checkout) hides() filter {
+	hidden := hider(c.hidden, c.git.dir)
+	return func(path string, _ bool) bool { return hidden(path) }
+}
+
+// hidesNew picks the files of keys, and tranche's own, that are not tracked.
+func (c checkout) hidesNew() filter {
+	hidden := hider(c.hidden, c.git.dir)
+	return func(path string, tracked bool) bool { return !tracked && hidden(path) }
+}
+
+func hider(hidden []string, dir string) func(path string) bool {
+	view := confine.NewView(hidden, dir)
 	return func(path string) bool {
-		for at := filepath.FromSlash(path); at != "."; at = filepath.Dir(at) {
+		path = filepath.FromSlash(path)
+		for at := filepath.Clean(path); at != "."; at = filepath.Dir(at) {
 			if view.HidesEntry(at) {
 				return true
 			}
 		}
-		return false
+		if confine.HasLikelyKeyName(path) {
+			return true
+		}
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return false
+		}
+		defer root.Close()
+		return confine.HoldsKeys(root, path)
 	}
 }
 
-func hideNothing(string) bool { return false }
-
 // stage brings the index up to date with every file that is not ignored or skipped.
-func stage(ctx context.Context, g git, skip func(string) bool) error {
+func stage(ctx context.Context, g git, skip filter) error {
 	changes, err := g.list(ctx, "diff-files", "-z", "--name-status", "--relative", "--no-renames", "--ignore-submodules=dirty")
 	if err != nil {
 		return err
 	}
 	var gone, present []string
 	for change := range slices.Chunk(changes, 2) {
-		if change[0] == "D" {
+		switch {
+		case skip(change[1], true):
+		case change[0] == "D":
 			gone = append(gone, change[1])
-		} else {
+		default:
 			present = append(present, change[1])
 		}
 	}
-	update := func(paths []string, flags ...string) error {
-		if paths = slices.DeleteFunc(paths, skip); len(paths) == 0 {
-			return nil
-		}
-		_, err := g.feed(ctx, strings.Join(paths, "\x00")+"\x00", slices.Concat([]string{"update-index"}, flags, []string{"-z", "--stdin"})...)
-		return err
-	}
-	if err := update(gone, "--force-remove"); err != nil {
+	if err := g.updateIndex(ctx, gone, "--force-remove"); err != nil {
 		return err
 	}
 	untracked, err := g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 	if err != nil {
 		return err
 	}
-	return update(append(present, untracked...), "--add", "--remove", "--replace")
+	untracked = slices.DeleteFunc(untracked, func(path string) bool { return skip(path, false) })
+	return g.updateIndex(ctx, append(present, untracked...), "--add", "--remove", "--replace")
+}
+
+func (g git) updateIndex(ctx context.Context, paths []string, flags ...string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	_, err := g.feed(ctx, strings.Join(paths, "\x00")+"\x00", slices.Concat([]string{"update-index"}, flags, []string{"-z", "--stdin"})...)
+	return err
+}
+
+// staged lists the paths in which the index differs from a tree.
+func (g git) staged(ctx context.Context, tree string, flags ...string) ([]string, error) {
+	return g.list(ctx, slices.Concat([]string{"diff-index", "--cached", "--relative", "--no-renames", "--name-only", "-z"}, flags, []string{tree, "--"})...)
+}
+
+// headTree is the empty tree before the first commit.
+func (g git) headTree(ctx context.Context) (string, error) {
+	tree, err := g.line(ctx, "rev-parse", "--verify", "--quiet", "HEAD^{tree}")
+	if saidNo(err) {
+		return g.line(ctx, "mktree")
+	}
+	return tree, err
 }
 
 // compare writes how the files differ from a commit, or from nothing. It stages
@@ -107,26 +148,25 @@ func (c checkout) compare(ctx context.Context, from string, f format, hide bool,
 			return err
 		}
 	}
-	skip, paths := hideNothing, []string{"."}
+	skip := skipNothing
 	if hide {
-		skip, paths = c.hides(), c.visiblePaths()
+		skip = c.hides()
 	}
 	if err := stage(ctx, g, skip); err != nil {
 		return err
 	}
-	args := slices.Concat([]string{"diff-index", "--cached", "--relative"}, f.flags(), []string{from, "--"}, paths)
-	return g.stream(ctx, strings.NewReader(""), out, args...)
-}
-
-// visiblePaths leaves out the hidden files that are staged or committed already.
-func (c checkout) visiblePaths() []string {
-	paths := []string{".", ":(exclude,glob,icase)**/.env*", ":(exclude,glob,icase)**/.env*/**"}
-	for _, path := range c.hidden {
-		if rel, err := filepath.Rel(c.git.dir, confine.Real(path)); err == nil && rel != "." && filepath.IsLocal(rel) {
-			paths = append(paths, ":(exclude,literal)"+filepath.ToSlash(rel))
+	// Hidden files may be staged or committed already.
+	changed, err := g.staged(ctx, from)
+	if err != nil {
+		return err
+	}
+	args := slices.Concat([]string{"diff-index", "--cached", "--relative"}, f.flags(), []string{from, "--", "."})
+	for _, path := range changed {
+		if skip(path, true) {
+			args = append(args, ":(exclude,literal)"+path)
 		}
 	}
-	return paths
+	return g.stream(ctx, strings.NewReader(""), out, args...)
 }
 
 // copyIndex keeps the file's time, by which git knows which entries to distrust.
@@ -139,12 +179,26 @@ func copyIndex(from, to string) error {
 }
 
 // commit stages what is not skipped, and moves ref to a commit of it on top of HEAD.
-func (c checkout) commit(ctx context.Context, ref, message string, skip func(string) bool) error {
+// It adds no file that is skipped, even if a command has staged it.
+func (c checkout) commit(ctx context.Context, ref, message string, skip filter) error {
 	g, err := c.git.withoutDrivers(ctx)
 	if err != nil {
 		return err
 	}
-	if err := stage(ctx, g, skip); err != nil {
+	leftOut := func(path string, tracked bool) bool { return skip(path, tracked) && !confine.IsSample(path) }
+	if err := stage(ctx, g, leftOut); err != nil {
+		return err
+	}
+	before, err := g.headTree(ctx)
+	if err != nil {
+		return err
+	}
+	added, err := g.staged(ctx, before, "--diff-filter=A")
+	if err != nil {
+		return err
+	}
+	added = slices.DeleteFunc(added, func(path string) bool { return !leftOut(path, false) })
+	if err := g.updateIndex(ctx, added, "--force-remove"); err != nil {
 		return err
 	}
 	tree, err := g.line(ctx, "write-tree")
@@ -155,7 +209,7 @@ func (c checkout) commit(ctx context.Context, ref, message string, skip func(str
 	if err != nil {
 		return err
 	}
-	if before, _ := g.line(ctx, "rev-parse", "--verify", "--quiet", "HEAD^{tree}"); before != tree {
+	if before != tree || commit == "" {
 		if commit, err = g.commitTree(ctx, tree, message, commit); err != nil {
 			return err
 		}
@@ -163,8 +217,8 @@ func (c checkout) commit(ctx context.Context, ref, message string, skip func(str
 	return g.run(ctx, "update-ref", "-m", "tranche: commit", ref, commit)
 }
 
-// resetHard also deletes the new files that are not ignored or skipped.
-func (c checkout) resetHard(ctx context.Context, skip func(string) bool) error {
+// resetHard also deletes the new files that are not ignored.
+func (c checkout) resetHard(ctx context.Context) error {
 	g, err := c.git.withoutDrivers(ctx)
 	if err != nil {
 		return err
@@ -173,7 +227,7 @@ func (c checkout) resetHard(ctx context.Context, skip func(string) bool) error {
 	if err := g.run(ctx, "reset", "--hard", "--quiet"); err != nil {
 		return err
 	}
-	if err := stage(ctx, g, skip); err != nil {
+	if err := stage(ctx, g, skipNothing); err != nil {
 		return err
 	}
 	return g.run(ctx, "reset", "--hard", "--quiet")

@@ -110,12 +110,13 @@ func (s *Space) HasUncommitted(ctx context.Context) (bool, error) {
 	return names != "", err
 }
 
-// Commit stages every change and commits it. Having none is no error.
+// Commit commits every change but new files of keys. Having none is no error.
 func (s *Space) Commit(ctx context.Context, message string) error {
 	return s.use(func(p place) error { return p.commit(ctx, message) })
 }
 
-// ResetHard drops all that Status lists, new files included.
+// ResetHard drops all that Status lists, new files included. In a bound folder
+// it spares what was there when the pool opened, and saves what it drops.
 func (s *Space) ResetHard(ctx context.Context) error {
 	return s.use(func(p place) error { return p.resetHard(ctx) })
 }

@@ -166,13 +166,13 @@ func (t *worktree) changes(ctx context.Context, f format, out io.Writer) error {
 
 // commit goes to the item's branch even if a command has checked out another.
 func (t *worktree) commit(ctx context.Context, message string) error {
-	if err := t.repo.commit(ctx, heads+t.branch, message, hideNothing); err != nil {
+	if err := t.repo.commit(ctx, heads+t.branch, message, t.repo.hidesNew()); err != nil {
 		return err
 	}
 	return t.repo.git.run(ctx, "symbolic-ref", "HEAD", heads+t.branch)
 }
 
-func (t *worktree) resetHard(ctx context.Context) error { return t.repo.resetHard(ctx, hideNothing) }
+func (t *worktree) resetHard(ctx context.Context) error { return t.repo.resetHard(ctx) }
 
 func (t *worktree) revision(ctx context.Context) (string, error) { return t.repo.revision(ctx) }
 

@@ -1,0 +1,58 @@
+package confine
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+)
+
+// keyHeadBytes is how much of a file is searched for a key.
+const keyHeadBytes = 8 << 10
+
+var (
+	// keyName matches what holds secrets for certain, and which no build needs.
+	keyName = regexp.MustCompile(`^(\.env.*|.*\.env|\.(ssh|aws|azure|gnupg|kube|pgpass|pypirc|git-credentials|htpasswd|vault-token)|[._]netrc|id_(rsa|dsa|ecdsa|ed25519)(_sk)?)$`)
+	// likelyKeyName matches what programs may need, such as a bundle of certificates.
+	likelyKeyName = regexp.MustCompile(`^(.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|env\.(local|prod|production|bak))|\.(npmrc|dockercfg)|\.?(credentials|secrets)\.(json|ya?ml|toml)|client_secret.*\.json)$`)
+	// keyContent matches a file that is a key, and not source code or a manual that quotes one.
+	keyContent = regexp.MustCompile(`(?s)\A\x{FEFF}?\s*(((Bag Attributes|-----BEGIN ).*)?-----BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File-|(#[^\n]*\n)*AGE-SECRET-KEY-|\{.*"private_key"\s*:\s*"-----BEGIN )`)
+	// sampleName matches the files, such as .env.example, that projects commit in place of their secrets.
+	sampleName = regexp.MustCompile(`\.(example|sample|template|dist)(\.env)?$`)
+)
+
+// plainName drops the dots and spaces that Windows ignores at the end of a name.
+func plainName(name string) string { return strings.ToLower(strings.TrimRight(name, ". ")) }
+
+// IsKeyName reports whether a file or folder of this name is hidden for the secrets in it.
+func IsKeyName(name string) bool { return keyName.MatchString(plainName(name)) }
+
+// IsSample reports whether a file is named as a sample of settings.
+func IsSample(path string) bool { return sampleName.MatchString(plainName(filepath.Base(path))) }
+
+// HoldsKeys reports whether a regular file in root is one of keys, by its name
+// or by how it starts. Unlike what a View hides, such a file is in copies and
+// sandboxes, since a build may need it; only its content is kept from models.
+func HoldsKeys(root *os.Root, rel string) bool {
+	if info, err := root.Lstat(rel); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	if name := filepath.Base(rel); IsKeyName(name) || HasLikelyKeyName(name) {
+		return true
+	}
+	// Without O_NONBLOCK, a FIFO that took the file's place would wait for a writer.
+	file, err := root.OpenFile(rel, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, keyHeadBytes))
+	return keyContent.Match(head)
+}
+
+// HasLikelyKeyName is the part of HoldsKeys that also serves for a file that is gone.
+func HasLikelyKeyName(path string) bool {
+	return likelyKeyName.MatchString(plainName(filepath.Base(path)))
+}
