@@ -39,7 +39,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 		"lines.jsonl":   {content: `{"id":"007","text":"café au lait"}`},
 		"array.json":    {content: `[{"id":"007","text":"café au lait"}]`},
 		"title.csv":     {content: "Tickets of May\n\n" + clean, warns: "warning"},
-		"western.csv":   {content: "id,text\n007,caf\xe9 au lait\n", warns: "--encoding"},
+		"western.csv":   {content: "id,text\n007,caf\xe9 au lait\n", flags: "--encoding windows-1252"},
 		"mac-roman.csv": {content: "id,text\n007,caf\x8e au lait\n", flags: "--encoding macintosh"},
 		"carets.csv":    {content: "id^text\n007^café au lait\n", flags: "--delimiter ^"},
 		"second.csv":    {content: "a,b\n" + clean, flags: "--header-row 2"},
@@ -141,4 +141,27 @@ func TestVersionsAreImmutableAndNamedByContent(t *testing.T) {
 	u.json(0, "datasets").has(fields{"#": 2})
 	u.write("job.yaml", "dataset_version_id: "+version+"\nprompt_template: '%{text} {priority}'\n")
 	u.run(0, "run", "-f", "job.yaml").prints("echo: t1 3")
+}
+
+func TestAFileThatCannotBeReadFailsOnlyWhereItsTextIsNeeded(t *testing.T) {
+	u := begin(t)
+	u.write("docs/a.txt", "words")
+	u.write("docs/b.txt", "caf\xe9")
+	u.write("docs/c.txt", "")
+	u.lines(u.run(1, "run", "docs", "-p", "{text}").stdout.String()).has(fields{"#.state": list{"succeeded", "failed", "skipped"}, "1.error.code": "invalid_row"})
+	u.sent(1)
+	u.run(0, "run", "docs", "-p", "Rename {path}")
+	u.lines(u.run(0, "run", "docs", "-p", "%{text}", "--encoding", "windows-1252").stdout.String()).has(fields{"1.output": "echo: café"})
+}
+
+func TestNoExportBecomesARowOfItsFolder(t *testing.T) {
+	u := begin(t)
+	u.write("docs/a.txt", "=words")
+	u.run(0, "run", "docs", "-p", "%{text}", "--batch-id", "b")
+	for _, name := range []string{"out.csv", "out.xlsx", "out.parquet"} {
+		u.run(0, "export", "b", "docs/"+name)
+	}
+	u.run(0, "export", "b", "docs/out.jsonl", "--format", "parquet-ready")
+	u.run(0, "run", "docs", "-p", "Again: {text}").says("1 row", "left out 5 files")
+	u.json(0, "import", "docs/out.csv").has(fields{"sample.0.text": "=words"})
 }

@@ -117,3 +117,70 @@ func TestWhatAFormatCannotHoldIsAnErrorAndTheOldFileStays(t *testing.T) {
 	equal(u, "the old file", u.read("out.xlsx"), "old")
 	u.absent(".tranche-*")
 }
+
+func TestAnEditedExportIsKept(t *testing.T) {
+	u := begin(t)
+	u.table(2)
+	line := label("-o", "out.csv")
+	u.write("out.csv", "")
+	u.run(0, line...)
+	u.run(0, append(line, "--batch-id", "other", "-m", "strong")...)
+	u.run(0, line...)
+	u.absent("out.kept*")
+
+	clean := u.read("out.csv")
+	u.write("out.csv", clean+"first")
+	u.run(0, line...).says("out.kept.csv")
+	u.write("out.csv", clean+"second")
+	u.json(0, "export", "b", "out.csv").has(fields{"kept": list{"out.kept.2.csv"}})
+	equal(u, "files", []string{u.read("out.csv"), u.read("out.kept.csv"), u.read("out.kept.2.csv")}, []string{clean, clean + "first", clean + "second"})
+
+	u.write("mine.jsonl", "notes")
+	u.write("mine.jsonl.schema.json", "more notes")
+	u.run(0, "export", "b", "mine.jsonl", "--format", "parquet-ready").says("mine.kept.jsonl", "mine.jsonl.schema.kept.json")
+}
+
+func TestAnEditedPartialFileIsNotRemoved(t *testing.T) {
+	u := begin(t)
+	u.table(3)
+	u.write("out.csv", "mine")
+	u.run(3, label("-o", "out.csv", "-c", "1", "--budget", "1calls")...)
+	u.write("out.partial.csv", "edited")
+	u.run(0, label("-o", "out.csv", "--budget", "3calls")...)
+	equal(u, "files", []string{u.read("out.partial.csv"), u.read("out.kept.csv")}, []string{"edited", "mine"})
+}
+
+func TestAPilotReplacesOnlyAnotherPilotsFile(t *testing.T) {
+	u := begin(t)
+	u.table(6)
+	pilot := func(id, model, path string) []string {
+		return label("--batch-id", id, "-m", model, "--pilot", "2", "-o", path)
+	}
+	u.run(0, label("--batch-id", "first", "--pilot", "2", "-o", "try.csv")...)
+	u.run(0, pilot("second", "strong", "try.csv")...)
+	contains(u, u.read("try.csv"), "openai/large")
+	u.absent("try.*.csv")
+
+	u.write("try.csv", "marked")
+	u.run(0, pilot("third", "demo", "try.csv")...).says("try.kept.csv")
+	equal(u, "the edited file", u.read("try.kept.csv"), "marked")
+	contains(u, u.read("try.csv"), "demo")
+
+	u.run(0, label("-o", "try.csv")...)
+	whole := u.read("try.csv")
+	u.run(0, pilot("fourth", "strong", "try.csv")...).says("try.partial.csv")
+	equal(u, "the finished batch's file", u.read("try.csv"), whole)
+}
+
+func TestWhatXLSXCannotHoldIsFoundBeforeTheFirstCall(t *testing.T) {
+	u := begin(t)
+	u.write("rows.csv", "text,note\nt1,short\nt2,"+strings.Repeat("x", 32_768)+"\n")
+	u.run(2, label("-o", "new/out.xlsx")...).says("row 2", `"note"`, "32,767")
+	u.run(2, label("--format", "xlsx")...)
+	u.sent(0)
+	u.absent("new")
+
+	u.write("rows.csv", "text,note\nt1,"+strings.Repeat("é", 32_767)+"\n")
+	u.run(0, label("-o", "new/july/out.xlsx")...)
+	u.json(0, "import", "new/july/out.xlsx").has(fields{"rows": 1})
+}

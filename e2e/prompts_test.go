@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -38,7 +39,8 @@ func TestEachAnswerIsValidatedHere(t *testing.T) {
 		{"Here it is: " + good, "invalid_json"},
 		{good + good, "invalid_json"},
 		{strings.ReplaceAll(good, `"`, "'"), "invalid_json"},
-		{strings.Replace(good, `"a"`, `"A"`, 1), "schema_mismatch"},
+		{strings.Replace(good, `"a"`, `"A"`, 1), ""},
+		{strings.Replace(good, `"a"`, `"c"`, 1), "schema_mismatch"},
 		{strings.Replace(good, `1`, `"1"`, 1), "schema_mismatch"},
 		{strings.Replace(good, `1`, `1.5`, 1), "schema_mismatch"},
 		{strings.Replace(good, `,"due":null`, ``, 1), "schema_mismatch"},
@@ -100,4 +102,29 @@ func TestTheSystemPromptAndCachedPromptsLeadEveryRequest(t *testing.T) {
 	sent := u.provider.requests()
 	contains(u, sent[0].Get("messages.0").Raw, "Sort {text}.", "The handbook.")
 	equal(u, "the second row's opening", sent[1].Get("messages.0").Raw, sent[0].Get("messages.0").Raw)
+}
+
+func TestAnEmptyReplyIsAskedForAgainAndIsNoSuccess(t *testing.T) {
+	u := begin(t)
+	u.write("rows.csv", "text\nblank\nthinking\nonce\n")
+	var asked atomic.Bool
+	u.provider.answer(func(r *request) reply {
+		switch {
+		case strings.Contains(r.Raw, "thinking"):
+			return reply{text: "<think>Let me see"}
+		case strings.Contains(r.Raw, "once") && asked.Swap(true):
+			return reply{text: "yes"}
+		}
+		return reply{text: " \n"}
+	})
+	u.lines(u.run(1, "run", "rows.csv", "-p", "%{text}").stdout.String()).has(fields{"#.error.code": list{"empty_reply", "empty_reply"}, "#.output": list{nil, nil, "yes"}})
+}
+
+func TestAPlaceholderThatLacksABraceIsRefused(t *testing.T) {
+	u := begin(t)
+	u.write("rows.csv", "id,text\n1,a\n")
+	u.run(2, "run", "rows.csv", "-p", "Ticket {id}: {text").says("{text has no closing brace")
+	u.write("job.yaml", "dataset: rows.csv\nsteps:\n  - {name: ask, prompt_template: 'Ticket {id}: text}', save_as: said}\n")
+	u.run(2, "run", "-f", "job.yaml").says(`step "ask"`, "text} has no opening brace")
+	u.sent(0)
 }

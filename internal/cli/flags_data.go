@@ -21,9 +21,11 @@ func (f *dataFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&d.IdentityField, "id-field", "", "the `COLUMN` that identifies each row")
 	flags.StringVar(&d.Format, "input-format", "", "read the data as `FORMAT`: csv, tsv, jsonl, json, xlsx or parquet (default: detected)")
 	flags.StringVar(&d.Delimiter, "delimiter", "", "the `CHARACTER` between cells (default: detected)")
-	flags.StringVar(&d.Encoding, "encoding", "", "the text's `ENCODING`, such as windows-1251 (default: detected)")
+	flags.StringVar(&d.Encoding, "encoding", "", "the text's `ENCODING`, such as windows-1252 (default: UTF-8)")
 	flags.StringVar(&d.Sheet, "sheet", "", "the workbook's sheet, by `NAME` or number")
 	flags.IntVar(&d.HeaderRow, "header-row", 0, "the header is on row `N` (default: detected)")
+	flags.BoolVar(&d.NoHeader, "no-header", false, "the first row is data; name the columns column_1, column_2 and so on")
+	flags.BoolVar(&d.TakeHidden, "hidden", false, "also read a folder's hidden and git-ignored files, though never keys")
 	f.registerSkip(flags)
 }
 
@@ -33,7 +35,7 @@ func (f *dataFlags) registerSkip(flags *pflag.FlagSet) {
 
 func (f *dataFlags) given() bool {
 	d := f.dataset
-	return d.IdentityField+d.Format+d.Delimiter+d.Encoding+d.Sheet != "" || d.HeaderRow != 0
+	return d.IdentityField+d.Format+d.Delimiter+d.Encoding+d.Sheet != "" || d.HeaderRow != 0 || d.NoHeader || d.TakeHidden
 }
 
 // over lays the flags over a dataset. A path, unless it is "", names the data or a file that describes it.
@@ -58,5 +60,6 @@ func (f *dataFlags) over(base *job.Dataset, path string) (_ *job.Dataset, err er
 	given := f.dataset
 	d.IdentityField, d.Format, d.Delimiter = cmp.Or(given.IdentityField, d.IdentityField), cmp.Or(given.Format, d.Format), cmp.Or(given.Delimiter, d.Delimiter)
 	d.Encoding, d.Sheet, d.HeaderRow = cmp.Or(given.Encoding, d.Encoding), cmp.Or(given.Sheet, d.Sheet), cmp.Or(given.HeaderRow, d.HeaderRow)
+	d.NoHeader, d.TakeHidden = d.NoHeader || given.NoHeader, d.TakeHidden || given.TakeHidden
 	return &d, nil
 }

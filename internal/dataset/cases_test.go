@@ -6,9 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/testenv"
 )
 
@@ -73,13 +75,19 @@ func (want expectation) check(t *testing.T, path string, staged *Staged, err err
 }
 
 func TestOutsideTables(t *testing.T) {
-	for _, folder := range []string{"cases/inputs", "data/csv-spectrum"} {
+	for _, folder := range []string{"cases/inputs", "cases/more-inputs", "data/csv-spectrum"} {
 		eachCase(t, folder, func(t *testing.T, path string, want expectation) {
 			// What the prompt names must not change the answer.
-			hints := [][]string{nil, {"text"}}
+			// Twin columns are the exception: they are refused only if it names one.
+			hints := [][]string{{"text"}}
+			if !slices.Contains(want.Mentions, "duplicate") {
+				hints = append(hints, nil)
+			}
 			if len(want.Rows) > 0 {
 				for name := range want.Rows[0] {
-					hints = append(hints, []string{name})
+					if _, twin := want.Rows[0][name+"_2"]; !twin {
+						hints = append(hints, []string{name})
+					}
 				}
 			}
 			for _, names := range hints {
@@ -101,4 +109,15 @@ func TestOutsidePromptLists(t *testing.T) {
 		}
 		want.check(t, path, staged, err)
 	})
+}
+
+func TestOutsideTimeSpans(t *testing.T) {
+	for name, want := range map[string][]string{"period_duration.parquet": {`"month":"2025-01"`, `"wait":"PT1H"`}, "interval.parquet": {`:"P3D"`}} {
+		_, rows := mustStage(t, with(job.Dataset{Source: testenv.Data(t, "cases/parquet/"+name)}))
+		for _, part := range want {
+			if !strings.Contains(dataOf(rows), part) {
+				t.Errorf("%s gives %s, without %s", name, dataOf(rows), part)
+			}
+		}
+	}
 }

@@ -108,7 +108,7 @@ func (cs *columns) find(line int64, name string) (int, error) {
 func (cs *columns) declare(line int64, names []string) error {
 	for _, name := range names {
 		if _, taken := cs.index[name]; taken {
-			return errorAt(line, "duplicate column name %s; rename one of them, or pass --header-row if this is not the header", quote(name))
+			return errorAt(line, "duplicate column name %s; rename one of them", quote(name))
 		}
 		if _, err := cs.find(line, name); err != nil {
 			return err

@@ -22,7 +22,7 @@ type Options struct {
 	Stdin io.Reader
 	// TempDir holds the staged rows; "" means the system's temporary folder.
 	TempDir string
-	// Hidden are absolute paths that a folder leaves out, besides .git and .env*.
+	// Hidden are absolute paths that a folder leaves out, besides .git and files of keys.
 	Hidden []string
 }
 
@@ -33,6 +33,9 @@ func Stage(ctx context.Context, opts Options) (*Staged, error) {
 	}
 	if err := opts.Validate(); err != nil {
 		return nil, problem.Default(problem.Usage, err)
+	}
+	if opts.NoHeader && opts.HeaderRow != 0 {
+		return nil, problem.New(problem.Usage, "--no-header says that there is no header, and --header-row says where it is; give one of them")
 	}
 	name := opts.Source
 	if name == "-" {

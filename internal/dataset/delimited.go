@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -71,8 +72,15 @@ func describeCSV(delimiter string) string {
 // readTabs takes quotes to mark cells only if the whole file parses that way.
 // Some programs quote TSV cells as in CSV, and others write them as they are.
 func (f delimited) readTabs(b *builder, chosen reading) error {
+	var merged, multiline tally
 	quoted := chosen.table(func(yield func(gridRow, error) bool) {
+		merged, multiline = tally{}, tally{}
 		for row, err := range f.rows(chosen.dialect) {
+			if row.multiline && row.line > chosen.header().line {
+				if multiline.note(row.line); row.isSeveral(len(chosen.header().cells)) {
+					merged.note(row.line)
+				}
+			}
 			if err == nil && row.fault != "" && row.line >= chosen.header().line {
 				err = errQuotesAreText
 			}
@@ -82,7 +90,9 @@ func (f delimited) readTabs(b *builder, chosen reading) error {
 		}
 	})
 	err := readTable(b, quoted)
-	if _, refused := errors.AsType[*Refusal](err); (err == nil || refused) && b.staged.Invalid > 0 && f.evenWithoutQuotes(chosen) {
+	_, refused := errors.AsType[*Refusal](err)
+	stray := merged.count > 0 && merged == multiline && !strings.EqualFold(b.opts.Format, "csv")
+	if (err == nil || refused) && (stray || b.staged.Invalid > 0 && f.evenWithoutQuotes(chosen)) {
 		err = errQuotesAreText
 	}
 	b.describe("tsv", "TSV")
@@ -94,8 +104,16 @@ func (f delimited) readTabs(b *builder, chosen reading) error {
 	}
 	plain := f.try(dialect{delimiter: chosen.delimiter})
 	err = readTable(b, plain.table(f.rows(plain.dialect)))
-	b.describe("tsv", "TSV, quotes as text")
+	if b.describe("tsv", "TSV, quotes as text"); stray {
+		b.warn("quotes are read as text, since the one on line %d would join whole rows into one; if it marks a cell, pass --input-format csv", merged.firstLine)
+	}
 	return err
+}
+
+// isSeveral reports whether each line of a TSV row would be a whole row by itself.
+func (r gridRow) isSeveral(width int) bool {
+	lines := strings.FieldsFunc(strings.Join(r.cells, "\t")+`"`, func(r rune) bool { return r == '\n' || r == '\r' })
+	return width > 1 && len(lines) > 1 && !slices.ContainsFunc(lines, func(line string) bool { return strings.Count(line, "\t") != width-1 })
 }
 
 // evenWithoutQuotes reports whether rows are ragged with quotes as marks and not without.

@@ -2,8 +2,10 @@ package dataset
 
 import (
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // reading is what the top of a file looks like in one dialect.
@@ -20,7 +22,11 @@ func (r reading) table(rows iter.Seq2[gridRow, error]) table {
 
 func (f delimited) try(d dialect) reading {
 	r := reading{dialect: d, top: findHeader(f.rows(d), f.hints)}
-	if cells := r.header().cells; !d.padded && d.delimiter != "\t" && len(cells) > 1 &&
+	cells := r.header().cells
+	if f.hints.none && len(r.sample) > 1 {
+		cells = r.sample[1].cells
+	}
+	if !d.padded && d.delimiter != "\t" && len(cells) > 1 &&
 		!slices.ContainsFunc(cells[1:], func(name string) bool { return !strings.HasPrefix(name, " ") }) {
 		d.padded = true
 		return f.try(d)
@@ -44,6 +50,9 @@ func (f delimited) detect(format string) reading {
 		if r.err != nil && len(r.sample) == 0 {
 			return r // the first row is over a limit, and is not to pass as one column
 		}
+		if agree, of := r.agreement(); f.hints.none && agree*5 < of*4 {
+			continue // with no header, only even rows show a delimiter
+		}
 		if score := f.score(r); len(r.header().cells) > 1 && slices.Compare(score, bestScore) > 0 {
 			best, bestScore = r, score
 		}
@@ -52,7 +61,7 @@ func (f delimited) detect(format string) reading {
 		return single
 	}
 	if best.at > 0 && f.isProse(best) {
-		if agree, of := best.agreement(); of > 0 && agree == of && !best.sample[best.at+1].splitsSentence() {
+		if agree, of := best.agreement(); agree*2 > of && !best.sample[best.at+1].splitsSentence() {
 			single.passedOver = best.delimiter
 		}
 		return single
@@ -88,5 +97,29 @@ func (f delimited) isProse(r reading) bool {
 		return false
 	}
 	agree, of := r.agreement()
-	return of == 0 || agree*2 <= of || !r.header().looksLikeNames() && !r.setApart(r.at)
+	switch names := r.header().looksLikeNames(); {
+	case agree*2 <= of:
+		return true
+	case r.setApart(r.at):
+		return !names && (r.header().splitsSentence() || columnName.MatchString(first.cells[0]))
+	case !names:
+		return true
+	}
+	// Rows taken for titles are lost, so a line that could name a column does, unless numbers show a table below.
+	return columnName.MatchString(first.cells[0]) && !r.hasNumberedColumn()
+}
+
+var columnName = regexp.MustCompile(`^\s*[\pL_][\pL\pM\pN_-]*( [\pL\pM]+)?\s*$`)
+
+// hasNumberedColumn reports whether some column has digits in every row but the header.
+func (t top) hasNumberedColumn() bool {
+	for at, name := range t.header().cells {
+		plain := func(row gridRow) bool {
+			return at >= len(row.cells) || !strings.ContainsFunc(row.cells[at], unicode.IsDigit)
+		}
+		if !strings.ContainsFunc(name, unicode.IsDigit) && !slices.ContainsFunc(t.sample[t.at+1:], plain) {
+			return true
+		}
+	}
+	return false
 }

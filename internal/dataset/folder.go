@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -9,12 +8,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/tranche/tranche/internal/confine"
 	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/text"
 )
 
 // folderReader stages a row for each file under a folder.
@@ -22,30 +23,13 @@ type folderReader struct {
 	b    *builder
 	root *os.Root
 	// dir is absolute, with its links resolved.
-	dir  string
-	view confine.View
+	dir     string
+	view    confine.View
+	ignores *ignores
+	charset charset
 	// These list files for the warnings.
-	textless, guessed, skipped fileList
-}
-
-// fileList counts files and remembers the first few.
-type fileList struct {
-	count int
-	first []string
-}
-
-func (l *fileList) note(name string) {
-	if l.count++; l.count <= 3 {
-		l.first = append(l.first, quote(name))
-	}
-}
-
-func (l fileList) String() string {
-	names := strings.Join(l.first, ", ")
-	if l.count > len(l.first) {
-		names += ", …"
-	}
-	return fmt.Sprintf("%s (%s)", text.Count(l.count, "file"), names)
+	textless fileList
+	omitted  [omissions]fileList
 }
 
 func readFolder(b *builder) error {
@@ -54,11 +38,10 @@ func readFolder(b *builder) error {
 		return openError(err)
 	}
 	defer root.Close()
-	r := folderReader{b: b, root: root, dir: confine.Real(b.opts.Source), view: confine.NewView(b.opts.Hidden, b.opts.Source)}
-	if b.opts.Encoding != "" {
-		if _, err := namedCharset(b.opts.Encoding); err != nil {
-			return err
-		}
+	dir := confine.Real(b.opts.Source)
+	r := folderReader{b: b, root: root, dir: dir, view: confine.NewView(b.opts.Hidden, dir), ignores: newIgnores(dir)}
+	if r.charset, err = namedCharset(b.opts.Encoding); err != nil {
+		return err
 	}
 	b.describe("folder", "folder")
 	if err := b.columns.declare(1, []string{"path", "name", "text"}); err != nil {
@@ -68,52 +51,61 @@ func readFolder(b *builder) error {
 		return err
 	}
 	if b.staged.Count == 0 {
-		return errors.New("the folder has no files to read")
+		return errors.New(strings.Join(append([]string{"the folder has no files to read"}, r.leftOut()...), "\n  "))
 	}
-	if r.textless.count > 0 {
-		b.warn("text is null for %v: not text, or in an unknown encoding. Use --attach path to send such files, or --encoding to read them", r.textless)
+	if names := b.opts.PromptNames; r.textless.files > 0 && (len(names) == 0 || slices.Contains(names, "text")) {
+		b.warn("%v cannot be read as %s text, and will fail in a prompt that uses {text} and attaches nothing; pass --attach path or --encoding", r.textless, r.charset.name)
 	}
-	if r.guessed.count > 0 {
-		b.warn("read %v as Windows-1252, not UTF-8. If that is wrong, pass --encoding", r.guessed)
-	}
-	if r.skipped.count > 0 {
-		b.warn("left out %v: only ordinary files, and links to those inside the folder, are read", r.skipped)
-	}
+	b.staged.Warnings = append(b.staged.Warnings, r.leftOut()...)
 	warnOfUnusedOptions(b)
 	return nil
 }
 
-// isLitter knows the files that file managers leave in every folder they show.
-func isLitter(name string) bool {
-	name = strings.ToLower(name)
-	return name == ".ds_store" || name == "thumbs.db" || name == "desktop.ini" || strings.HasPrefix(name, "._")
-}
-
 func (r *folderReader) visit(absolute string, entry fs.DirEntry, walkErr error) error {
 	relative, err := filepath.Rel(r.dir, absolute)
-	switch hidden := r.view.HidesEntry(relative) || isLitter(filepath.Base(relative)); {
-	case err != nil:
-		return err
-	case hidden && entry != nil && entry.IsDir():
-		return fs.SkipDir
-	case hidden:
-		return nil
+	if err != nil || entry == nil {
+		return errors.Join(err, walkErr)
+	}
+	name, why := filepath.ToSlash(relative), r.omits(relative, entry.IsDir())
+	switch {
+	case why != included:
 	case walkErr != nil:
 		return walkErr
 	case entry.IsDir():
 		return r.b.ctx.Err()
-	}
-	name, target := filepath.ToSlash(relative), relative
-	if !entry.Type().IsRegular() {
-		target, err = filepath.Rel(r.dir, confine.Real(absolute))
-		if info, statErr := r.root.Lstat(target); err != nil || statErr != nil || !info.Mode().IsRegular() || r.view.Hides(relative) {
-			r.skipped.note(name)
-			return nil
+	default:
+		if why, err = r.take(name, entry); why == included {
+			return err
 		}
 	}
-	content, fault := r.content(name, target)
-	if !utf8.ValidString(name) {
+	if r.omitted[why].note(name, entry.IsDir()); entry.IsDir() {
+		return fs.SkipDir
+	}
+	return nil
+}
+
+// take stages a file, unless what it holds or leads to is a reason to leave it out.
+func (r *folderReader) take(name string, entry fs.DirEntry) (_ omission, err error) {
+	target := filepath.FromSlash(name)
+	if !entry.Type().IsRegular() {
+		if target, err = filepath.Rel(r.dir, confine.Real(filepath.Join(r.dir, target))); err != nil || !r.mayFollow(target) {
+			return irregular, nil
+		}
+	}
+	if confine.HoldsKeys(r.root, target) {
+		return ofKeys, nil
+	}
+	content, err := r.content(target)
+	fault := ""
+	switch {
+	case errors.Is(err, errExport):
+		return exported, nil
+	case !utf8.ValidString(name):
 		fault = "its name is not UTF-8; rename it"
+	case err != nil:
+		fault = openError(err).Error()
+	case content == record.Null:
+		r.textless.note(name, false)
 	}
 	line := r.b.staged.Count + 1
 	cells := []cell{{0, record.AppendString(nil, name)}, {1, record.AppendString(nil, path.Base(name))}, {2, []byte(content)}}
@@ -121,44 +113,37 @@ func (r *folderReader) visit(absolute string, entry fs.DirEntry, walkErr error) 
 		cells[2].value, fault = []byte(record.Null), "its text is over the limit of 16 MiB for a row; split it or move it out"
 	}
 	if fault != "" {
-		return r.b.reject(line, r.b.columns.appendObject(nil, cells), fmt.Sprintf("file %q: %s", name, fault))
+		return included, r.b.reject(line, r.b.columns.appendObject(nil, cells), fmt.Sprintf("file %q: %s", name, fault))
 	}
-	return r.b.add(line, cells)
+	return included, r.b.add(line, cells)
 }
 
+var errExport = errors.New("the file is an export")
+
 // content returns a file's text, or null if it has none.
-func (r *folderReader) content(name, target string) (value record.Value, fault string) {
+func (r *folderReader) content(target string) (record.Value, error) {
 	file, err := r.root.Open(target)
 	if err != nil {
-		return record.Null, openError(err).Error()
+		return record.Null, err
 	}
-	defer file.Close()
-	src := &source{ctx: r.b.ctx, file: file}
+	src := &source{ctx: r.b.ctx, tempDir: r.b.opts.TempDir, file: file, owned: []io.Closer{file}}
+	defer src.close()
 	if err := src.readHead(); err != nil {
-		return record.Null, openError(err).Error()
+		return record.Null, err
 	}
-	set, certain, err := chooseCharset(src.head, r.b.opts.Encoding)
-	format, formatErr := binaryFormat(src.head)
-	if err != nil || formatErr != nil || format != "" || !set.wide() && bytes.IndexByte(src.head, 0) >= 0 {
-		r.textless.note(name)
-		return record.Null, ""
+	if isExport(src) {
+		return record.Null, errExport
 	}
-	read := func(set charset) ([]byte, error) {
-		return io.ReadAll(io.LimitReader(textSource{src, set}.open(), maxRowBytes+1))
+	t := asText(src, r.charset)
+	if format, err := binaryFormat(src.head); err != nil || format != "" || strings.Contains(t.head(), "\x00") {
+		return record.Null, nil
 	}
-	data, err := read(set)
-	if errors.Is(err, errUndecodable) && !certain {
-		if _, plausible, _ := surveyWindows1252(io.LimitReader(src.open(), maxRowBytes)); plausible {
-			r.guessed.note(name)
-			data, err = read(windows1252)
-		}
+	data, err := io.ReadAll(io.LimitReader(t.open(), maxRowBytes+1))
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		return record.Null, nil
+	case err != nil:
+		return record.Null, err
 	}
-	if errors.Is(err, errUndecodable) {
-		r.textless.note(name)
-		return record.Null, ""
-	}
-	if err != nil {
-		return record.Null, openError(err).Error()
-	}
-	return record.String(string(data)), ""
+	return record.String(string(data)), nil
 }

@@ -133,6 +133,8 @@ func warnOfUnusedOptions(b *builder) {
 		{"--encoding", b.opts.Encoding != "", format != "xlsx" && format != "parquet"},
 		{"--sheet", b.opts.Sheet != "", format == "xlsx"},
 		{"--header-row", b.opts.HeaderRow != 0, delimited || format == "xlsx"},
+		{"--no-header", b.opts.NoHeader, delimited || format == "xlsx"},
+		{"--hidden", b.opts.TakeHidden, format == "folder"},
 	} {
 		if option.given && !option.used {
 			b.warn("%s has no effect on %s data", option.flag, format)

@@ -25,6 +25,8 @@ type gridRow struct {
 	fault string
 	// endless says that there is no telling where the row ends, and so where the next starts.
 	endless bool
+	// multiline says that a cell in quotes holds a line end.
+	multiline bool
 }
 
 func blank(cell string) bool { return strings.TrimSpace(cell) == "" }
@@ -63,11 +65,15 @@ func (r gridRow) isLabelled() bool {
 type headerHints struct {
 	row   int64
 	names []string
+	none  bool
 }
 
 func hintsOf(opts Options) headerHints {
+	if opts.NoHeader {
+		return headerHints{none: true}
+	}
 	names := slices.Clone(opts.PromptNames)
-	return headerHints{int64(opts.HeaderRow), append(names, newColumns(opts.Dataset).wanted()...)}
+	return headerHints{row: int64(opts.HeaderRow), names: append(names, newColumns(opts.Dataset).wanted()...)}
 }
 
 // matches counts the names that a row holds.
@@ -145,6 +151,8 @@ func findHeader(rows iter.Seq2[gridRow, error], hints headerHints) (t top) {
 	}
 	switch {
 	case empty: // so that a sheet with nothing on it is passed over
+	case hints.none:
+		return t.withoutHeader()
 	case hints.row == 0:
 		t.at = t.pickHeader(hints)
 	case t.header().line != hints.row && (t.err == nil || len(t.sample) > 0):

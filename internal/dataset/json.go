@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/transform"
 
 	"github.com/tranche/tranche/internal/record"
 	"github.com/tranche/tranche/internal/text"
@@ -23,14 +24,16 @@ func readJSON(b *builder, t textSource, format string) error {
 	// A first line such as [1,2] in JSON Lines is one bad row, not the whole table.
 	array := strings.HasPrefix(head, "[") && (format != "jsonl" || first == head || !gjson.Valid(first))
 	r := objectReader{b: b}
+	stream := func() io.Reader { return transform.NewReader(t.open(), &nonFinite{found: &r.notFinite, line: 1}) }
+	defer r.warn()
 	var err error
 	switch {
 	case array:
 		b.describe("json", "JSON array")
-		return eachJSONValue(t.open(), true, r.take)
+		return eachJSONValue(stream(), true, r.take)
 	case first == "{" || format == "json" && !gjson.Valid(first):
 		b.describe("json", "JSON objects")
-		err = eachJSONValue(t.open(), false, r.take)
+		err = eachJSONValue(stream(), false, r.take)
 	default:
 		b.describe("jsonl", "JSON Lines")
 		err = eachLine(t.open(), r.take)
@@ -67,6 +70,29 @@ type objectReader struct {
 	b         *builder
 	canonical []byte
 	cells     []cell
+	// These count what was mended.
+	notFinite, halves tally
+}
+
+func (r *objectReader) warn() {
+	if r.b.warnOfNonFinite(r.notFinite); r.halves.count > 0 {
+		r.b.warn("U+FFFD stands for half a character, such as a cut emoji, in %s", r.halves.of("row"))
+	}
+}
+
+// mend reads a row whose only faults are NaN, Infinity, or half of a surrogate pair.
+func (r *objectReader) mend(line int64, raw string) (err error) {
+	notFinite := r.notFinite
+	raw, _, _ = transform.String(&nonFinite{found: &notFinite, line: line}, raw) // It cannot fail.
+	if r.canonical, err = appendCanonical(r.canonical[:0], raw); err != nil {
+		// The text is valid UTF-8, so this lets through nothing but escapes.
+		if r.canonical, err = jsontext.AppendFormat(r.canonical[:0], raw, jsontext.AllowInvalidUTF8(true)); err != nil {
+			return errors.New(jsonFault(raw, err))
+		}
+		r.halves.note(line)
+	}
+	r.notFinite = notFinite
+	return nil
 }
 
 func (r *objectReader) take(line int64, raw string) (err error) {
@@ -75,7 +101,9 @@ func (r *objectReader) take(line int64, raw string) (err error) {
 	}
 	r.cells = r.cells[:0]
 	if r.canonical, err = appendCanonical(r.canonical[:0], raw); err != nil {
-		return r.reject(line, raw, jsonFault(raw, err))
+		if err = r.mend(line, raw); err != nil {
+			return r.reject(line, raw, err.Error())
+		}
 	}
 	if r.canonical[0] != '{' {
 		return r.reject(line, raw, fmt.Sprintf(`a row must be a JSON object, such as {"text": "…"}, but this is %s`, text.Line(raw, 40)))

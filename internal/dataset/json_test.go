@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/tranche/tranche/internal/problem"
 )
 
@@ -19,8 +21,6 @@ func TestJSON(t *testing.T) {
 		{name: "escapes", content: `{"\u0061":"\u00e9\/\ud83d\ude00\u000a\u001F<"}`, rows: `{"a":"é/😀\n\u001f<"}`},
 		{name: "missing keys stay missing", content: `{"a":null}` + "\n" + `{"b":{"z":1,"y":2}}`, rows: lines(`{"a":null}`, `{"b":{"z":1,"y":2}}`)},
 		{name: "nested duplicate", content: first + "\n" + `{"a":{"b":1,"b":2}}`, refusal: []string{"line 2", `duplicate key "b"`}},
-		{name: "infinity", content: `{"a":-Infinity}`, refusal: []string{"line 1", "Infinity"}},
-		{name: "half a character", content: `{"a":"\ud83d"}`, refusal: []string{"line 1", "surrogate"}},
 		{name: "two on a line", content: first + second, refusal: []string{"line 1", "broken JSON"}},
 		{name: "cut", content: first + "\n" + second[:12], refusal: []string{"line 2", "truncated"}},
 		{name: "not objects", content: "[1,2]\n" + first + "\n7", refusal: []string{"2 bad rows", "line 1", "line 3", "must be a JSON object"}},
@@ -39,7 +39,7 @@ func TestReadPrompts(t *testing.T) {
 		want, refusal []string
 	}{
 		{file: "p.txt", content: byteOrderMark + "# note\r\n Sort a list \r\n\r\n\"Use F#\"\rSort a list", want: []string{"Sort a list", `"Use F#"`, "Sort a list"}},
-		{file: "p.txt", content: encoded(t, utf16LE.encoding, byteOrderMark+"Définir\r\n"), want: []string{"Définir"}},
+		{file: "p.txt", content: encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), byteOrderMark+"Définir\r\n"), want: []string{"Définir"}},
 		{file: "p.json", content: `["# kept", " a\nb "]`, want: []string{"# kept", " a\nb "}},
 		{file: "p.jsonl", content: "\"a\"\n\n\"{b}\"\n", want: []string{"a", "{b}"}},
 		{file: "p.txt", content: "# only this\n", refusal: []string{"p.txt: line 1", "empty"}},

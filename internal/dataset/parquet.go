@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/tranche/tranche/internal/record"
@@ -33,9 +34,20 @@ func readParquet(b *builder, src *source) (err error) {
 	b.sourceSize = content.Size()
 	b.describe("parquet", "Parquet")
 	r := parquetReader{b: b}
+	if r.spans, err = arrowSpans(file); err != nil {
+		return err
+	}
+	for _, element := range file.Metadata().Schema {
+		if element.Type.Valid {
+			r.intervals = append(r.intervals, element.ConvertedType.Valid && element.ConvertedType.V == deprecated.Interval)
+		}
+	}
 	var names []string
 	for _, c := range file.Root().Columns() {
 		r.fields, names = append(r.fields, r.newNode(c)), append(names, c.Name())
+	}
+	if names, err = b.nameTwins(1, names); err != nil {
+		return err
 	}
 	if err := b.columns.declare(1, names); err != nil {
 		return err
@@ -44,17 +56,19 @@ func readParquet(b *builder, src *source) (err error) {
 	if err := checkRepetition(content.Size(), float64(leastRow)*float64(file.NumRows())); err != nil {
 		return err
 	}
-	for _, group := range file.RowGroups() {
-		if err := r.readGroup(group); err != nil {
+	for at, group := range file.RowGroups() {
+		var chunks []parquet.ColumnChunk
+		for leaf, chunk := range group.ColumnChunks() {
+			chunks = append(chunks, checkedChunk{chunk, r.columns[leaf], chunkBytes(content, &file.Metadata().RowGroups[at].Columns[leaf].MetaData)})
+		}
+		if err := r.readGroup(chunks); err != nil {
 			return err
 		}
 	}
 	if b.staged.Count != file.NumRows() {
 		return damagedParquet(fmt.Errorf("it has %d of its %d rows", b.staged.Count, file.NumRows()))
 	}
-	if r.notFinite.count > 0 {
-		b.warn("JSON has no NaN or infinity, so null stands for %s", r.notFinite.of("such number"))
-	}
+	b.warnOfNonFinite(r.notFinite)
 	if r.binary.count > 0 {
 		b.warn("base64 text stands for %s", r.binary.of("binary value"))
 	}
@@ -84,6 +98,11 @@ func checkParquetSizes(footer *format.FileMetaData, size int64) error {
 type parquetReader struct {
 	b      *builder
 	fields []*parquetNode
+	// columns are the leaves.
+	columns []*parquet.Column
+	// spans and intervals mark, by leaf column, the lengths of time that have no logical type.
+	spans     []func(int64) string
+	intervals []bool
 	// leaves has, for each leaf column, the current row's values that are still to be used.
 	leaves            [][]parquet.Value
 	line              int64
@@ -107,7 +126,7 @@ func (r *parquetReader) newNode(c *parquet.Column) *parquetNode {
 		n.logical = logical.Value
 	}
 	if c.Leaf() {
-		r.leaves = append(r.leaves, nil)
+		r.leaves, r.columns = append(r.leaves, nil), append(r.columns, c)
 	}
 	for _, child := range c.Columns() {
 		n.children = append(n.children, r.newNode(child))
@@ -116,11 +135,7 @@ func (r *parquetReader) newNode(c *parquet.Column) *parquetNode {
 	return n
 }
 
-func (r *parquetReader) readGroup(group parquet.RowGroup) error {
-	var chunks []parquet.ColumnChunk
-	for _, chunk := range group.ColumnChunks() {
-		chunks = append(chunks, countedChunk{chunk})
-	}
+func (r *parquetReader) readGroup(chunks []parquet.ColumnChunk) error {
 	rows := parquet.NewColumnChunkRowReader(chunks)
 	defer rows.Close()
 	batch := make([]parquet.Row, 16)

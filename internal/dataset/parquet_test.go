@@ -1,15 +1,11 @@
 package dataset
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os/exec"
 	"path/filepath"
 	"testing"
-
-	"github.com/parquet-go/parquet-go"
 
 	"github.com/tranche/tranche/internal/testenv"
 )
@@ -35,29 +31,6 @@ func TestParquet(t *testing.T) {
 	})
 }
 
-// panickingPages panics once and then ends.
-type panickingPages struct {
-	parquet.Pages
-	ended bool
-}
-
-func (p *panickingPages) ReadPage() (parquet.Page, error) {
-	if p.ended {
-		return nil, io.EOF
-	}
-	p.ended = true
-	panic("bad page")
-}
-
-func TestOnlyEmptyPagesArePassedOver(t *testing.T) {
-	for left, wantEnd := range map[int64]bool{0: true, 1: false} {
-		pages := countedPages{Pages: &panickingPages{}, left: left}
-		if _, err := pages.ReadPage(); err == nil || errors.Is(err, io.EOF) != wantEnd {
-			t.Errorf("with %d values unread: %v", left, err)
-		}
-	}
-}
-
 func TestFilesFromPython(t *testing.T) {
 	t.Parallel()
 	python, dir := testenv.Named(t, "TRANCHE_TEST_PYTHON", "a Python with pyarrow and openpyxl"), t.TempDir()
@@ -77,6 +50,9 @@ func TestFilesFromPython(t *testing.T) {
 		{file: "nested.parquet", rows: nested},
 		{file: "nested-old.parquet", rows: nested},
 		{file: "nested-empty-pages.parquet", rows: nested},
+		{file: "spans.parquet", rows: `{"laps":["PT11M"],"wait":"PT11M","month":"2025-01"}`},
+		{file: "only-nulls.parquet", rows: lines(`{"n":null,"list":[]}`, `{"n":null,"list":null}`)},
+		{file: "bad-dictionary.parquet", refusal: []string{"damaged"}},
 		{file: "1900.xlsx", rows: sheet},
 		{file: "1904.xlsx", rows: sheet},
 		{file: "formula.xlsx", refusal: []string{"line 2", "B2", "no saved result"}},

@@ -24,6 +24,12 @@ const (
 
 // appendScalar appends a leaf's value as JSON, by its logical type if it has one.
 func (r *parquetReader) appendScalar(out []byte, n *parquetNode, v parquet.Value) []byte {
+	if r.spans != nil && r.spans[n.first] != nil && v.Kind() == parquet.Int64 {
+		return record.AppendString(out, r.spans[n.first](v.Int64()))
+	}
+	if r.intervals[n.first] {
+		return record.AppendString(out, isoInterval(v.ByteArray()))
+	}
 	switch logical := n.logical.(type) {
 	case *format.DecimalType:
 		return appendDecimal(out, v, logical.Scale)

@@ -48,11 +48,15 @@ func readPrompts(path string) (prompts []string, err error) {
 		return nil, err
 	}
 	defer src.close()
-	set, _, err := chooseCharset(src.head, "")
-	if err != nil {
-		return nil, errors.New("it is not text; save the prompts as a .txt, .json or .jsonl file")
-	}
-	t := textSource{src, set}
+	t := asText(src, utf8Charset)
+	err = t.read("save the file as UTF-8", func() (err error) {
+		prompts, err = promptsIn(t, textFormatOf(path))
+		return err
+	})
+	return prompts, err
+}
+
+func promptsIn(t textSource, format string) (prompts []string, err error) {
 	takeJSON := func(line int64, raw string) error {
 		prompt, fault := decodePrompt(raw)
 		if prompts = append(prompts, prompt); fault != "" {
@@ -60,7 +64,7 @@ func readPrompts(path string) (prompts []string, err error) {
 		}
 		return nil
 	}
-	switch format, head := textFormatOf(path), strings.TrimSpace(t.head()); {
+	switch head := strings.TrimSpace(t.head()); {
 	case format == "jsonl":
 		err = eachLine(t.open(), takeJSON)
 	case format != "json":
@@ -74,10 +78,6 @@ func readPrompts(path string) (prompts []string, err error) {
 		err = errorAt(1, `the file must hold an array of strings, such as ["first prompt", "second prompt"]`)
 	default:
 		err = eachJSONValue(t.open(), head != "", takeJSON)
-	}
-	// Nothing could carry a warning from here, so no other encoding is guessed at.
-	if errors.Is(err, errUndecodable) {
-		err = errorAt(t.firstUndecodable(), "the text is not valid UTF-8; save the file as UTF-8")
 	}
 	return prompts, err
 }

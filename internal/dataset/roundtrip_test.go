@@ -36,7 +36,7 @@ func drawSaving(t *rapid.T, text string) Options {
 	case 2:
 		text = encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), text)
 	case 3:
-		text = encoded(t, utf16BE.encoding, text)
+		text = encoded(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), text)
 	case 4:
 		if legacy, err := charmap.Windows1252.NewEncoder().String(text); err == nil {
 			text, opts.Encoding = legacy, "windows-1252"

@@ -82,6 +82,7 @@ func (s *scanner) parseRow() (row gridRow, complete bool) {
 	}
 	next, complete := s.afterLineEnd(lineEnd)
 	if complete {
+		row.multiline = innerLines > 0
 		row.cells, s.text, s.line = s.cells, s.text[next:], s.line+innerLines+1
 	}
 	return row, complete

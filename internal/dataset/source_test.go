@@ -23,17 +23,23 @@ func TestEncodings(t *testing.T) {
 	const western, westernRow = "n,note\r\n1,Señor’s crêpe – 5 €\r\n", `{"n":"1","note":"Señor’s crêpe – 5 €"}`
 	shiftJIS := encoded(t, japanese.ShiftJIS, "n,note\n1,箱が壊れていました\n")
 	refused := []string{"line 2", "UTF-8", "--encoding"}
+	bare := encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), western)
 	filler := strings.Repeat("0,plain\n", 20_000)
 	runExamples(t, "t.csv", []example{
 		{name: "mark", content: byteOrderMark + western, rows: westernRow},
 		{name: "utf-16 with a mark", content: encoded(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), western), rows: westernRow, detected: "UTF-16"},
-		{name: "utf-16 without", content: encoded(t, utf16LE.encoding, western), rows: westernRow, detected: "UTF-16"},
-		{name: "utf-32", content: encoded(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), western), rows: westernRow, detected: "UTF-32"},
-		{name: "windows-1252", content: encoded(t, charmap.Windows1252, western), rows: westernRow, detected: "Windows-1252", warning: `Señor’s crêpe – 5 €". If that looks wrong, pass --encoding`},
-		{name: "windows-1252 far down", content: "n,note\n" + filler + "1,cr\xeape\n",
-			rows: strings.Repeat(`{"n":"0","note":"plain"}`+"\n", 20_000) + `{"n":"1","note":"crêpe"}`, warning: "line 20002 is not UTF-8"},
-		{name: "windows-1252 array", file: "t.json", content: "[{\"note\":\n\"cr\xeape\"}]", rows: `{"note":"crêpe"}`, warning: "line 2"},
-		{name: "windows-1252 lines", file: "t.jsonl", content: "{\"note\":\"cr\xeape\"}", rows: `{"note":"crêpe"}`, warning: "line 1"},
+		{name: "a mark overrules the name", content: byteOrderMark + western, opts: with(job.Dataset{Encoding: "gbk"}), rows: westernRow},
+		{name: "utf-16 without", content: bare, refusal: []string{"line", "UTF-8", "utf-16le"}},
+		{name: "utf-16 without, all ASCII", content: "a\x00\n\x001\x00", refusal: []string{"line 1", "UTF-8", "utf-16le"}},
+		{name: "utf-16 named", content: bare, opts: with(job.Dataset{Encoding: "utf-16le"}), rows: westernRow},
+		{name: "utf-32", content: encoded(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), western), refusal: []string{"save the file as UTF-8"}},
+		{name: "windows-1252", content: encoded(t, charmap.Windows1252, western), refusal: append(refused, "windows-1252", "windows-1250")},
+		{name: "far down", content: "n,note\n" + filler + "1,cr\xeape\n", refusal: []string{"line 20002"}},
+		{name: "array", file: "t.json", content: "[{\"note\":\n\"cr\xeape\"}]", refusal: refused},
+		{name: "lines", file: "t.jsonl", content: "{}\n{\"note\":\"cr\xeape\"}", refusal: refused},
+		{name: "czech named", content: encoded(t, charmap.Windows1250, "n,note\n1,Děkuji\n"), opts: with(job.Dataset{Encoding: "windows-1250"}), rows: `{"n":"1","note":"Děkuji"}`, detected: "windows-1250"},
+		{name: "not in what was named", content: "n,note\n1,\x81\x20\n", opts: with(job.Dataset{Encoding: "shift_jis"}), refusal: []string{"line 2", "not valid shift_jis"}},
+		{name: "the replacement character itself", content: "n,note\n1,\uFFFD\n", rows: "{\"n\":\"1\",\"note\":\"\uFFFD\"}"},
 		{name: "named", content: shiftJIS, opts: with(job.Dataset{Encoding: "cp932"}), rows: `{"n":"1","note":"箱が壊れていました"}`},
 		{name: "named wrongly", content: "n,note\n1,cr\xeape\n", opts: with(job.Dataset{Encoding: "utf-8"}), refusal: refused},
 		{name: "japanese", content: shiftJIS, refusal: refused},
@@ -83,8 +89,8 @@ func TestBadOptions(t *testing.T) {
 
 func TestStandardInputIsReadAgainFromACopy(t *testing.T) {
 	opts := piped("", Options{TempDir: t.TempDir()})
-	opts.Stdin = iotest.OneByteReader(strings.NewReader(gzipped("n;note\n1;cr\xeape\n")))
-	example{opts: opts, rows: `{"n":"1","note":"crêpe"}`, warning: "Windows-1252"}.check(t)
+	opts.Stdin = iotest.OneByteReader(strings.NewReader(gzipped("n;note\n1;crêpe\n")))
+	example{opts: opts, rows: `{"n":"1","note":"crêpe"}`}.check(t)
 	if left, _ := os.ReadDir(opts.TempDir); len(left) > 0 {
 		t.Errorf("left %v behind", left)
 	}

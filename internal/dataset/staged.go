@@ -19,7 +19,7 @@ type Staged struct {
 	VersionID string
 	// Format is csv, tsv, jsonl, json, xlsx, parquet, folder or prompts.
 	Format string
-	// Detected describes the source for people: "CSV, semicolons, Windows-1252".
+	// Detected describes the source for people: "CSV, semicolons, UTF-16".
 	Detected string
 	// IdentityField is the identity column as the data spells it, or "".
 	IdentityField string

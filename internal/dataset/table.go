@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tranche/tranche/internal/record"
@@ -50,6 +49,9 @@ type tableReader struct {
 	// named is the header's extent, and usual the width that all sampled rows under it share, or 0.
 	named, usual int
 	repeated     tally
+	// names are the header's cells as columns are called, and guarded says that formulas have a ' to take off.
+	names   []string
+	guarded bool
 	// totalLine is the latest row's line if that row looks like a total.
 	totalLine int64
 	cells     []cell
@@ -63,6 +65,7 @@ func readTable(b *builder, t table) error {
 		return t.err
 	}
 	r := tableReader{table: t, b: b, used: make([]bool, maxColumns), named: header.extent(), usual: t.sharedWidth()}
+	r.guarded = !t.sparse && isExportHeader(header.cells)
 	for _, row := range t.sample[t.at:] {
 		if r.faultOf(row) == "" {
 			r.markUsed(row)
@@ -85,7 +88,7 @@ func (r *tableReader) warn() {
 		r.b.warn("skipped %s above the header on line %d, starting with %s; if that is wrong, pass --header-row",
 			text.Count(r.at, "title row"), header.line, quote(strings.TrimSpace(strings.Join(r.sample[0].cells, " "))))
 	}
-	if len(below) > 1 && below[0].filled() > header.filled() && below[0].looksLikeNames() && !below[1].looksLikeNames() {
+	if header.line > 0 && len(below) > 1 && below[0].filled() > header.filled() && below[0].looksLikeNames() && !below[1].looksLikeNames() {
 		r.b.warn("line %d is taken as the header, but line %d looks like one too; if it is, pass --header-row %[2]d", header.line, below[0].line)
 	}
 	if r.repeated.count > 0 {
@@ -104,22 +107,33 @@ func (r *tableReader) markUsed(row gridRow) {
 	}
 }
 
-func (r *tableReader) pass() error {
+func (r *tableReader) pass() (err error) {
 	header := r.header()
 	r.kept, r.late, r.repeated = nil, false, tally{}
+	r.names = slices.Clone(header.cells)
+	for at, name := range r.names {
+		r.names[at] = r.asTyped(name)
+	}
+	if r.names, err = r.b.nameTwins(header.line, r.names); err != nil {
+		return err
+	}
 	var names []string
 	for at, used := range r.used {
 		if used {
 			r.kept, names = append(r.kept, at), append(names, r.nameAt(at))
 		}
 	}
+	if header.fault != "" {
+		return errorAt(header.line, "%s", header.fault)
+	}
+	if err := r.b.columns.declare(header.line, names); err != nil {
+		return err
+	}
 	for row, err := range r.rows {
 		switch {
 		case err != nil:
-		case row.endless, row.line == header.line && row.fault != "":
+		case row.endless:
 			err = errorAt(row.line, "%s", row.fault)
-		case row.line == header.line:
-			err = r.b.columns.declare(row.line, names)
 		case row.line > header.line && (row.extent() > 0 || row.fault != ""):
 			err = r.take(row)
 		}
@@ -130,13 +144,20 @@ func (r *tableReader) pass() error {
 	return nil
 }
 
+func (r *tableReader) asTyped(cell string) string {
+	if r.guarded {
+		return text.UnguardFormula(cell)
+	}
+	return cell
+}
+
 // nameAt returns the header's name for a position, or makes one.
 func (r *tableReader) nameAt(at int) string {
-	names := r.header().cells
+	names := r.names
 	if at < len(names) && !blank(names[at]) {
 		return names[at]
 	}
-	name := "column_" + strconv.Itoa(at+1)
+	name := positionName(at)
 	for slices.Contains(names, name) {
 		name += "_"
 	}
@@ -161,7 +182,7 @@ func (r *tableReader) take(row gridRow) error {
 	for column, at := range r.kept {
 		typed, from := "", len(r.values)
 		if at < len(row.cells) {
-			typed = row.cells[at]
+			typed = r.asTyped(row.cells[at])
 		}
 		r.values = record.AppendString(r.values, typed)
 		r.cells = append(r.cells, cell{column, r.values[from:]})
@@ -181,13 +202,17 @@ func isTotalLabel(cell string) bool {
 // a stray delimiter leaves when it pushes cells along into an empty last column.
 func (r *tableReader) faultOf(row gridRow) string {
 	have, want := len(row.cells), len(r.header().cells)
+	others := "the header has"
+	if r.header().line == 0 {
+		others = "most rows have"
+	}
 	switch {
 	case row.fault != "" || r.sparse || have == want:
 		return row.fault
 	case have < r.named:
-		return fmt.Sprintf("the row has %s, but the header has %d; add the missing ones, or put a cell with a line break in quotes", text.Count(have, "field"), want)
+		return fmt.Sprintf("the row has %s, but %s %d; add the missing ones, or put a cell with a line break in quotes", text.Count(have, "field"), others, want)
 	case have > want && (row.extent() > r.named || have != r.usual):
-		return fmt.Sprintf("the row has %s, but the header has %d; put a cell that holds %q in quotes", text.Count(have, "field"), want, r.delimiter)
+		return fmt.Sprintf("the row has %s, but %s %d; put a cell that holds %q in quotes", text.Count(have, "field"), others, want, r.delimiter)
 	}
 	return ""
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/text"
 )
 
 func TestFormatOf(t *testing.T) {
@@ -75,12 +76,15 @@ func TestCSV(t *testing.T) {
 }
 
 func TestCSVDisarmsFormulas(t *testing.T) {
-	armed := []string{"=1+1", "+A1", "-2+3", "@SUM(A1)", "- a point", "\tx", "\rx", "  =A1", "\n=A1", "\u200b=A1", "＝A1", "-1e5*A1", "+1 555 0142"}
-	harmless := []string{"-5", "+0.25", "-1e-9", "-1,234.50", "-.5", "a=b", "'=A1", "1-1", " x"}
+	armed := []string{"=1+1", "+A1", "-2+3", "@SUM(A1)", "- a point", "\tx", "\rx", "  =A1", "\n=A1", "\u200b=A1", "＝A1", "-1e5*A1", "+1 555 0142", "'=A1"}
+	harmless := []string{"-5", "+0.25", "-1e-9", "-1,234.50", "-.5", "a=b", "'tis", "'-5", "1-1", " x"}
 	for _, cell := range slices.Concat(armed, harmless) {
 		value, want := string(record.String(cell)), cell
 		if slices.Contains(armed, cell) {
 			want = "'" + cell
+		}
+		if back := text.UnguardFormula(want); back != cell {
+			t.Errorf("%q is read again as %q", cell, back)
 		}
 		got := csvCells(t, tableOf(textColumns(cell), "", succeeded("{"+value+":"+value+"}", value)))
 		if got[0][0] != want || got[1][0] != want || got[1][1] != want {

@@ -141,7 +141,7 @@ func appendCell(out []byte, value record.Value, header bool) ([]byte, error) {
 	}
 	if header {
 		out = append(out, headerStyle...)
-	} else if disarm(cell) != cell {
+	} else if text.GuardFormula(cell) != cell {
 		out = append(out, quotedStyle...)
 	}
 	return append(appendCellText(append(out, ` t="inlineStr"><is><t xml:space="preserve">`...), cell), "</t></is></c>"...), nil

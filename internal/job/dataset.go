@@ -18,6 +18,10 @@ type Dataset struct {
 	Encoding       string            `json:"encoding,omitempty"`
 	Sheet          string            `json:"sheet,omitempty"`
 	HeaderRow      int               `json:"header_row,omitempty"`
+	// NoHeader says that the first row is data.
+	NoHeader bool `json:"no_header,omitempty"`
+	// TakeHidden has a folder's hidden and git-ignored files read too.
+	TakeHidden bool `json:"hidden,omitempty"`
 }
 
 // Column describes one column over all of a dataset's valid rows.

@@ -21,10 +21,20 @@ const (
 type uploadForm struct {
 	Options url.Values
 	Limit   int64
+	Failed  bool
+}
+
+// Encodings are those on offer, with any other that the failed try named.
+func (f uploadForm) Encodings() []job.Encoding {
+	offered, named := job.UsualEncodings(), f.Options.Get("encoding")
+	if named != "" && !slices.ContainsFunc(offered, func(e job.Encoding) bool { return e.Name == named }) {
+		offered = append(offered, job.Encoding{Name: named, Languages: "Other"})
+	}
+	return offered
 }
 
 func (s *Server) datasetsPage(r *http.Request) (*view, error) {
-	return s.datasetsView(r, url.Values{})
+	return s.datasetsView(r, nil)
 }
 
 func (s *Server) datasetsView(r *http.Request, options url.Values) (*view, error) {
@@ -38,7 +48,7 @@ func (s *Server) datasetsView(r *http.Request, options url.Values) (*view, error
 		Upload   uploadForm
 		Versions []*service.Version
 		Next     int64
-	}{uploadForm{options, s.options.MostUploadBytes}, versions, next}}, in.err
+	}{uploadForm{options, s.options.MostUploadBytes, options != nil}, versions, next}}, in.err
 }
 
 func (s *Server) uploadPage(r *http.Request) (*view, error) {

@@ -30,9 +30,10 @@ var importOptions = []parameter{
 	{"identity_field", "string", "The column whose value names each row."},
 	{"schema_override", "string", "Types for text columns, as in: priority: integer, resolved: boolean"},
 	{"delimiter", "string", "The character between cells."},
-	{"encoding", "string", "The encoding of a text file."},
+	{"encoding", "string", "The encoding of a text file that is not UTF-8, such as windows-1252."},
 	{"sheet", "string", "The sheet of a workbook."},
 	{"header_row", "integer", "The row that holds the column names, from 1."},
+	{"no_header", "boolean", "The first row is data, and the columns are column_1, column_2 and so on."},
 	{"skip_invalid", "boolean", "Import bad rows, to fail as items, instead of refusing the file."},
 }
 
@@ -127,7 +128,7 @@ func (u *upload) source() (service.Source, error) {
 	in := reader{Values: u.options}
 	source := service.Source{Uploaded: true, SkipInvalid: in.flag("skip_invalid"), Dataset: job.Dataset{
 		Source: u.path(), Name: cmp.Or(in.word("name"), u.name), DatasetID: in.word("dataset_id"), Format: in.word("format"), IdentityField: in.word("identity_field"),
-		Delimiter: in.Get("delimiter"), Encoding: in.word("encoding"), Sheet: in.Get("sheet"), HeaderRow: in.count("header_row", 0),
+		Delimiter: in.Get("delimiter"), Encoding: in.word("encoding"), Sheet: in.Get("sheet"), HeaderRow: in.count("header_row", 0), NoHeader: in.flag("no_header"),
 	}}
 	for pair := range strings.FieldsFuncSeq(in.word("schema_override"), func(r rune) bool { return r == ',' }) {
 		colon := strings.LastIndex(pair, ":")

@@ -61,3 +61,14 @@ func TestUploads(t *testing.T) {
 	left, _ := os.ReadDir(temporary)
 	want(t, "temporary files left", len(left), 0)
 }
+
+func TestTheUploadPageOffersEncodingsByTheirLanguages(t *testing.T) {
+	s := newSite(t, "", Options{})
+	post := func(path string, options ...string) reply {
+		body, header := multipartOf("t.csv", "1,D\xeckuji\n", options...)
+		return s.send("POST", path, body, header...)
+	}
+	wantText(t, post("/datasets").body, "line 1: the text is not valid UTF-8", "<details open>", `<option value="windows-1250">Czech, Polish`)
+	wantText(t, post("/datasets", "encoding", "windows-1250").body, `<option value="windows-1250" selected>`)
+	want(t, "the row", post(apiRoot+"/datasets", "encoding", "windows-1250", "no_header", "true").get("sample.0.column_2").Str, "Děkuji")
+}

@@ -4,6 +4,7 @@ import os
 import sys
 import uuid
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -52,6 +53,25 @@ nested = {
 write("nested", nested)
 write("nested-old", nested, use_compliant_nested_type=False, row_group_size=2)
 write("nested-empty-pages", nested, data_page_version="2.0", data_page_size=1)
+
+
+period = pa.field("month", pa.int64(), metadata={"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": '{"freq": "M"}'})
+spans = pa.schema([("laps", pa.list_(pa.duration("ms"))), ("wait", pa.duration("s")), period])
+pq.write_table(pa.table([[[660_000]], [660], [660]], schema=spans), "spans.parquet")
+
+
+def patch(name, old, new):
+    path = Path(name + ".parquet")
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+
+
+# Spark marks a page as compressed though it has no bytes of values to decompress.
+nulls = {"n": pa.array([None, None], pa.int32()), "list": pa.array([[], None], pa.list_(pa.int32()))}
+write("only-nulls", nulls, data_page_version="2.0", use_dictionary=False, write_statistics=False)
+patch("only-nulls", b"\x12\x1c\x00\x00\x00", b"\x11\x1c\x00\x00\x00")
+write("bad-dictionary", {"text": ["kettle"]}, compression="none", write_page_checksum=True, write_statistics=False)
+patch("bad-dictionary", b"kettle", b"kittle")
 
 count = range(3000)
 many = {"n": count, "text": [None if n % 7 == 0 else f"row {n}" for n in count], "list": [[n] * (n % 3) for n in count]}
