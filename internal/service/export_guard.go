@@ -119,6 +119,4 @@ func (k knownExports) givesWay(path string, b *ledger.Batch) bool {
 	return pilots.hasDigest(digest) || pilots.hasPath(path) && !k.hasDigest(digest)
 }
 
-func isPiloting(b *ledger.Batch) bool {
-	return b.State != job.Completed && (b.Pilot != nil || b.Pause != nil && b.Pause.Code == job.PausedPilot)
-}
+func isPiloting(b *ledger.Batch) bool { return b.Pilot != nil && b.State != job.Completed }
