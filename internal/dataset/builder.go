@@ -143,6 +143,6 @@ func (b *builder) finish() error {
 		return &Refusal{Errors: s.Errors, Total: s.Invalid, skippable: s.Invalid < s.Count}
 	}
 	s.Columns, s.IdentityField = b.columns.summary(), b.columns.identityName()
-	s.VersionID = b.versionID()
+	s.VersionID, s.Filled = b.versionID(), b.columns.filled()
 	return nil
 }

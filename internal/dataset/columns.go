@@ -63,6 +63,7 @@ type column struct {
 	label    []byte
 	override string
 	kinds    kinds
+	hasBlank bool
 	// present counts the rows that have the column, and lastRow is the latest.
 	present, lastRow int64
 }
@@ -207,6 +208,7 @@ func (cs *columns) observe(line int64, cells []cell) {
 	for _, cell := range cells {
 		c, size := cs.list[cell.column], int64(len(cell.value))
 		c.kinds |= kindOf(cell.value)
+		c.hasBlank = c.hasBlank || isBlankValue(cell.value)
 		c.Bytes, c.MaxBytes = c.Bytes+size, max(c.MaxBytes, size)
 		c.present, c.lastRow = c.present+1, cs.rows
 	}
@@ -222,6 +224,25 @@ func (cs *columns) observe(line int64, cells []cell) {
 		}
 		return len(c.MissingLines) == maxMissingLines
 	})
+}
+
+func isBlankValue(value []byte) bool {
+	if value[0] != '"' {
+		return value[0] == 'n'
+	}
+	// Most texts start with a plain character, and need not be decoded.
+	first := value[1]
+	return (first <= '"' || first >= 0x7f || first == '\\') && blank(record.Value(value).Text())
+}
+
+// filled names the columns that have a value, and not a blank one, in every valid row.
+func (cs *columns) filled() (names []string) {
+	for _, c := range cs.list {
+		if !c.hasBlank && c.present == cs.rows {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 func (cs *columns) observeObject(line int64, data []byte) {

@@ -96,3 +96,10 @@ func TestSkipInvalid(t *testing.T) {
 		t.Errorf("rows %s", dataOf(rows))
 	}
 }
+
+func TestFilledColumns(t *testing.T) {
+	staged, _ := mustStage(t, piped(`{"a":"é","b":0,"c":"\n\u00a0","d":null,"e":""}`+"\n"+`{"a":" x","b":[],"c":"x","d":1,"e":"x","f":1}`, Options{}))
+	if got := strings.Join(staged.Filled, " "); got != "a b" {
+		t.Errorf("the filled columns are %s", got)
+	}
+}

@@ -24,6 +24,8 @@ type Staged struct {
 	// IdentityField is the identity column as the data spells it, or "".
 	IdentityField string
 	Columns       []job.Column
+	// Filled names the columns that are absent, null or blank in no valid row.
+	Filled []string
 	// Count is the number of rows, the Invalid ones included.
 	Count, Invalid int64
 	// Errors are the faults of the first invalid rows.

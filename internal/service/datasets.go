@@ -35,6 +35,8 @@ type Dataset struct {
 	*ledger.Dataset
 	Sample   []json.RawMessage `json:"sample"`
 	Warnings []string          `json:"warnings"`
+	// Filled names the columns that are blank in no valid row. It is known only just after an import.
+	Filled []string `json:"-"`
 }
 
 // Import stores a version of the source, unless it is stored already.
@@ -83,7 +85,7 @@ func (s *Service) keep(ctx context.Context, staged *dataset.Staged, d ledger.Dat
 	d.Number, d.CreatedAt = stored.Number, stored.CreatedAt
 	described, err := s.describe(ctx, &d)
 	if err == nil {
-		described.Warnings = append(described.Warnings, staged.Warnings...)
+		described.Warnings, described.Filled = append(described.Warnings, staged.Warnings...), staged.Filled
 	}
 	return described, err
 }
