@@ -43,6 +43,10 @@ func fill(s *site, rows int) []shown {
 	for _, id := range []string{"hostile", "agent", "locked", "short", "pilot-small", "pilot-medium", "pilot-large", "routing"} {
 		s.await(id, func(b reply) bool { return b.get("state").Str != "running" })
 	}
+	s.create("gaps", s.upload("gaps.csv", "id,text\n1,Hello\n2,\n3, \n4,Goodbye\n"), "small")
+	s.run("gaps", "")
+	s.create("half-pilot", version, "large", "global_budget", pairs("model_calls", 4), "system_prompt", "Be kind.")
+	s.run("half-pilot", `{"pilot": 10}`)
 	s.create("live", version, "held", "title", "Route this week's tickets", "concurrency", 4)
 	s.api("POST", "/batches/live/start", "")
 	for range 10 {
@@ -68,6 +72,9 @@ func fill(s *site, rows int) []shown {
 		{"running", "/batches/live", `cancel.open = true`, "Forecast for the whole batch"},
 		{"ready", "/batches/later", "", "Ready to start"},
 		{"pilot", "/batches/pilot-medium", "", "The pilot has ended"},
+		{"pilot-paused", "/batches/half-pilot", "", "pilot: 4 of 10 rows"},
+		{"skipped", "/batches/gaps", "", "2 skipped"},
+		{"item-skipped", "/batches/gaps/items/2", "", "nothing was sent"},
 		{"paused-budget", "/batches/short", "", "Raise the budget"},
 		{"paused-key", "/batches/locked", "", "the key has been revoked"},
 		{"overview-hostile", "/batches/hostile", `download.open = true`, hostile},
