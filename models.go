@@ -88,9 +88,9 @@ func newTarget(m model.Model) (target *config.Target, err error) {
 		target.Rates, err = priced.price.rates()
 		return target, err
 	}
-	vendor, name, _ := strings.Cut(target.Traits.Name, "/")
+	vendor, _, _ := strings.Cut(target.Traits.Name, "/")
 	if address, err := url.Parse(target.Traits.Address); err == nil && preset.Find(vendor).Owns(address) {
-		target.Rates = price.Lookup(vendor, name, time.Now())
+		target.Rates = price.Of(target.Traits, time.Now())
 	}
 	return target, nil
 }

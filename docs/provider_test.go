@@ -14,7 +14,7 @@ import (
 
 type object = map[string]any
 
-// newProvider starts all that the pages send to: Chat Completions, Anthropic's
+// newProvider starts all that the pages send to: Chat Completions, Ollama's chat, Anthropic's
 // Messages and their batches, and a collector of traces. It returns the address.
 func newProvider(t *testing.T) string {
 	routes := http.NewServeMux()
@@ -30,6 +30,9 @@ func newProvider(t *testing.T) string {
 	handle("POST /v1/chat/completions", func(_ string, body gjson.Result) []object {
 		reply := object{"role": "assistant", "content": answer(body.Get("response_format.json_schema.schema"))}
 		return []object{{"choices": []object{{"message": reply, "finish_reason": "stop"}}, "usage": object{"prompt_tokens": 100, "completion_tokens": 10}}}
+	})
+	handle("POST /api/chat", func(_ string, body gjson.Result) []object {
+		return []object{{"message": object{"content": answer(body.Get("format"))}, "done": true, "prompt_eval_count": 100, "eval_count": 10}}
 	})
 	handle("POST /v1/messages", func(_ string, body gjson.Result) []object { return []object{message(body)} })
 

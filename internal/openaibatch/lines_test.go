@@ -33,29 +33,33 @@ func TestFieldsReachEachProviderByItsOwnNames(t *testing.T) {
 		return others
 	}
 	penalty := func(name, geminis string) want {
-		return same(name, "0.5", want{"responses": {name}, "groq": {name}, "anthropic": {name}, "bedrock": {name}, "gemini": {"generationConfig." + geminis, "0.5"}})
+		return same(name, "0.5", want{
+			"responses": {name}, "groq": {name}, "anthropic": {name}, "bedrock": {name},
+			"gemini": {"generationConfig." + geminis, "0.5"}, "ollama": {"options." + name, "0.5"},
+		})
 	}
 	cases := []struct {
 		fields string
 		want   want
 	}{
-		{`,"temperature":0`, same("temperature", "0", want{"gemini": {"generationConfig.temperature", "0"}, "bedrock": {"inferenceConfig.temperature", "0"}})},
-		{`,"top_p":0.9`, same("top_p", "0.9", want{"gemini": {"generationConfig.topP", "0.9"}, "bedrock": {"inferenceConfig.topP", "0.9"}})},
+		{`,"temperature":0`, same("temperature", "0", want{"gemini": {"generationConfig.temperature", "0"}, "bedrock": {"inferenceConfig.temperature", "0"}, "ollama": {"options.temperature", "0"}})},
+		{`,"top_p":0.9`, same("top_p", "0.9", want{"gemini": {"generationConfig.topP", "0.9"}, "bedrock": {"inferenceConfig.topP", "0.9"}, "ollama": {"options.top_p", "0.9"}})},
 		{`,"stop":"END"`, same("stop", `"END"`, want{
-			"responses": {"stop"}, "anthropic": {"stop_sequences", `["END"]`},
+			"responses": {"stop"}, "ollama": {"options.stop", `["END"]`}, "anthropic": {"stop_sequences", `["END"]`},
 			"gemini": {"generationConfig.stopSequences", `["END"]`}, "bedrock": {"inferenceConfig.stopSequences", `["END"]`},
 		})},
 		{`,"seed":9007199254740993`, same("seed", "9007199254740993", want{
 			"responses": {"seed"}, "deepseek": {"seed"}, "anthropic": {"seed"}, "bedrock": {"seed"}, "gemini": {"generationConfig.seed", "9007199254740993"},
+			"ollama": {"options.seed", "9007199254740993"},
 		})},
 		{`,"frequency_penalty":0.5`, penalty("frequency_penalty", "frequencyPenalty")},
 		{`,"presence_penalty":0.5`, penalty("presence_penalty", "presencePenalty")},
 		{`,"max_completion_tokens":77`, same("max_tokens", "77", want{
-			"responses": {"max_output_tokens", "77"}, "groq": {"max_completion_tokens", "77"},
+			"responses": {"max_output_tokens", "77"}, "groq": {"max_completion_tokens", "77"}, "ollama": {"options.num_predict", "77"},
 			"gemini": {"generationConfig.maxOutputTokens", "77"}, "bedrock": {"inferenceConfig.maxTokens", "77"},
 		})},
 		{`,"reasoning_effort":"low"`, same("reasoning_effort", `"low"`, want{
-			"responses": {"reasoning.effort", `"low"`}, "anthropic": {"output_config.effort", `"low"`},
+			"responses": {"reasoning.effort", `"low"`}, "anthropic": {"output_config.effort", `"low"`}, "ollama": {"think", `"low"`},
 			"gemini": {"generationConfig.thinkingConfig.thinkingLevel", `"LOW"`}, "bedrock": {"outputConfig.effort", `"low"`},
 		})},
 		{`,"logit_bias":{"5":-100}`, want{"vllm": {"logit_bias", `{"5":-100}`}, "ollama": {"logit_bias"}, "anthropic": {"logit_bias"}}},
@@ -111,7 +115,7 @@ func TestAConversationReachesEachProviderWhole(t *testing.T) {
 	r := hostedRig(t)
 	for model, want := range map[string][]string{
 		"vllm":      {"messages", messages},
-		"ollama":    {"messages.#.role", `["system","user","assistant","tool","assistant","user"]`, "messages.1.content.0.image_url.url", `"data:image/png;base64,` + png + `"`},
+		"ollama":    {"messages.#.role", `["system","user","assistant","tool","assistant","user"]`, "messages.1.images.0", `"` + png + `"`},
 		"responses": {"input.#.type", `["function_call","function_call_output","message"]`, "input.3.output", `"a cat"`},
 		"anthropic": {"system.0.text", `"Be brief."`, "messages.0.content.0.source.data", `"` + png + `"`, "messages.1.content.0.input", `{"id":7}`,
 			"messages.2.content.0.tool_use_id", `"c1"`, "tools.0.input_schema", idSchema, "cache_control", ""},

@@ -113,6 +113,9 @@ func replyTo(path, word string) string {
 	case strings.HasSuffix(path, ":generateContent"):
 		return `{"usageMetadata":{"promptTokenCount":11,"candidatesTokenCount":7},"candidates":[{"finishReason":"STOP","content":{"role":"model","parts":[` +
 			either(`{"text":%s}`, `{"functionCall":{"id":"c2","name":"lookup","args":{"id":8}}}`) + `]}}]}`
+	case strings.HasSuffix(path, "/api/chat"):
+		return `{"done":true,"done_reason":"stop","prompt_eval_count":11,"eval_count":7,"message":` +
+			either(`{"content":%s}}`, `{"tool_calls":[{"id":"c2","function":{"name":"lookup","arguments":{"id":8}}}]}}`)
 	case strings.HasSuffix(path, "/converse"):
 		return `{"usage":{"inputTokens":11,"outputTokens":7},` + either(
 			`"stopReason":"end_turn","output":{"message":{"role":"assistant","content":[{"text":%s}]}}}`,
