@@ -72,6 +72,15 @@ func (p *Pipeline) Skips(row record.Record) bool {
 	return blank || !checked
 }
 
+// SkipsNone says whether it is plain, with no look at the rows, that none is skipped. filled names the columns that are never blank.
+func (p *Pipeline) SkipsNone(filled []string) bool {
+	first := p.Steps[0]
+	if first.Condition != nil || first.Assertion != nil {
+		return false
+	}
+	return !first.hasSubject || slices.ContainsFunc(first.Prompt.Template.Uses(), func(name string) bool { return slices.Contains(filled, name) })
+}
+
 // IsBlank says whether a value is null, or text with nothing but white space.
 func IsBlank(value record.Value) bool {
 	return value == record.Null || strings.HasPrefix(string(value), `"`) && strings.TrimSpace(value.Text()) == ""

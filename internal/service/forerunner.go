@@ -23,7 +23,7 @@ func (s *Service) Forerunner(ctx context.Context, p *Preflight) (string, error) 
 	plan := p.pipeline.Plan
 	info, err := os.Stat(plan.Source)
 	isFile := err == nil && plan.Source != "-" && (info.IsDir() || info.Mode().IsRegular())
-	if !isFile || plan.Fresh || p.RowsLeft() == 0 || p.batch != nil && p.batch.State == job.Running || !p.canReuse() {
+	if !isFile || plan.Fresh || p.RowsLeft() == 0 || p.batch != nil && p.batch.State == job.Running {
 		return "", nil
 	}
 	if err := s.Store.Recover(ctx); err != nil {
@@ -42,6 +42,10 @@ func (s *Service) Forerunner(ctx context.Context, p *Preflight) (string, error) 
 			return "", err
 		}
 		if stored.AttachmentDigest = plan.AttachmentDigest; stored.Source != plan.Source || len(plan.Differences("", stored, "")) > 0 {
+			continue
+		}
+		if !p.canReuse() {
+			p.warn("batch %s is running this job on an earlier version of %s, and none of its work can be reused. Both go on, unless you type: tranche cancel %[1]s", b.ID, p.Dataset.Name)
 			continue
 		}
 		if busy, err := s.isBusy(ctx, b); busy || err != nil {

@@ -158,6 +158,9 @@ func (s *Service) countSkips(ctx context.Context, p *Preflight) error {
 		p.toSkip, p.Skipped = p.batch.ToSkip, p.batch.ToSkip.Rows
 		return nil
 	}
+	if p.pipeline.SkipsNone(p.Dataset.Filled) {
+		return nil
+	}
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
 		if err != nil {
 			return err
