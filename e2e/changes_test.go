@@ -130,8 +130,8 @@ func TestAnOutputFolderThatVanishesCostsNoWork(t *testing.T) {
 	run.untilHeld(1)
 	u.must(os.Remove(u.path("results")))
 	release()
-	run.wait(5).says("results/out.csv")
-	u.run(0, label("-o", "out.csv")...)
+	run.wait(0)
+	equal(u, "lines exported", len(u.csv("results/out.csv")), 4)
 	u.sent(3)
 }
 

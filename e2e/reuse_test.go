@@ -19,7 +19,7 @@ func TestOnlyEditedRowsArePaidFor(t *testing.T) {
 	u.run(1, unnamed("--max-retries", "0")...)
 	u.provider.answer(echo)
 	u.write("rows.csv", strings.NewReplacer("r5,t5\n", "r5,edited\n", "r6,t6\n", "renamed,t6\n").Replace(u.read("rows.csv")))
-	u.json(0, unnamed("--dry-run")...).has(fields{"reuse": fields{"reused_rows": 98, "paid_rows": 2}, "forecast.model_calls.low": 2})
+	u.json(0, unnamed("--dry-run")...).has(fields{"reuse": fields{"reused_rows": 98, "partly_reused_rows": 0, "paid_rows": 2}, "forecast.model_calls.low": 2})
 	second := u.run(0, unnamed("--max-output-tokens", "50", "--budget", "2calls", "--json")...).says("98").json()
 	second.has(fields{"counts.reused": 98, "usage.model_calls": 2})
 	equal(u, "paid for", slices.Sorted(slices.Values(u.provider.prompts()[100:])), []string{"edited", "t9"})
@@ -177,10 +177,11 @@ func TestStepsThatAskTheSameKeepTheirOwnAnswers(t *testing.T) {
 	u.lines(u.run(0, line...).stdout.String()).has(fields{"0.output": fields{"a": "<1>", "b": "<2>", "c": "<1>"}})
 	u.sent(3)
 
-	u.json(0, "rewind", "b", "--to", "judge").has(fields{"counts.reused": 1})
+	u.json(0, "rewind", "b", "--to", "judge").has(fields{"counts.reused": 0})
 	u.run(0, "resume", "b", "--wait", "--fallback-profile", "strong")
 	equal(u, "the prompt after a rewind", u.provider.last().prompt, `Judge "<1>" "<2>"`)
 	u.items().has(fields{"0.model": "openai/large"})
-	u.json(0, "rewind", "b", "--to", "one").has(fields{"counts.reused": 0})
+	u.show().has(fields{"counts.reused": 0, "counts.partly_reused": 1})
+	u.json(0, "rewind", "b", "--to", "one").has(fields{"counts.partly_reused": 0})
 	u.run(0, "check")
 }

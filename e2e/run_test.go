@@ -35,7 +35,7 @@ func TestOneLineFromTableToAnswers(t *testing.T) {
 	u.sent(2)
 	u.json(0, line...).has(fields{
 		"state": "completed", "pause_reason": nil,
-		"counts":            fields{"total": 2, "pending": 0, "running": 0, "waiting": 0, "succeeded": 2, "failed": 0, "cancelled": 0, "reused": 0},
+		"counts":            fields{"total": 2, "pending": 0, "running": 0, "waiting": 0, "succeeded": 2, "failed": 0, "cancelled": 0, "skipped": 0, "reused": 0, "partly_reused": 0},
 		"unconfirmed_usage": fields{"tokens": 0, "model_calls": 0, "cost_usd": 0},
 		"usage.tokens":      180, "usage.model_calls": 2, "usage.cost_usd": 0.0003,
 	})

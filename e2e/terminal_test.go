@@ -147,7 +147,7 @@ func TestHostileTextNeverControlsATerminal(t *testing.T) {
 		safe(0, strings.Fields(line)...)
 	}
 	safe(2, "run", "rows.jsonl", "-p", "{unknown}")
-	u.write(hostile+".csv", "a,a\n1,2\n")
+	u.write(hostile+".csv", "a,b\n1,2,3\n")
 	safe(2, "import", hostile+".csv")
 	u.write("job.yaml", "dataset: rows.jsonl\nsteps: [{name: echo, run: 'printf %s \"$ROW_text\" >&2; false'}]\n")
 	safe(1, "run", "-f", "job.yaml")
