@@ -14,6 +14,7 @@ func TestNoRowIsMergedOrTakenForATitle(t *testing.T) {
 		{name: "quotes that were meant", file: "t.tsv", content: stray, opts: with(job.Dataset{Format: "csv"}), rows: `{"n":"1","size":"big\n2\t12"}`},
 		{name: "one column", content: "note\nfine\nlate;wet\nold;torn\n", rows: lines(`{"note":"fine"}`, `{"note":"late;wet"}`, `{"note":"old;torn"}`), warning: "--header-row"},
 		{name: "one column with a gap", content: "note\nfine\n\nlate; wet\nold; torn\n", rows: lines(`{"note":"fine"}`, `{"note":"late; wet"}`, `{"note":"old; torn"}`)},
+		{name: "what may be a title over one column", content: "May report\n\nnote\nwet\n", rows: lines(`{"May report":"note"}`, `{"May report":"wet"}`), warning: "--header-row 3"},
 		{name: "a title over numbers", content: "Orders\nn;note\n1;wet\n", rows: `{"n":"1","note":"wet"}`, warning: "title row"},
 	})
 }

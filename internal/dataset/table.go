@@ -3,6 +3,7 @@ package dataset
 import (
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -91,12 +92,24 @@ func (r *tableReader) warn() {
 	if header.line > 0 && len(below) > 1 && below[0].filled() > header.filled() && below[0].looksLikeNames() && !below[1].looksLikeNames() {
 		r.b.warn("line %d is taken as the header, but line %d looks like one too; if it is, pass --header-row %[2]d", header.line, below[0].line)
 	}
+	// With one column, only a gap above a word hints at a title, and it may as well be a gap in the data.
+	if at := slices.Index(r.afterBlank[1:], true) + 1; len(r.kept) == 1 && r.at == 0 && at > 0 && at < len(below) && at <= 5 && r.isGuess() && oneWord.MatchString(r.sample[at].cells[0]) {
+		r.b.warn("line %d is taken as the header; if it is a title and line %d is the header, pass --header-row %[2]d", header.line, r.sample[at].line)
+	}
 	if r.repeated.count > 0 {
 		r.b.warn("the header appears again as %s, kept as data; remove it if files were joined", r.repeated.of("row"))
 	}
 	if r.totalLine > 0 {
 		r.b.warn("the last row (line %d) looks like a total, and is kept as data; remove it if it is one", r.totalLine)
 	}
+}
+
+var oneWord = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
+
+// isGuess reports whether nothing that the user said points to the header, and it is not a plain name.
+func (r *tableReader) isGuess() bool {
+	hints := hintsOf(r.b.opts)
+	return !hints.none && hints.row == 0 && hints.matches(r.header()) == 0 && !oneWord.MatchString(r.header().cells[0])
 }
 
 func (r *tableReader) markUsed(row gridRow) {

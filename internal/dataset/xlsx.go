@@ -99,7 +99,7 @@ func (s *sheetReader) warn(b *builder, headerLine int64) {
 	if s.errorCells.count > 0 {
 		b.warn("the sheet has %s, read as text such as #N/A", s.errorCells.of("error cell"))
 	}
-	if s.mergeEnd >= headerLine {
+	if s.lowestMerge != "" && s.mergeEnd >= headerLine {
 		b.warn("the table has merged cells, such as %s; only the first cell of each has the value", text.Line(s.lowestMerge, 30))
 	}
 }
