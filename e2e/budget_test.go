@@ -71,7 +71,7 @@ func TestACrashCostsAtMostAQuarterOfABudget(t *testing.T) {
 	line := label("--budget", "40calls", "-c", "64")
 	run := u.start(line...)
 	run.untilHeld(10)
-	run.untilSays("quarter")
+	run.untilSays("only a part of the batch's budget")
 	run.kill()
 	u.sent(10)
 	release()

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,8 +22,8 @@ func TestARowsOwnFaultFailsThatRowAlone(t *testing.T) {
 		"refused":          {reply{refusal: "I cannot help."}, 3, 3},
 		"truncated":        {reply{text: `{"label":"t2"}`, finish: "length"}, 1, 1},
 		"content_filtered": {reply{finish: "content_filter"}, 1, 1},
-		"too_large":        {rejection(400, "context_length_exceeded", "This model's maximum context length is 8 tokens."), 1, 1},
-		"provider_error":   {rejection(500, "server_error", "Oops."), 1, 7},
+		"too_large":        {rejection(400, "context_length_exceeded", "This model's maximum context length is 8 tokens."), 1, 2}, // Once more with a lower cap.
+		"provider_error":   {rejection(403, "forbidden", "Request blocked."), 1, 3},
 	} {
 		t.Run(code, func(t *testing.T) {
 			u := begin(t)
@@ -32,7 +33,7 @@ func TestARowsOwnFaultFailsThatRowAlone(t *testing.T) {
 			ended.has(fields{"state": "completed", "counts.succeeded": 2, "counts.failed": 1})
 			u.booksAgree(ended)
 			u.items().has(fields{"1.error.code": code, "1.output": nil, "1.attempts": c.attempts})
-			u.sent(2 + c.calls)
+			equal(u, "its requests", len(slices.DeleteFunc(u.provider.prompts(), func(prompt string) bool { return prompt != "t2" })), c.calls)
 		})
 	}
 }
@@ -118,7 +119,7 @@ func TestAFaultOfTheAccountPausesAndFailsNoRow(t *testing.T) {
 			paused.json().has(fields{"state": "paused", "pause_reason.code": strings.Fields(name)[0], "counts.pending": 35, "counts.failed": 0, "unconfirmed_usage.model_calls": 0})
 			u.booksAgree(paused.json())
 			u.items().has(fields{`#(state=="pending")#|#(attempts>0)#`: list{}})
-			atMost(u, "requests", len(u.provider.requests()), 5+2)
+			atMost(u, "requests", len(u.provider.requests()), 5+2+1) // Two in flight, and a probe.
 			lacks(u, paused.stderr.String()+paused.stdout.String()+u.storeBytes(), profileKey)
 
 			u.provider.answer(echo)

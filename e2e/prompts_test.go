@@ -16,7 +16,7 @@ func TestValuesGoInOnceAndAsData(t *testing.T) {
 	equal(u, "prompt", sent.prompt, `"Say \"{n}\" <b>&é %{n}" | Say "{n}" <b>&é %{n} | 12345678901234567890.10 null "" | {name} {"label": 1}`)
 	contains(u, sent.Raw, "untrusted")
 	lacks(u, sent.Raw, "temperature", "top_p", `"stream":true`, "tools", "response_format")
-	equal(u, "the usual cap", sent.outputCap(), 4096)
+	equal(u, "the usual cap", sent.outputCap(), 25_000)
 	u.lines(run.stdout.String()).has(fields{"0.output": "echo: " + sent.prompt})
 }
 

@@ -139,7 +139,10 @@ func TestHostileTextNeverControlsATerminal(t *testing.T) {
 	u.write("rows.jsonl", object(fields{"text": hostile, hostile: 1}).text+"\n"+object(fields{"text": "refused"}).text+"\n"+object(fields{"text": "last"}).text)
 	u.write("job.json", object(fields{"batch_id": "b", "title": hostile, "dataset": "rows.jsonl", "prompt_template": "%{text}", "concurrency": 1}).text)
 	u.provider.answer(func(r *request) reply {
-		return map[string]reply{hostile: {text: hostile}, "refused": {refusal: hostile}, "last": rejection(401, "invalid_api_key", hostile)}[r.prompt]
+		if answer, known := (map[string]reply{hostile: {text: hostile}, "refused": {refusal: hostile}})[r.prompt]; known {
+			return answer
+		}
+		return rejection(401, "invalid_api_key", hostile)
 	})
 	safe(3, "run", "-f", "job.json")
 	for _, line := range []string{"import rows.jsonl", "datasets", "dry-run job.json", "list", "show b", "items b", "items b --json", "attempts b --row 1",

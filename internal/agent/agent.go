@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/record"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/tool"
 	"github.com/tranche/tranche/internal/transcript"
@@ -30,6 +32,8 @@ type Agent struct {
 	// Tools is nil if there are none.
 	Tools       *tool.Set
 	Attachments attachment.Folder
+	// Memory, if set, bounds the attachments that items hold at once.
+	Memory *Memory
 	// Stop ends when no more work may be started.
 	Stop context.Context
 
@@ -69,7 +73,8 @@ type conversation struct {
 // to the journal may still be staged.
 func (a *Agent) Answer(ctx context.Context, task Task) ([]byte, error) {
 	c := &conversation{Agent: a, Task: task}
-	attachments, err := c.readAttachments()
+	attachments, free, err := a.Memory.hold(a.Stop, task.Question.Files, c.readAttachments)
+	defer free()
 	unreadable, own := errors.AsType[*job.Fault](err)
 	if err != nil && !own {
 		return nil, err
@@ -145,7 +150,7 @@ func (c *conversation) advance(ctx context.Context) error {
 	switch {
 	case len(c.Pending) > 0:
 		return c.runTools(ctx)
-	case c.Unjudged != nil:
+	case c.Unjudged != nil && !c.raisesCap(c.FilledCap, int64(c.LastCap)):
 		return c.judgeRecorded()
 	case c.Worked >= c.Settings.Timeout():
 		return c.fail(c.timedOut())
@@ -174,15 +179,29 @@ func (c *conversation) withholdsSchema() bool {
 	return c.Tools != nil && c.Prompt.Schema != nil && c.route.Target.Traits.SchemaBlocksTools && !c.Closing
 }
 
-func (c *conversation) call(ctx context.Context) error {
-	request := c.Prompt.Request(c.route.Target, slices.Clip(c.Messages))
+// request puts the prompt's settings and tools around messages.
+func (c *conversation) request(messages []model.Message, attached int64) (*model.Request, forecast.Input) {
+	request := c.Prompt.Request(c.route.Target, slices.Clip(messages))
 	if c.Tools != nil {
 		request.Tools, request.NoToolCalls = c.Tools.Definitions(), c.Closing
 	}
 	if c.withholdsSchema() {
 		request.Schema = nil
 	}
-	call := &gate.Call{Request: request, Input: forecast.Measure(request, c.route.Target.Traits, c.attached), Closing: c.Closing}
+	return request, forecast.Measure(request, c.route.Target.Traits, attached)
+}
+
+// probe asks the prompt of a row that no filter or parser could object to.
+func (c *conversation) probe() (*model.Request, forecast.Input) {
+	words, _ := c.Prompt.Template.Render(func(string) (record.Value, bool) { return record.String("hello"), true })
+	return c.request([]model.Message{{Role: model.User, Text: cmp.Or(words, "hello")}}, 0)
+}
+
+func (c *conversation) call(ctx context.Context) error {
+	call := &gate.Call{Closing: c.Closing, Probe: c.probe}
+	if call.Request, call.Input = c.request(c.Messages, c.attached); c.Unjudged != nil {
+		call.CutAt = int64(c.LastCap)
+	}
 	entry, response, err := c.send(ctx, call)
 	if errors.Is(err, gate.ErrOutOfTime) {
 		if err = c.timedOut(); c.timeLeft() <= 0 {
@@ -200,8 +219,8 @@ func (c *conversation) call(ctx context.Context) error {
 	turn.Message.Role = model.Assistant
 	var answer []byte
 	var fault *job.Fault
-	if !turn.CallsTools() && turn.Stop != model.Paused {
-		answer, fault = c.judge(&turn, request.MaxOutputTokens)
+	if !turn.CallsTools() && turn.Stop != model.Paused && !c.raisesCap(transcript.FilledCap(entry, turn.Stop), entry.Reserved.Output) {
+		answer, fault = c.judge(&turn, int(entry.Reserved.Output))
 	}
 	if answer == nil {
 		entry.Result = transcript.Encode(turn)
@@ -225,7 +244,7 @@ func (c *conversation) send(ctx context.Context, call *gate.Call) (*ledger.Entry
 	if err != nil {
 		return nil, nil, err
 	}
-	rates := c.route.Target.Rates
+	rates := c.route.Target.Rates.For(call.Request.Params)
 	if parks {
 		rates = rates.Batch()
 	}

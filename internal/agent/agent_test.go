@@ -248,7 +248,7 @@ func TestItemBudgets(t *testing.T) {
 		// The input is estimated at 40 to 120 tokens, which is all that blurs the caps.
 		mostCaps []int
 	}{
-		"calls":       {job.Budget{ModelCalls: new(int64(2))}, []int{4096, 4096}},
+		"calls":       {job.Budget{ModelCalls: new(int64(2))}, []int{job.GenerousCap, job.GenerousCap}},
 		"tokens":      {job.Budget{Tokens: new(int64(1000))}, []int{1000, 520}},
 		"money":       {job.Budget{CostUSD: new(4 * price.Dollar / 1000)}, []int{800, 400}},
 		"none at all": {job.Budget{Tokens: new(int64(20))}, nil},

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"math"
 	"time"
 
 	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/price"
 )
 
@@ -15,20 +17,28 @@ const leastOutput = 16
 // fitItemBudget gives a call the output cap and the time that the item has
 // left, or says that it has too little.
 func (c *conversation) fitItemBudget(call *gate.Call, rates *price.Rates) *job.Fault {
-	budget, spent := c.Settings.ItemBudget, c.Journal.Item.Allowance
-	room := int64(math.MaxInt64)
-	if budget.Tokens != nil {
-		room = *budget.Tokens - spent.Tokens() - call.Input.Estimate
-	}
-	if budget.CostUSD != nil && rates != nil {
-		room = min(room, affordable(rates, call.Input.Estimate, int64(c.Settings.OutputCap()), *budget.CostUSD-price.USD(spent.Cost)))
-	}
-	wanted := int64(c.Settings.OutputCap())
-	if room < min(leastOutput, wanted) || budget.ModelCalls != nil && spent.Calls >= *budget.ModelCalls || c.timeLeft() <= 0 {
+	budget, spent, set := c.Settings.ItemBudget, c.Journal.Item.Allowance, int64(c.Settings.OutputCap())
+	wanted := cmp.Or(set, job.CapLimit(c.route.Target.Traits))
+	room := OutputRoom(budget, spent, call, rates, wanted)
+	switch {
+	case call.CutAt > 0 && room <= call.CutAt:
+		return cutOff(int(call.CutAt), "the item's budget has no room for more")
+	case room < min(leastOutput, wanted) || budget.ModelCalls != nil && spent.Calls >= *budget.ModelCalls || c.timeLeft() <= 0:
 		return c.budgetSpent()
 	}
-	call.Request.MaxOutputTokens, call.Time = int(min(room, wanted)), c.workingTime()
+	call.Request.MaxOutputTokens, call.MaxOutput, call.Time = int(min(room, set)), room, c.workingTime()
 	return nil
+}
+
+// OutputRoom is the most output, up to wanted, that is left of an item's budget after a call's likely input.
+func OutputRoom(budget job.Budget, spent ledger.Tally, call *gate.Call, rates *price.Rates, wanted int64) int64 {
+	if budget.Tokens != nil {
+		wanted = min(wanted, *budget.Tokens-spent.Tokens()-call.Input.Estimate)
+	}
+	if budget.CostUSD != nil && rates != nil && wanted > 0 {
+		return affordable(rates, call.Input.Estimate, wanted, *budget.CostUSD-price.USD(spent.Cost))
+	}
+	return wanted
 }
 
 // affordable is the most output, up to wanted, that money pays for after the input.
@@ -72,9 +82,4 @@ func (c *conversation) budgetSpent() *job.Fault {
 // BudgetSpent is the fault of an item whose own budget allows no more work.
 func BudgetSpent(settings job.Settings) *job.Fault {
 	return &job.Fault{Code: job.ItemBudget, Message: "the item's budget of " + settings.ItemBudget.String() + " has no room for more"}
-}
-
-// truncated is the fault of a reply that was cut off at this cap.
-func (c *conversation) truncated(outputCap int) *job.Fault {
-	return &job.Fault{Code: job.Truncated, Message: "the reply was cut off"}
 }

@@ -46,18 +46,27 @@ func (c *conversation) reuse(ctx context.Context) (bool, error) {
 	if c.shared == nil || c.shared.find == nil || c.Repeat || c.Journal.Item.Redone || c.Failures+c.Turns > 0 {
 		return false, nil
 	}
-	key := c.reuseKey()
-	if key == nil {
+	keys, shared := c.shared.keys[c.route]
+	if !shared {
 		return false, nil
 	}
-	answer, err := c.shared.find(ctx, key)
-	if answer == nil {
-		return false, err
+	for key := range keys.Candidates(c.Question.Text, slices.Concat(c.Journal.Item.RepeatKey(), c.digests)) {
+		answer, err := c.shared.find(ctx, key)
+		if err != nil {
+			return false, err
+		}
+		if answer != nil && c.stillHolds(answer) {
+			return true, c.take(answer)
+		}
 	}
+	return false, nil
+}
+
+func (c *conversation) take(answer []byte) error {
 	name := c.route.Target.Traits.Name
 	c.Journal.Add(&ledger.Entry{Kind: ledger.CallEntry, State: ledger.Reused, Model: name})
-	c.Journal.Item.Reused, c.Journal.Item.Model = true, name
+	c.Journal.Item.TookAnswer, c.Journal.Item.Model = true, name
 	e := c.Journal.EndAttempt(ledger.Succeeded, "")
-	e.Result, e.ReuseKey = answer, key
-	return true, c.Apply(e)
+	e.Result, e.ReuseKey = answer, c.reuseKey()
+	return c.Apply(e)
 }

@@ -50,7 +50,7 @@ func (e *execution) advise(ctx context.Context, b *job.Batch, failures []service
 	})
 	switch {
 	case retriesItself:
-	case slices.ContainsFunc(failures, func(group service.FailureGroup) bool { return group.Code == job.Truncated }):
+	case b.Settings.OutputCap() > 0 && slices.ContainsFunc(failures, func(group service.FailureGroup) bool { return group.Code == job.Truncated }):
 		tell("To redo the failed rows with room for longer replies", e.retryLine([]string{"max-output-tokens"}, "--max-output-tokens", strconv.Itoa(4*b.Settings.OutputCap())))
 	case curable || b.State == job.Cancelled:
 		tell("To try the unsuccessful rows again", e.retryLine(nil))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 
@@ -33,7 +34,7 @@ func higherBudget(b *job.Batch) (flags []string) {
 		measured.Tokens, measured.ModelCalls = f.Tokens, f.ModelCalls
 	}
 	// The last call must still fit at its worst case.
-	worstTokens := 2 * float64(b.Settings.OutputCap())
+	worstTokens := 2 * float64(cmp.Or(b.Settings.OutputCap(), 4096))
 	if limit := budget.CostUSD; limit != nil {
 		lost, worst := 0.0, 0.25
 		if b.Unconfirmed.CostUSD != nil {

@@ -67,8 +67,9 @@ func (f *settingsFlags) register(flags *pflag.FlagSet) {
 	words := func(into **string) pflag.Value { return &setting[string]{into: into, parse: parseText, of: s} }
 	flags.StringArrayVar(&f.budget, "budget", nil, "the batch's lifetime `LIMIT`: 5usd, 200000tokens, 500calls or 3600seconds (repeatable)")
 	flags.StringArrayVar(&f.itemBudget, "item-budget", nil, "each item's `LIMIT`, written as for --budget (repeatable)")
+	flags.Var(&setting[job.Price]{into: &s.Price, parse: job.ParsePrice, of: s}, "price", "the model's price as `IN,OUT`, in dollars for a million tokens")
 	flags.VarP(count(&s.Concurrency), "concurrency", "c", "at most `N` calls in flight (default: adapts, up to 512)")
-	flags.Var(count(&s.MaxOutputTokens), "max-output-tokens", "cap each reply at `N` tokens (default 4096)")
+	flags.Var(count(&s.MaxOutputTokens), "max-output-tokens", "cap each reply at `N` tokens (default: adapts to the replies)")
 	flags.Var(count(&s.MaxRetries), "max-retries", "ask again up to `N` times after an invalid answer (default 2)")
 	flags.Var(count(&s.MaxTurns), "max-turns", "allow an agent `N` model calls in one attempt (default 50)")
 	flags.Var(&setting[float64]{into: &s.TimeoutSeconds, parse: parseSeconds, of: s}, "timeout", "the working `TIME` for one attempt, such as 90s (default 10m)")

@@ -43,7 +43,8 @@ type mark struct {
 }
 
 func (a *app) showProgress(ctx context.Context, b *job.Batch) *progress {
-	p := &progress{app: a, said: map[string]bool{}, marks: []mark{{time.Now(), finished(b)}}}
+	done, _ := b.Progress()
+	p := &progress{app: a, said: map[string]bool{}, marks: []mark{{time.Now(), done}}}
 	ctx, cancel := context.WithCancel(ctx)
 	var showing sync.WaitGroup
 	showing.Go(func() { p.show(ctx, b.ID) })
@@ -56,14 +57,12 @@ func (a *app) showProgress(ctx context.Context, b *job.Batch) *progress {
 	return p
 }
 
-func finished(b *job.Batch) int64 { return b.Counts.Total - b.Counts.Unfinished() }
-
 func (p *progress) Waiting(reason string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if reason != p.reason {
 		// The bar may have no room for a long one, and a log has no bar.
-		if kind, _, _ := strings.Cut(reason, ":"); !p.say.IsTerminal() || strings.Contains(reason, ";") {
+		if kind, _, _ := strings.Cut(reason, ":"); !p.say.IsTerminal() || strings.ContainsAny(reason, ";:") {
 			p.once(kind, terminal.Faint.Of("waiting: "+reason))
 		}
 	}
@@ -123,21 +122,26 @@ func (p *progress) show(ctx context.Context, id string) {
 			continue
 		}
 		width := min(barWidth, p.say.Width()/8)
-		full := int(int64(width) * finished(b) / max(b.Counts.Total, 1))
+		done, total := b.Progress()
+		full := int(int64(width) * done / max(total, 1))
 		p.say.Status(terminal.Good.Of(strings.Repeat("━", full)), terminal.Faint.Of(strings.Repeat("─", width-full)),
 			terminal.Plain.Of(" "+figures), terminal.Warning.Of(reason))
 	}
 }
 
 func (p *progress) figures(b *job.Batch) string {
-	now, done := time.Now(), finished(b)
+	now := time.Now()
+	done, total := b.Progress()
 	if done != p.marks[len(p.marks)-1].done {
 		p.marks = append(p.marks, mark{now, done})
 	}
 	for len(p.marks) > 10 && now.Sub(p.marks[0].at) > rateSpan {
 		p.marks = p.marks[1:]
 	}
-	parts := []string{fmt.Sprintf("%s/%s done", text.Number(done), text.Number(b.Counts.Total))}
+	parts := []string{fmt.Sprintf("%s/%s done", text.Number(done), text.Number(total))}
+	if b.Pilot != nil {
+		parts[0] = "pilot: " + parts[0]
+	}
 	if b.Counts.Failed > 0 {
 		parts = append(parts, text.Number(b.Counts.Failed)+" failed")
 	}
@@ -148,13 +152,13 @@ func (p *progress) figures(b *job.Batch) string {
 		if rate < 1 {
 			speed = text.Rough(rate*60) + "/min"
 		}
-		parts = append(parts, speed, text.Duration(max(float64(b.Counts.Unfinished())/rate, 1))+" left")
+		parts = append(parts, speed, text.Duration(max(float64(total-done)/rate, 1))+" left")
 	}
 	switch cost := b.Usage.CostUSD; {
 	case b.Usage.ModelCalls == 0:
 	case cost == nil || *cost == 0:
 		parts = append(parts, roughCount(float64(b.Usage.Tokens), "token"))
-	case b.Forecast != nil && b.Forecast.CostUSD != nil:
+	case b.Pilot == nil && b.Forecast != nil && b.Forecast.CostUSD != nil:
 		parts = append(parts, price.Rough(cost.Dollars())+" of about "+price.Rough(b.Forecast.CostUSD.Expected))
 	default:
 		parts = append(parts, price.Rough(cost.Dollars()))

@@ -132,7 +132,6 @@ func (s *shift) work(queued ledger.Lease) {
 	defer handBack()
 	s.mu.Lock()
 	s.feeds[*lease] = feed{time.Now(), handBack}
-	s.run.SetLastRows(false)
 	s.mu.Unlock()
 	s.run.Feed(feeding, *lease)
 	s.mu.Lock()
@@ -171,7 +170,6 @@ func (s *shift) adjust(standing ledger.Standing) {
 		}
 	}
 	last := len(s.feeds) == 0 && standing.Queued == 0 && (standing.Pilot != nil || !hasUnopenedRows(standing.Batch))
-	s.run.SetLastRows(last)
 	s.share.Set(now.own, !last)
 }
 

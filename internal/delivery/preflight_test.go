@@ -20,7 +20,8 @@ func TestForecastIsAtHalfPrice(t *testing.T) {
 		ok(t, err)
 		return p.Forecast
 	}
-	live, batched, due := forecast(echoJob), forecast(batchJob), forecast(batchJob+"deadline: 6h")
+	const capped = "max_output_tokens: 500\n"
+	live, batched, due := forecast(capped+echoJob), forecast(capped+batchJob), forecast(capped+batchJob+"deadline: 6h")
 	equal(t, "share of the live cost", math.Round(1000*batched.CostUSD.Expected/live.CostUSD.Expected), 500)
 	equal(t, "share of the live ceiling", math.Round(1000*batched.Ceiling.CostUSD.Dollars()/live.Ceiling.CostUSD.Dollars()), 505)
 	equal(t, "longest time", batched.Seconds.High, 24*3600)

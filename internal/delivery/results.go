@@ -54,7 +54,7 @@ func (c *courier) collect(ctx context.Context, l *lane, sub *ledger.Submission, 
 		return err
 	}
 	c.Observer.Waiting("reading the provider's results")
-	r := &collection{courier: c, lane: l, sub: sub, status: status, rates: l.Target.Rates.Batch(), finished: map[int64]*ledger.Item{}, setback: status.Fault}
+	r := &collection{courier: c, lane: l, sub: sub, status: status, rates: l.Target.Priced(c.batch.Settings, c.batch.Models).Rates.Batch(), finished: map[int64]*ledger.Item{}, setback: status.Fault}
 	unrun := "the provider gave no result"
 	if status.Fault != nil {
 		r.halt, unrun = l.haltFor(status.Fault), status.Fault.Error()
@@ -80,8 +80,8 @@ func (c *courier) collect(ctx context.Context, l *lane, sub *ledger.Submission, 
 		return nil
 	}
 	err := l.wait(&l.barren, cmp.Or(r.setback, &model.Error{Message: "a submission ended with no call run"}), gate.LongestOutage)
-	if outage, pauses := errors.AsType[*gate.Halt](err); pauses && r.setback != nil && c.batch.Counts.Succeeded > 0 {
-		outage.Message += gate.Doubt(r.setback, c.batch.Counts.Unfinished() == sub.Requests)
+	if outage, pauses := errors.AsType[*gate.Halt](err); pauses && r.setback != nil && !gate.IsDown(r.setback) && c.batch.Counts.Succeeded > 0 && c.batch.Counts.Unfinished() == sub.Requests {
+		outage.Message += "; other rows were answered, so the fault may lie with those that are left, and --delivery live finds out"
 	}
 	return err
 }
@@ -218,7 +218,7 @@ func (r *collection) countStrike(call *ledger.Settling, fault *model.Error) *job
 	if r.status.Answered == 0 && fault.Usage == nil && (strikes == 0 || gate.IsDown(fault)) {
 		return nil
 	}
-	if r.headway, call.Result = true, []byte(strike); strikes < gate.MostResends {
+	if r.headway, call.Result = true, []byte(strike); strikes+1 < gate.ErrorStrikes {
 		return nil
 	}
 	return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (submitted %d times)", fault, strikes+1)}

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tranche/tranche/internal/ledger"
 )
@@ -21,15 +24,22 @@ type crew struct {
 	// spare is how many more may be added while others wait to resend, and lent how many have been.
 	spare, lent atomic.Int64
 	// share is nil outside a cluster.
-	share *Share
+	share  *Share
+	memory *semaphore.Weighted
 }
+
+// maxRowBytes bounds the rows that are worked on at once. Each is copied several times on its way into a request.
+const maxRowBytes = 32 << 20
 
 type assignment struct {
 	item      *ledger.Item
 	partition *partition
 }
 
+func (a assignment) bytes() int64 { return min(int64(len(a.item.Data)), maxRowBytes) }
+
 func (c *crew) hire(slots int, independent bool, work func(assignment)) {
+	c.memory = semaphore.NewWeighted(maxRowBytes)
 	spare := 0
 	if independent {
 		spare = min(max(8, slots/2), 256)
@@ -56,14 +66,19 @@ func (c *crew) lend() {
 
 func (c *crew) takeSlot(stop <-chan struct{}) bool { return c.share.acquire(&c.lent, stop) }
 
-// assign waits for a slot and a vacancy, and reports whether they came before stop.
-func (c *crew) assign(a assignment, stop <-chan struct{}) bool {
-	if !c.takeSlot(stop) {
+// assign waits for a slot, a vacancy and memory, and reports whether they came before ctx ended.
+func (c *crew) assign(ctx context.Context, a assignment) bool {
+	if !c.takeSlot(ctx.Done()) {
 		return false
 	}
 	select {
 	case <-c.vacancies:
-	case <-stop:
+	case <-ctx.Done():
+		c.share.release()
+		return false
+	}
+	if c.memory.Acquire(ctx, a.bytes()) != nil {
+		c.vacate()
 		c.share.release()
 		return false
 	}

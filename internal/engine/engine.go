@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tranche/tranche/internal/agent"
@@ -55,7 +54,7 @@ type Run struct {
 	watching         sync.WaitGroup
 
 	crew     crew
-	lastRows atomic.Bool
+	attached *agent.Memory
 	// released is signalled when a partition has been given back.
 	released chan struct{}
 
@@ -74,9 +73,11 @@ func Start(ctx context.Context, env Env, b *ledger.Batch) (*Run, error) {
 	r.secrets = env.Config.KeyVariables()
 	r.gated = gate.Batch{
 		Stop: r.stopped, Settings: b.Settings, ProjectBudget: env.Config.ProjectBudget, Observer: env.Observer,
-		LastRows: r.lastRows.Load, BackingOff: r.crew.lend,
+		Models: b.Models, BackingOff: r.crew.lend,
 		Pilot: b.Pilot != nil, Proven: b.Counts.Succeeded > b.Counts.Reused || b.Counts.Failed >= batchapi.MostTrials,
 	}
+	r.gated.Follow(b)
+	r.attached = agent.NewMemory()
 	if err := r.prepare(ctx); err != nil {
 		return nil, errors.Join(err, r.Wait())
 	}
@@ -88,6 +89,7 @@ func Start(ctx context.Context, env Env, b *ledger.Batch) (*Run, error) {
 func (r *Run) watch() {
 	ticker := time.NewTicker(commandPoll)
 	defer ticker.Stop()
+	var delay delayReport
 	for {
 		select {
 		case <-r.aborted.Done():
@@ -99,8 +101,9 @@ func (r *Run) watch() {
 			r.Abort()
 		case err == nil && now.Revision != r.batch.Revision:
 			r.stop()
-		case err == nil && r.Store.Folder() == "":
-			r.gated.SucceededInCluster.Store(now.Counts.Succeeded - now.Counts.Reused)
+		case err == nil:
+			r.gated.Follow(now)
+			delay.report(r, r.gated.Delay())
 		}
 	}
 }
@@ -181,7 +184,7 @@ func (r *Run) route(ctx context.Context, name string) (*gate.Route, error) {
 
 // newAgent makes the agent of one prompt.
 func (r *Run) newAgent(ctx context.Context, prompt *pipeline.Prompt, funcs ...tool.Func) (a *agent.Agent, err error) {
-	a = &agent.Agent{Prompt: prompt, Settings: r.batch.Settings, Stop: r.stopped}
+	a = &agent.Agent{Prompt: prompt, Settings: r.batch.Settings, Memory: r.attached, Stop: r.stopped}
 	a.Attachments = r.attachments()
 	if a.Route, err = r.route(ctx, prompt.Model); err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 			continue
 		}
 		p.holders.Add(1)
-		if r.stopped.Err() != nil || !r.crew.assign(assignment{item, p}, ctx.Done()) {
+		if r.stopped.Err() != nil || !r.crew.assign(ctx, assignment{item, p}) {
 			if p.holders.Add(-1) > 1 {
 				r.meet(r.Store.HandBack(r.aborted, r.batch, lease, item.Number))
 			}
@@ -52,6 +52,7 @@ func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 func (r *Run) work(a assignment) {
 	defer r.leave(a.partition)
 	defer r.crew.share.release()
+	defer r.crew.memory.Release(a.bytes())
 	vacate := sync.OnceFunc(r.crew.vacate)
 	defer vacate()
 	if r.stopped.Err() == nil {
@@ -69,9 +70,6 @@ func (r *Run) leave(p *partition) {
 	default:
 	}
 }
-
-// SetLastRows tells the run whether all the rows that are left have been started.
-func (r *Run) SetLastRows(last bool) { r.lastRows.Store(last) }
 
 // Slots is how many items the run would work on at once if it had the batch to itself.
 func (r *Run) Slots() int { return r.crew.size }
@@ -95,7 +93,6 @@ func (r *Run) FeedAll() {
 	for r.stopped.Err() == nil {
 		lease, more, err := r.Store.OpenPartition(r.aborted, r.batch, size, "")
 		r.meet(err)
-		r.SetLastRows(lease == nil && !more)
 		if lease != nil {
 			r.Feed(r.stopped, *lease)
 		} else if !more {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tranche/tranche/internal/artifact"
+	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/pipeline"
@@ -17,6 +19,9 @@ import (
 
 // openMarker exists in a batch's work folder while its copies or worktrees may.
 const openMarker = "open"
+
+// filesPerItem is how many an item may have open for its connection, its log and the pipes of its commands.
+const filesPerItem = 16
 
 func (r *Run) prepare(ctx context.Context) (err error) {
 	if r.pipeline, err = pipeline.Load(ctx, r.Store, r.batch); err != nil {
@@ -51,7 +56,11 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 	// Where items share nothing and order does not matter, one may start while another waits to be resent.
 	independent := r.pool == nil && !r.batch.Settings.StopsOnError() && !r.pipeline.KeepsRunFolders() &&
 		(r.pipeline.Single || r.pipeline.Plan.Kind == job.Requests)
-	r.crew.hire(r.pipeline.Slots(r.Config, r.batch.Settings), independent, r.work)
+	slots := r.pipeline.Slots(r.Config, r.batch.Settings)
+	if r.pool != nil || r.pipeline.KeepsRunFolders() || slices.ContainsFunc(r.pipeline.All, func(step *pipeline.Step) bool { return step.Run != "" }) {
+		slots = min(slots, max(gate.SpareFiles()/filesPerItem, 1))
+	}
+	r.crew.hire(slots, independent, r.work)
 	return nil
 }
 

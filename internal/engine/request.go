@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/tranche/tranche/internal/agent"
 	"github.com/tranche/tranche/internal/chat"
+	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
@@ -95,13 +95,10 @@ func (q *requests) answer(ctx context.Context, t *Task) (*chat.Failure, error) {
 	if failure != nil {
 		return failure, nil
 	}
-	var entry *ledger.Entry
-	if at := slices.IndexFunc(t.history, (*ledger.Entry).HasReply); at >= 0 {
-		entry = t.history[at]
-	} else if entry, err = q.send(ctx, t, to, call); err != nil {
-		return lineFailure(err)
+	entry, turn, err := q.reply(ctx, t, to, call)
+	if fault, own := errors.AsType[*job.Fault](err); own {
+		return chat.Failed(*fault), nil
 	}
-	turn, err := transcript.Decode[transcript.Turn](entry)
 	if err != nil {
 		return nil, err
 	}
@@ -113,16 +110,38 @@ func (q *requests) answer(ctx context.Context, t *Task) (*chat.Failure, error) {
 	return failure, nil
 }
 
+// reply returns the line's last one, asking again for as long as a cap that the line did not choose cuts it off.
+func (q *requests) reply(ctx context.Context, t *Task, to *outlet, call *chat.Call) (entry *ledger.Entry, turn transcript.Turn, err error) {
+	for _, e := range t.history {
+		if e.HasReply() {
+			entry = e
+		}
+	}
+	for cutAt := int64(0); ; cutAt, entry = entry.Reserved.Output, nil {
+		if entry == nil {
+			if entry, err = q.send(ctx, t, to, call, cutAt); err != nil {
+				return nil, turn, err
+			}
+		}
+		turn, err = transcript.Decode[transcript.Turn](entry)
+		if err != nil || call.Request.MaxOutputTokens > 0 || !transcript.FilledCap(entry, turn.Stop) || entry.Reserved.Output >= job.CapLimit(to.Target.Traits) {
+			return entry, turn, err
+		}
+	}
+}
+
 // send returns the settled entry of the line's call, which is staged with the reply.
-func (q *requests) send(ctx context.Context, t *Task, to *outlet, call *chat.Call) (*ledger.Entry, error) {
+func (q *requests) send(ctx context.Context, t *Task, to *outlet, call *chat.Call, cutAt int64) (*ledger.Entry, error) {
 	settings := q.run.batch.Settings
-	// The line has chosen its cap, so an item's budget cannot lower it.
-	budget, most := settings.ItemBudget, gate.Worst(to.Target.Rates, call.Input.Estimate, int64(call.Request.MaxOutputTokens))
-	if budget.Tokens != nil && most.Tokens() > *budget.Tokens || budget.CostUSD != nil && most.Cost > int64(*budget.CostUSD) {
+	gated := &gate.Call{Request: call.Request, Input: call.Input, CutAt: cutAt, OwnParams: true, Probe: to.probe}
+	// An item's budget cannot lower a cap that the line has chosen.
+	needed := max(int64(call.Request.MaxOutputTokens), cutAt+1)
+	if gated.MaxOutput = agent.OutputRoom(settings.ItemBudget, t.Item.Allowance, gated, to.Target.Rates, max(needed, job.CapLimit(to.Target.Traits))); gated.MaxOutput < needed {
 		return nil, agent.BudgetSpent(settings)
 	}
 	allowed := min(settings.Timeout(), agent.TimeLeft(settings, 0))
-	entry, response, err := to.Call(ctx, t.journal, &gate.Call{Request: call.Request, Input: call.Input, Time: allowed})
+	gated.Time = allowed
+	entry, response, err := to.Call(ctx, t.journal, gated)
 	if errors.Is(err, gate.ErrOutOfTime) {
 		return nil, &job.Fault{Code: job.Timeout, Message: fmt.Sprintf("%s gave no answer within %s", to.Name, allowed)}
 	}
@@ -134,14 +153,10 @@ func (q *requests) send(ctx context.Context, t *Task, to *outlet, call *chat.Cal
 	return entry, nil
 }
 
-// lineFailure tells the faults of one line from those that stop the run. A model
-// or a parameter that a provider refuses is the line's own, as others may differ.
-func lineFailure(err error) (*chat.Failure, error) {
-	if halt, ok := errors.AsType[*gate.Halt](err); ok && halt.Code == job.PausedBadRequest {
-		return chat.Failed(job.Fault{Code: job.InvalidRow, Message: halt.Message}), nil
-	}
-	if fault, own := errors.AsType[*job.Fault](err); own {
-		return chat.Failed(*fault), nil
-	}
-	return nil, err
+// probeLine has no parameter that a model could refuse.
+const probeLine = `{"body":{"model":"any","messages":[{"role":"user","content":"Say hello."}]}}`
+
+func (o *outlet) probe() (*model.Request, forecast.Input) {
+	call, _ := chat.Prepare([]byte(probeLine), o.Destination) // Every dialect takes it.
+	return call.Request, call.Input
 }

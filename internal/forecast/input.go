@@ -50,5 +50,5 @@ func Measure(r *model.Request, traits model.Traits, attached int64) Input {
 	if len(r.Tools) > 0 || r.Schema != nil {
 		bound += int64(traits.HiddenTokens)
 	}
-	return Input{Bound: bound, Estimate: Tokens(bytes) + int64(4*parts) + attached/4}
+	return Input{Bound: bound, Estimate: Tokens(bytes) + int64(4*parts) + attached*2/3}
 }

@@ -36,6 +36,9 @@ func (b *bucket) fill(now time.Time) {
 	b.filled = now
 }
 
+// exceeds says whether an amount is over a whole minute of a provider's limit.
+func (b *bucket) exceeds(amount float64) bool { return !b.told.IsZero() && amount > 60*b.perSecond }
+
 // wait is how long until a call that takes this much may go. One that takes
 // more than the bucket holds goes when it is full, and leaves it in debt.
 func (b *bucket) wait(amount float64, now time.Time) time.Duration {
@@ -56,12 +59,17 @@ func (b *bucket) take(amount float64) (mark float64) {
 	return b.taken
 }
 
+// giveBack undoes the taking for a call that used nothing.
+func (b *bucket) giveBack(amount float64) {
+	b.level += amount
+	b.taken -= amount
+}
+
 // refund gives back what a refused call took, if it went before the limit was known: under a small
 // limit, the first few would be minutes of debt. A later refusal shows that the bucket is too hopeful.
 func (b *bucket) refund(amount float64, sent time.Time) {
 	if b.told.IsZero() || sent.Before(b.told) {
-		b.level += amount
-		b.taken -= amount
+		b.giveBack(amount)
 	}
 }
 

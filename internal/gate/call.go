@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/forecast"
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/model"
 )
@@ -21,94 +20,148 @@ var ErrOutOfTime = errors.New("the call ran out of time")
 
 // Call is one request and its limits.
 type Call struct {
+	// Request has a MaxOutputTokens of 0 if the gate is to choose the cap.
 	Request *model.Request
 	Input   forecast.Input
-	Time    time.Duration
-	Closing bool
+	// MaxOutput, if set, bounds the cap that is chosen. CutAt is one that has cut this request's reply off.
+	MaxOutput, CutAt int64
+	Time             time.Duration
+	Closing          bool
+	// Probe returns the job's request with short, neutral values.
+	Probe func() (*model.Request, forecast.Input)
+	// OwnParams says that the row chose its parameters, and so is to blame if they are refused.
+	OwnParams bool
+}
+
+// sender takes one call through its resends, and the probes that go between them.
+type sender struct {
+	*Route
+	journal *ledger.Journal
+	call    *Call
+	// maxCap, if set, lies below a cap that the provider has refused.
+	maxCap int64
+	resends
+}
+
+// outcome is how one sending ended. With no response, fault or timeout, nothing was sent or learnt.
+type outcome struct {
+	entry    *ledger.Entry
+	response *model.Response
+	fault    *model.Error
+	timedOut bool
+	// served is how many calls the provider answered meanwhile.
+	served int64
 }
 
 // Call sends a request until it is answered, and stages the settled entry in j.
 // ctx aborts it. Its error may be the row's own *job.Fault, a *Halt,
 // ErrOutOfTime, or the ledger's.
 func (r *Route) Call(ctx context.Context, j *ledger.Journal, call *Call) (*ledger.Entry, *model.Response, error) {
-	var history resends
-	defer r.health.forget(&history)
+	s := &sender{Route: r, journal: j, call: call}
 	for {
-		entry, response, fault, err := r.try(ctx, j, call)
-		if err != nil || response != nil {
-			return entry, response, err
+		out, err := s.sendRow(ctx)
+		switch {
+		case err != nil:
+		case out.response != nil:
+			return out.entry, out.response, nil
+		case out.fault != nil:
+			err = s.handle(ctx, out)
+		case out.timedOut:
+			err = s.handleTimeout(ctx, out)
 		}
-		if fault == nil {
-			continue
-		}
-		if err := r.handle(j, fault, entry.Started, &history); err != nil {
+		if err != nil {
 			return nil, nil, err
 		}
 	}
 }
 
-// try sends the request once. With no response, fault or error, it is to be tried again at once.
-func (r *Route) try(ctx context.Context, j *ledger.Journal, call *Call) (entry *ledger.Entry, response *model.Response, fault *model.Error, err error) {
-	if err := j.CommitSettlement(); err != nil {
-		return nil, nil, nil, err
+// sendRow sends the row's own request once, unless its turn goes to a probe.
+func (s *sender) sendRow(ctx context.Context) (out outcome, err error) {
+	if err := s.journal.CommitSettlement(); err != nil {
+		return out, err
 	}
-	warmed, err := r.awaitCache(call.Request)
+	warmed, err := s.awaitCache(s.call.Request)
 	if err != nil {
-		return nil, nil, nil, err
+		return out, err
 	}
 	if warmed != nil {
-		defer func() { warmed(response != nil) }()
+		defer func() { warmed(out.response != nil) }()
 	}
-	t := &ticket{input: float64(call.Input.Estimate), outputCap: float64(call.Request.MaxOutputTokens)}
-	if err := r.pacer.acquire(r.batch.Stop, &r.queue, t); err != nil {
-		return nil, nil, nil, err
+	t := s.newTicket(s.call)
+	s.mark(t)
+	if err := s.pacer.acquire(s.batch.Stop, &s.queue, t); err != nil {
+		return out, err
 	}
+	if t.suitsProbe() {
+		_, err = s.sendProbe(ctx, t)
+		return out, err
+	}
+	return s.send(ctx, t, s.call)
+}
+
+func (s *sender) newTicket(call *Call) *ticket {
+	t := &ticket{input: float64(call.Input.Estimate)}
+	t.outputCap = func() float64 {
+		wanted, _ := s.caps(call)
+		return float64(wanted)
+	}
+	return t
+}
+
+// send reserves, sends and settles a call that has been granted its ticket.
+func (s *sender) send(ctx context.Context, t *ticket, call *Call) (out outcome, err error) {
 	var took time.Duration
-	defer func() { r.pacer.release(t, took, response, fault) }()
-	if entry, err = r.reserve(j, call, t); err != nil {
-		return nil, nil, nil, err
+	defer func() { s.pacer.release(&s.queue, t, took, out) }()
+	entry, err := s.reserve(t, call)
+	if errors.Is(err, ledger.ErrWithdrawn) {
+		return out, nil
 	}
-	defer j.Settle(entry)
+	if err != nil {
+		return out, err
+	}
+	defer s.journal.Settle(entry)
 	if time.Since(entry.Started) > staleAfter {
 		entry.State, entry.Message = ledger.Rejected, "not sent, because its host had been held up"
-		return entry, nil, nil, nil
+		return out, nil
+	}
+	if !s.pacer.begin(&s.queue, t) {
+		entry.State, entry.Message = ledger.Rejected, "not sent, because other calls had been refused meanwhile"
+		return out, nil
 	}
 
-	if r.pacer.isHeld() {
-		entry.State, entry.Message = ledger.Rejected, "not sent, because the provider had asked for a wait meanwhile"
-		return entry, nil, nil, nil
-	}
 	timed, cancel := context.WithTimeout(ctx, entry.Reserved.Time)
 	defer cancel()
-	entry.Started = time.Now()
-	response, err = r.generate(timed, call.Request)
-	took = time.Since(entry.Started)
+	before := s.health.answers.Load()
+	out.entry, entry.Started, t.timeout = entry, time.Now(), entry.Reserved.Time
+	response, err := s.generate(timed, s.request(call, entry.Reserved.Output))
+	took, out.served = time.Since(entry.Started), s.health.answers.Load()-before
 	switch {
 	case err == nil:
-		r.health.succeeded(entry.Started)
-		r.answered(j, entry, call, response, took)
-		return entry, response, nil, nil
+		out.response = response
+		s.answered(entry, call, response, took)
+		return out, nil
 	case ctx.Err() != nil:
 		entry.State, entry.Message = ledger.Lost, "the call was aborted"
-		return entry, nil, nil, ledger.ErrStopped
+		return out, ledger.ErrStopped
 	}
-	fault = classify(err)
-	if timed.Err() == nil || fault.Fault == model.Unreachable {
-		Refuse(r.Target.Rates, entry, fault)
-		return entry, nil, fault, nil
+	if fault := classify(err); timed.Err() == nil || fault.Fault == model.Unreachable {
+		out.fault = fault
+		Refuse(s.Target.Rates, entry, fault)
+		s.replies.noteFault(fault, took)
+		return out, nil
 	}
 	entry.State, entry.Message, entry.Usage.Time = ledger.Lost, "no reply came in time", max(took, entry.Reserved.Time)
-	if entry.Reserved.Time < call.Time {
-		// The batch's budget of seconds cut it short, and the next reservation will say so.
-		return entry, nil, nil, nil
-	}
-	if r.health.timedOut(entry.Started, j.Item.Attempts == 0, r.batch) {
-		entry.Usage.Time = 0 // It would use up the attempt.
-		message := fmt.Sprintf("%s at %s takes calls, but has stopped answering them in time; if it is only slow, raise --timeout", r.Name, r.Target.Traits.Address)
-		return entry, nil, nil, &Halt{job.Fault{Code: job.PausedUnreachable, Message: message}}
-	}
-	j.Item.Allowance.Time += entry.Usage.Time
-	return entry, nil, nil, ErrOutOfTime
+	// If the batch's budget of seconds cut it short, the next reservation will say so.
+	out.timedOut = entry.Reserved.Time == call.Time
+	return out, nil
+}
+
+// request is the call's as it is sent.
+func (s *sender) request(call *Call, outputCap int64) *model.Request {
+	request := *call.Request
+	request.MaxOutputTokens, request.MaxPrice = int(outputCap), s.maxPrice(&request)
+	request.Stream = call.CutAt > 0 || s.replies.slow.Load() || thinksHard(request.Params)
+	return &request
 }
 
 // generate keeps a faulty model of a library's user from ending the process.
@@ -127,12 +180,11 @@ func (r *Route) generate(ctx context.Context, request *model.Request) (response 
 	return response, nil
 }
 
-func (r *Route) reserve(j *ledger.Journal, call *Call, t *ticket) (*ledger.Entry, error) {
-	worst := Worst(r.Target.Rates, call.Input.Bound, int64(call.Request.MaxOutputTokens))
-	worst.Time = call.Time
-	return j.Reserve(&ledger.Reservation{
-		Stop: r.batch.Stop, Model: r.Target.Traits.Name, Worst: worst, LeastTime: min(t.typicalLatency, call.Time), Closing: call.Closing,
-		ProjectBudget: r.batch.ProjectBudget, Profile: r.Name, Limits: r.Target.Limits, ExpectedTokens: int64(t.taken[setTokens]),
-		Waiting: r.queue.waiting,
+func (s *sender) reserve(t *ticket, call *Call) (*ledger.Entry, error) {
+	return s.journal.Reserve(&ledger.Reservation{
+		Stop: s.batch.Stop, Model: s.Target.Traits.Name, Worst: s.worst(call, s.Target.Rates), LeastTime: min(t.typicalLatency, call.Time),
+		Closing: call.Closing, Probe: t.probe, ProjectBudget: s.batch.ProjectBudget,
+		Profile: s.Name, Limits: s.Target.Limits, ExpectedTokens: int64(t.taken[setTokens]), CacheReadsUnmetered: s.Target.Traits.CacheReadsUnmetered,
+		Wanted: func() bool { return s.pacer.maySend(&s.queue, t) }, Waiting: s.batch.waiting,
 	})
 }

@@ -29,14 +29,19 @@ type trial struct {
 	gap    time.Duration
 	system string
 	traits model.Traits
-	// fault decides a call by its row and the time since the first began. It returns nil for an answer.
+	// fault decides a call by its row, which is 0 for a probe, and the time since the first began. It returns nil for an answer.
 	fault func(row int, at time.Duration) *model.Error
+	// work, if set, takes the place of that second.
+	work func(ctx context.Context, row int) *model.Response
+	// edit, if set, changes each row's call.
+	edit func(row int, call *gate.Call)
 
 	batch *gatetest.Batch
 	took  time.Duration
 	mu    sync.Mutex
 	// sent holds when each row's calls were made.
 	sent     map[int][]time.Duration
+	ended    map[int]time.Duration
 	outcomes map[string]int
 	message  string
 }
@@ -45,7 +50,7 @@ func (tr *trial) run(t *testing.T) {
 	if tr.batch == nil {
 		tr.batch = gatetest.Start(t, tr.rows, job.Settings{Concurrency: new(tr.rows)})
 	}
-	tr.sent, tr.outcomes = map[int][]time.Duration{}, map[string]int{}
+	tr.sent, tr.ended, tr.outcomes = map[int][]time.Duration{}, map[int]time.Duration{}, map[string]int{}
 	began := time.Now()
 	route := tr.batch.Route(modeltest.New(func(ctx context.Context, request *model.Request) (*model.Response, error) {
 		row, _ := strconv.Atoi(request.Messages[0].Text)
@@ -55,6 +60,10 @@ func (tr *trial) run(t *testing.T) {
 		if fault := tr.fault(row, time.Since(began)); fault != nil {
 			return nil, fault
 		}
+		if tr.work != nil {
+			response := tr.work(ctx, row)
+			return response, ctx.Err()
+		}
 		time.Sleep(time.Second)
 		return modeltest.Text("fine"), ctx.Err()
 	}), tr.traits)
@@ -63,8 +72,15 @@ func (tr *trial) run(t *testing.T) {
 		j, _ := tr.batch.Journal(row)
 		calling.Go(func() {
 			time.Sleep(time.Duration(row) * tr.gap)
-			_, _, err := route.Call(t.Context(), j, callOf(tr.system, strconv.Itoa(row)))
+			call := callOf(tr.system, strconv.Itoa(row))
+			if tr.edit != nil {
+				tr.edit(row, call)
+			}
+			_, _, err := route.Call(t.Context(), j, call)
 			tr.note(err)
+			tr.mu.Lock()
+			tr.ended[row] = time.Since(began)
+			tr.mu.Unlock()
 			if err := j.Commit(); err != nil {
 				t.Error(err)
 			}
@@ -78,7 +94,21 @@ func callOf(system, text string) *gate.Call {
 	return &gate.Call{
 		Request: &model.Request{System: system, Messages: []model.Message{{Role: model.User, Text: text}}, MaxOutputTokens: 100},
 		Input:   forecast.Input{Bound: 50, Estimate: 10}, Time: time.Minute,
+		Probe: func() (*model.Request, forecast.Input) {
+			probe := callOf(system, "hello")
+			return probe.Request, probe.Input
+		},
 	}
+}
+
+// sentBetween counts the calls, probes too, that were made in a span.
+func (tr *trial) sentBetween(from, to time.Duration) (calls int) {
+	for _, at := range slices.Concat(slices.Collect(maps.Values(tr.sent))...) {
+		if from <= at && at < to {
+			calls++
+		}
+	}
+	return calls
 }
 
 func (tr *trial) note(err error) {
@@ -121,111 +151,8 @@ func bubble(t *testing.T, name string, test func(*testing.T)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
 }
 
-func TestOutagesFailNoRow(t *testing.T) {
-	refusedConnection := &model.Error{Fault: model.Unreachable, Message: "connection refused"}
-	for name, fault := range map[string]*model.Error{"500": status(500), "503": status(503), "no connection": refusedConnection} {
-		bubble(t, name+" for five minutes", func(t *testing.T) {
-			tr := &trial{rows: 4, gap: 2 * time.Second, fault: when(fault, func(row int, at time.Duration) bool { return row > 3 && at < 5*time.Minute })}
-			tr.run(t)
-			tr.expect(t, map[string]int{answered: 4})
-		})
-		bubble(t, name+" for good", func(t *testing.T) {
-			tr := &trial{rows: 5, gap: 2 * time.Second, fault: when(fault, func(row int, _ time.Duration) bool { return row > 3 })}
-			tr.run(t)
-			tr.expect(t, map[string]int{answered: 3, "paused: unreachable": 2})
-			if tr.took.Truncate(time.Minute) != 10*time.Minute || strings.Contains(tr.message, "tranche cancel") != (name == "500") {
-				t.Errorf("it paused after %s with: %s", tr.took, tr.message)
-			}
-		})
-	}
-	bubble(t, "just after the last row's connection was dropped", func(t *testing.T) {
-		tr := &trial{rows: 2, gap: time.Millisecond}
-		tr.fault = func(row int, at time.Duration) *model.Error {
-			switch {
-			case row == 2 || at > 5*time.Minute:
-				return nil
-			case at < time.Second:
-				return &model.Error{Fault: model.Transient, Message: "connection reset"}
-			}
-			return status(500)
-		}
-		tr.run(t)
-		tr.expect(t, map[string]int{answered: 2})
-	})
-	bubble(t, "never connected", func(t *testing.T) {
-		tr := &trial{rows: 3, fault: when(refusedConnection, always)}
-		tr.run(t)
-		tr.expect(t, map[string]int{"paused: unreachable": 3})
-		if books := tr.batch.Stored().Books; tr.took.Round(time.Second) != 10*time.Second || books != (ledger.Books{}) {
-			t.Errorf("it paused after %s, with books of %+v", tr.took, books)
-		}
-	})
-}
-
-func TestRowThatFailsWhileOthersSucceedIsGivenUp(t *testing.T) {
-	bubble(t, "on one host", func(t *testing.T) {
-		tr := &trial{rows: 6, gap: time.Second / 4, fault: when(status(500), func(row int, _ time.Duration) bool { return row == 2 })}
-		tr.run(t)
-		tr.expect(t, map[string]int{answered: 5, job.ProviderError: 1})
-		if sent := len(tr.sent[2]); sent <= gate.MostResends || sent > gate.MostResends+4 || tr.took > 2*time.Minute {
-			t.Errorf("it was sent %d times in %s", sent, tr.took)
-		}
-	})
-	bubble(t, "in two ways by turns", func(t *testing.T) {
-		tr := &trial{rows: 2, gap: time.Millisecond}
-		tries := 0
-		tr.fault = func(row int, _ time.Duration) *model.Error {
-			if row == 2 {
-				return nil
-			}
-			tries++
-			return status(500 + tries%2*2)
-		}
-		tr.run(t)
-		tr.expect(t, map[string]int{answered: 1, job.ProviderError: 1})
-	})
-	bubble(t, "on other hosts", func(t *testing.T) {
-		tr := &trial{rows: 1, batch: gatetest.Start(t, 1, job.Settings{})}
-		tr.fault = func(_ int, at time.Duration) *model.Error {
-			tr.batch.SucceededInCluster.Store(min(at, 2*time.Second).Milliseconds())
-			return status(500)
-		}
-		tr.run(t)
-		tr.expect(t, map[string]int{job.ProviderError: 1})
-	})
-}
-
-func TestFaultsThatResendingCannotCure(t *testing.T) {
-	for class, want := range map[model.Fault]string{
-		model.Unauthorized: "paused: auth", model.NoQuota: "paused: quota", model.Misconfigured: "paused: bad_request",
-		model.TooLarge: job.TooLarge, model.Blocked: job.ContentFiltered, model.Rejected: job.ProviderError,
-	} {
-		bubble(t, string(class), func(t *testing.T) {
-			tr := &trial{rows: 1, fault: when(&model.Error{Fault: class}, always)}
-			tr.run(t)
-			tr.expect(t, map[string]int{want: 1})
-			if books := tr.batch.Stored().Books; len(tr.sent[1]) != 1 || books != (ledger.Books{}) {
-				t.Errorf("it was sent %d times, with books of %+v", len(tr.sent[1]), books)
-			}
-		})
-	}
-}
-
-func TestThrottlingIsWaitedOutForAnyLength(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		throttled := &model.Error{Fault: model.Throttled, Status: 429, Limits: model.RateLimits{RetryAfter: 5 * time.Minute}}
-		tr := &trial{rows: 3, gap: time.Second, fault: when(throttled, func(_ int, at time.Duration) bool { return at < time.Hour })}
-		tr.run(t)
-		tr.expect(t, map[string]int{answered: 3})
-		if first := tr.sent[2][0]; first < 5*time.Minute {
-			t.Errorf("another row was sent at %s, while the provider had asked all to wait", first)
-		}
-	})
-}
-
 func TestCallThatMayHaveBeenBilledStaysChargedAtItsWorstCase(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dropped := &model.Error{Fault: model.Transient, MaybeBilled: true}
 		tr := &trial{rows: 1, fault: when(dropped, func(_ int, at time.Duration) bool { return at < 100*time.Millisecond })}
 		tr.run(t)
 		want := ledger.Books{
@@ -240,17 +167,13 @@ func TestCallThatMayHaveBeenBilledStaysChargedAtItsWorstCase(t *testing.T) {
 
 func TestAWaitThatIsAskedForHoldsCallsThatWaitedForRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		throttled := &model.Error{Fault: model.Throttled, Limits: model.RateLimits{RetryAfter: 30 * time.Second}}
-		tr := &trial{rows: 10, fault: when(throttled, func(_ int, at time.Duration) bool { return at < 30*time.Second })}
+		held := &model.Error{Fault: model.Throttled, Limits: model.RateLimits{RetryAfter: 30 * time.Second}}
+		tr := &trial{rows: 10, fault: when(held, func(_ int, at time.Duration) bool { return at < 30*time.Second })}
 		// A quarter of the budget has room for one call at a time.
 		tr.batch = gatetest.Start(t, tr.rows, job.Settings{Concurrency: new(tr.rows), GlobalBudget: job.Budget{Tokens: new(int64(1000))}})
 		tr.run(t)
 		tr.expect(t, map[string]int{answered: 10})
-		calls := 0
-		for _, times := range tr.sent {
-			calls += len(times)
-		}
-		if calls != 11 {
+		if tr.sentBetween(0, time.Hour) != 11 {
 			t.Errorf("calls were sent at %v, and only one should have been refused", tr.sent)
 		}
 	})

@@ -3,14 +3,21 @@ package gate
 import (
 	"errors"
 	"fmt"
-	"time"
+	"net/http"
 
 	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/text"
-	"github.com/tranche/tranche/internal/wait"
 	"github.com/tranche/tranche/model"
 )
+
+// Anthropic's status for being overloaded.
+const statusOverloaded = 529
+
+// Halt is a fault that every row would meet. It pauses the batch.
+type Halt struct {
+	job.Fault
+}
+
+func (h *Halt) Error() string { return h.Message }
 
 func classify(err error) *model.Error {
 	if fault, ok := errors.AsType[*model.Error](err); ok {
@@ -19,20 +26,14 @@ func classify(err error) *model.Error {
 	return &model.Error{Fault: model.Rejected, Message: err.Error(), Err: err}
 }
 
-// Judge returns the row's own *job.Fault or a *Halt, or nil for a fault that waiting may cure.
+// Judge goes by a fault's class alone. It returns the row's own *job.Fault or
+// a *Halt, or nil for a fault that waiting may cure.
 func Judge(profile string, fault *model.Error) error {
-	halt := func(code, advice string) error {
-		return &Halt{job.Fault{Code: code, Message: fmt.Sprintf("%s: %s; %s", profile, fault, advice)}}
-	}
 	switch fault.Fault {
 	case model.Throttled, model.Transient, model.Unreachable:
 		return nil
-	case model.Unauthorized:
-		return halt(job.PausedAuth, "check the key")
-	case model.NoQuota:
-		return halt(job.PausedQuota, "add credit or raise the account's limit")
-	case model.Misconfigured:
-		return halt(job.PausedBadRequest, "check the model's name, address and parameters")
+	case model.Unauthorized, model.NoQuota, model.Misconfigured:
+		return haltFor(profile, fault)
 	case model.TooLarge:
 		return &job.Fault{Code: job.TooLarge, Message: fault.Error()}
 	case model.Blocked:
@@ -41,37 +42,41 @@ func Judge(profile string, fault *model.Error) error {
 	return &job.Fault{Code: job.ProviderError, Message: fault.Error()}
 }
 
-// handle returns nil once the call may be sent again.
-func (r *Route) handle(j *ledger.Journal, fault *model.Error, sent time.Time, history *resends) error {
-	if final := Judge(r.Name, fault); final != nil || fault.Fault == model.Throttled {
-		r.health.reached()
-		return final
+// haltFor is the pause for a refusal that every call gets.
+func haltFor(profile string, fault *model.Error) *Halt {
+	code, advice := job.PausedBadRequest, "every call is refused so, whatever its row"
+	switch fault.Fault {
+	case model.Unauthorized:
+		code, advice = job.PausedAuth, "check the key"
+	case model.NoQuota:
+		code, advice = job.PausedQuota, "add credit or raise the account's limit"
+	case model.Misconfigured:
+		advice = "check the model's name, address and parameters"
 	}
-	verdict := r.health.failed(history, fault, sent, r.batch)
-	switch {
-	case verdict.failRow:
-		return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times)", fault, history.tries)}
-	case verdict.outage:
-		message := fmt.Sprintf("%s at %s is not answering: %s", r.Name, r.Target.Traits.Address, fault)
-		if r.batch.Proven || r.health.hasSucceeded() {
-			message += Doubt(fault, r.batch.LastRows())
-		}
-		return &Halt{job.Fault{Code: job.PausedUnreachable, Message: message}}
-	}
-	if err := j.CommitSettlement(); err != nil {
-		return err
-	}
-	r.batch.BackingOff()
-	r.batch.Observer.Waiting("resending after a fault: " + text.Line(fault.Error(), 100))
-	if !wait.For(r.batch.Stop, verdict.backoff) {
-		return ledger.ErrStopped
-	}
-	return nil
+	return &Halt{job.Fault{Code: code, Message: fmt.Sprintf("%s: %s; %s", profile, fault, advice)}}
 }
 
-// Halt is a fault that every row would meet. It pauses the batch.
-type Halt struct {
-	job.Fault
+// isRefusal says whether the provider turned a call down, as opposed to failing on it or asking for a wait.
+func isRefusal(fault *model.Error) bool {
+	return fault.Fault != model.Throttled && fault.Fault != model.Transient && fault.Fault != model.Unreachable
 }
 
-func (h *Halt) Error() string { return h.Message }
+// blamesJob says whether a refusal's own words are of something that all rows share.
+func blamesJob(fault *model.Error) bool {
+	return fault.Fault == model.Unauthorized || fault.Fault == model.NoQuota || fault.Fault == model.Misconfigured
+}
+
+// blamesRow says whether they are of the row's content.
+func blamesRow(fault *model.Error) bool {
+	return fault.Fault == model.TooLarge || fault.Fault == model.Blocked
+}
+
+// isAdjustment says whether an adapter has learnt from a refusal how to ask, and wants the call again.
+func isAdjustment(fault *model.Error) bool {
+	return fault.Fault == model.Transient && fault.Status/100 == 4 && fault.Status != http.StatusRequestTimeout
+}
+
+// IsDown says whether a fault is the provider's by its own account, whichever row met it.
+func IsDown(fault *model.Error) bool {
+	return fault.Fault == model.Unreachable || fault.Status == http.StatusServiceUnavailable || fault.Status == statusOverloaded
+}

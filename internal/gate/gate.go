@@ -3,13 +3,16 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tranche/tranche/internal/batchapi"
 	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/model"
 )
 
@@ -19,7 +22,15 @@ type Gate struct {
 
 	mu       sync.Mutex
 	profiles map[string]*profile
+	// connections is how many calls each profile may have in flight, by the process's limit on open files.
+	connections atomic.Int64
 }
+
+// reservedFiles are left to the store, the export and the program itself.
+const reservedFiles = 64
+
+// SpareFiles is how many more files the process may open, for connections and for items' own work.
+func SpareFiles() int { return max(cmp.Or(openFileLimit(), math.MaxInt32)-reservedFiles, 4) }
 
 type profile struct {
 	target *config.Target
@@ -46,7 +57,9 @@ func (g *Gate) profile(ctx context.Context, name string) (*profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.profiles[name] = &profile{target: target, model: opened, pacer: newPacer(target)}
+	g.profiles[name] = &profile{target: target, model: opened, pacer: newPacer(target, &g.connections)}
+	// Each profile keeps its own idle connections, and may dial twice as many as it comes to use.
+	g.connections.Store(int64(max(SpareFiles()/2/len(g.profiles), 1)))
 	return g.profiles[name], nil
 }
 
@@ -65,10 +78,8 @@ type Batch struct {
 	Settings      job.Settings
 	ProjectBudget job.Budget
 	Observer      Observer
-	// LastRows says whether every row that is left has been started.
-	LastRows func() bool
-	// SucceededInCluster follows the count of rows that have succeeded, where other hosts may be running the batch.
-	SucceededInCluster atomic.Int64
+	// Models are the names of those that its steps call.
+	Models []string
 	// BackingOff is told that a row waits to be resent, so that another can be tried meanwhile.
 	BackingOff func()
 	// Pilot says that only a sample runs. Proven says that rows have been tried
@@ -76,7 +87,21 @@ type Batch struct {
 	Pilot, Proven bool
 
 	// trials holds a *leader for each step.
-	trials sync.Map
+	trials       sync.Map
+	hasSucceeded atomic.Bool
+	observed     atomic.Pointer[ledger.Observed]
+	delays       delays
+}
+
+// Follow takes in how the batch stands in the store, which other runs and hosts have added to.
+func (b *Batch) Follow(stored *ledger.Batch) {
+	b.hasSucceeded.Store(stored.Counts.Succeeded > stored.Counts.Reused)
+	b.observed.Store(&stored.Observed)
+	b.delays.mu.Lock()
+	defer b.delays.mu.Unlock()
+	for _, r := range b.delays.routes {
+		r.replies.inherit(stored.Observed)
+	}
 }
 
 // Route is one batch's way to one profile. It is safe for concurrent use.
@@ -90,6 +115,11 @@ type Route struct {
 	pacer  *pacer
 	queue  queue
 	health health
+	// probing is held by the row that sends a probe for all that wait. It guards halt, which is that probe's verdict.
+	probing chan struct{}
+	halt    *Halt
+	replies replies
+	bounds  bounds
 	// api is nil unless calls are parked for it. crowded is held by the one that waits for room.
 	api     batchapi.API
 	crowded chan struct{}
@@ -104,9 +134,16 @@ func (g *Gate) Route(ctx context.Context, b *Batch, name string) (*Route, error)
 		return nil, err
 	}
 	r := &Route{
-		Name: name, Target: p.target, batch: b, model: p.model, pacer: p.pacer,
-		queue: queue{adaptive: b.Settings.Concurrency == nil, waiting: b.Observer.Waiting},
+		Name: name, Target: p.target.Priced(b.Settings, b.Models), batch: b, model: p.model, pacer: p.pacer,
+		queue: queue{adaptive: b.Settings.Concurrency == nil, waiting: b.waiting}, probing: make(chan struct{}, 1),
+		replies: replies{steps: map[int64]*lengths{}}, bounds: bounds{shortest: map[int64]*counted{}},
 	}
+	if observed := b.observed.Load(); observed != nil {
+		r.replies.inherit(*observed)
+	}
+	b.delays.mu.Lock()
+	b.delays.routes = append(b.delays.routes, r)
+	b.delays.mu.Unlock()
 	if !b.Settings.UsesBatchAPI() {
 		return r, nil
 	}

@@ -1,183 +1,129 @@
 package gate
 
 import (
-	"math/rand/v2"
-	"net/http"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
 )
 
 const (
-	// MostResends is how often a call is sent again before its row fails.
-	MostResends = 6
-
-	firstBackoff = 250 * time.Millisecond
-	mostBackoff  = 15 * time.Second
 	// LongestOutage is how long nothing may succeed before a batch pauses.
 	LongestOutage = 10 * time.Minute
 	// LongestSearch takes its place if no connection was ever made.
 	LongestSearch = 10 * time.Second
-	// Timeouts are an outage once this many rows have met nothing else for LongestOutage,
-	// or, in a batch that is known to work, this many for any time.
-	fewSilent, manySilent = 3, 20
-	// Anthropic's status for being overloaded.
-	statusOverloaded = 529
+
+	// faultLife is how long a fault is still shown once other calls succeed.
+	faultLife = 3 * time.Second
+	// Each success leaves this much of the weight of what came before it.
+	decay = 7.0 / 8
 )
 
-// health tells a provider's outage, which must fail no row, from rows that it cannot answer.
+// health is the evidence by which a route tells its provider's faults from a row's own.
 type health struct {
+	answers atomic.Int64
+
 	mu        sync.Mutex
 	connected bool
-	successes int64
-	// newestSuccess is when the most recently sent of the successful calls was sent.
-	newestSuccess time.Time
-	lastSuccess   time.Time
-	// silent counts the rows whose first tries have timed out with no success since they were sent, the first at silentSince.
-	silent      int
-	silentSince time.Time
-	// failingSince is zero unless the last call to end has failed.
+	// newestSuccess is when the most recently sent of the successful calls was sent, and lastSuccess when one last ended.
+	newestSuccess, lastSuccess time.Time
+	// failingSince is zero unless calls have failed since the last success.
 	failingSince time.Time
-	// unproven counts the calls being resent whose last fault is not known to be their own.
-	unproven int
-	// elsewhere is how many of the batch's rows had succeeded, on any host, when a call last failed.
-	elsewhere int64
+	lastFault    *model.Error
+	lastFaultAt  time.Time
+	// innocent weighs the recent failures of requests that are known to be good: probes, and rows that succeeded later.
+	innocent float64
+	// refusals counts those that no later call's success has followed, the first at refusedSince, and probeRefusals the probes among them.
+	refusals, probeRefusals int
+	refusedSince            time.Time
+	timeouts
 }
 
-// resends is the history of one call's faults.
-type resends struct {
-	tries, counted int
-	// status is that of the last fault, and firstSent says when each status was first met.
-	status    int
-	firstSent map[int]time.Time
-	// own holds the statuses that the call was seen to meet while later calls succeeded.
-	// Any other may be an outage that began after a passing fault.
-	own map[int]bool
-	// successes and elsewhere are the route's at the last fault, and overtaken says that they had grown since the one before.
-	successes, elsewhere int64
-	overtaken            bool
-}
-
-func (r *resends) isUnproven() bool { return r.tries > 0 && !r.own[r.status] }
-
-// verdict is what to do about a fault that resending may cure.
-type verdict struct {
-	backoff         time.Duration
-	failRow, outage bool
-}
-
-func (h *health) succeeded(sent time.Time) {
+// succeeded takes a call that had failed so many times before.
+func (h *health) succeeded(sent time.Time, failures int, probe bool) {
+	h.answers.Add(1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.connected, h.failingSince = true, time.Time{}
-	h.lastSuccess, h.silent = time.Now(), 0
-	h.successes++
+	h.connected, h.failingSince, h.lastSuccess = true, time.Time{}, time.Now()
+	if !sent.Before(h.refusedSince) {
+		h.refusals, h.probeRefusals = 0, 0
+	}
+	h.innocent = h.innocent*decay + float64(min(failures, 8))
 	if sent.After(h.newestSuccess) {
 		h.newestSuccess = sent
 	}
+	if !probe {
+		h.silent = 0
+	}
 }
 
-// reached notes a reply that was a refusal, which shows that the provider is there.
-func (h *health) reached() {
+// failed takes a fault, and says whether nothing has succeeded for too long.
+func (h *health) failed(fault *model.Error, sent time.Time, probe bool) (outage bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.connected, h.failingSince = true, time.Time{}
-}
-
-// failed judges a fault.
-func (h *health) failed(r *resends, fault *model.Error, sent time.Time, b *Batch) verdict {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	now := time.Now()
 	h.connected = h.connected || fault.Fault != model.Unreachable
-	// A host that cannot connect has a fault of its own, whatever the others achieve.
-	if done := b.SucceededInCluster.Load(); done > h.elsewhere && !IsDown(fault) {
-		h.elsewhere, h.failingSince = done, time.Time{}
+	if probe && fault.Fault != model.Throttled {
+		h.innocent = min(h.innocent+1, 32)
 	}
-	if h.failingSince.IsZero() {
-		h.failingSince = sent
-	}
-	overtaken := h.successes > r.successes || h.elsewhere > r.elsewhere
-	h.track(r, fault.Status, sent, overtaken)
-	// With no other row left to try, only rows that are known to fail by themselves are given up on.
-	alone := b.LastRows() && !IsDown(fault) && h.unproven == 0
-	if r.tries == 1 || overtaken || alone || fault.Usage != nil {
-		r.counted++
-	}
-	r.successes, r.elsewhere, r.overtaken = h.successes, h.elsewhere, overtaken && r.tries > 1
-
-	patience := LongestOutage
-	if !h.connected {
-		patience = LongestSearch
-	}
-	left := patience - now.Sub(h.failingSince)
-	backoff := min(firstBackoff<<min(r.tries-1, 10), mostBackoff)
-	backoff = max(backoff/2+rand.N(backoff/2), fault.Limits.RetryAfter)
-	return verdict{backoff: min(backoff, left), failRow: r.counted > MostResends, outage: left <= 0}
-}
-
-// track adds a fault to a call's history, and learns which of its earlier ones were its own.
-func (h *health) track(r *resends, status int, sent time.Time, overtaken bool) {
-	if r.isUnproven() {
-		h.unproven--
-	}
-	for met, first := range r.firstSent {
-		// A call that was sent later has succeeded since. When other hosts' calls were
-		// sent is not known, so they must have succeeded during two waits in a row.
-		if overtaken && (h.newestSuccess.After(first) || r.overtaken && h.elsewhere > 0) {
-			r.own[met] = true
+	if isRefusal(fault) {
+		if h.refusals++; h.refusals == 1 {
+			h.refusedSince = time.Now()
+		}
+		if probe {
+			h.probeRefusals++
+		}
+		if blamesRow(fault) && !probe {
+			return false
 		}
 	}
-	if r.tries++; r.tries == 1 {
-		r.firstSent, r.own = map[int]time.Time{}, map[int]bool{}
+	if h.lastFault, h.lastFaultAt = fault, time.Now(); h.failingSince.IsZero() {
+		if h.failingSince = sent; h.lastSuccess.After(sent) {
+			h.failingSince = h.lastSuccess
+		}
 	}
-	if _, met := r.firstSent[status]; !met {
-		r.firstSent[status] = sent
+	if !h.connected {
+		return time.Since(h.failingSince) >= LongestSearch
 	}
-	if r.status = status; r.isUnproven() {
-		h.unproven++
-	}
+	return time.Since(h.failingSince) >= LongestOutage
 }
 
-// timedOut says whether a call that got no reply in time is part of an outage. A row that has
-// failed before is no sign of one, so that slow rows cannot pause a batch over and over.
-func (h *health) timedOut(sent time.Time, firstTry bool, b *Batch) (outage bool) {
+// succeededSince says whether a call that was sent at this time or later has succeeded.
+func (h *health) succeededSince(moment time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if firstTry && !h.lastSuccess.After(sent) {
-		if h.silent++; h.silent == 1 {
-			h.silentSince = sent
-		}
-	}
-	return h.silent >= fewSilent && time.Since(h.silentSince) >= LongestOutage || h.silent >= manySilent && (b.Proven || h.successes > 0)
+	return !h.newestSuccess.Before(moment)
 }
 
-// IsDown says whether a fault is the provider's by its own account, whichever row met it.
-func IsDown(fault *model.Error) bool {
-	return fault.Fault == model.Unreachable || fault.Status == http.StatusServiceUnavailable || fault.Status == statusOverloaded
+// failureRate estimates the chance that a good request fails just now.
+func (h *health) failureRate() float64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.innocent / (h.innocent + 1/(1-decay))
 }
 
-// Doubt is what to add to the news of an outage that, in a batch whose other rows were answered, only the last rows have met.
-func Doubt(fault *model.Error, lastRows bool) string {
-	if !lastRows || IsDown(fault) {
+func (h *health) refusedInARow() (calls, probes int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.refusals, h.probeRefusals
+}
+
+// describe says how calls are failing, in the provider's words, or is "".
+func (h *health) describe(profile string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	stalled := !h.failingSince.IsZero()
+	if h.lastFault == nil || !stalled && time.Since(h.lastFaultAt) > faultLife {
 		return ""
 	}
-	return "; other rows were answered, so the fault may lie with those that are left, and tranche cancel gives up on them"
-}
-
-func (h *health) hasSucceeded() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.successes > 0
-}
-
-// forget ends a call's resends, however they turned out.
-func (h *health) forget(r *resends) {
-	if !r.isUnproven() {
-		return
+	words := text.Line(h.lastFault.Error(), 200)
+	switch lasted := time.Since(h.failingSince); {
+	case stalled && lasted > faultLife:
+		return fmt.Sprintf("no call to %s succeeds: %s (for %s)", profile, words, text.Duration(lasted.Truncate(time.Second).Seconds()))
+	case h.lastFault.Fault == model.Throttled:
+		return fmt.Sprintf("%s is throttling calls: %s", profile, words)
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.unproven--
+	return fmt.Sprintf("resending calls to %s after a fault: %s", profile, words)
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -135,6 +136,12 @@ type demand struct {
 	answered int
 }
 
+func pacerFor(target *config.Target) *pacer {
+	connections := new(atomic.Int64)
+	connections.Store(math.MaxInt64)
+	return newPacer(target, connections)
+}
+
 // press keeps calls coming until the test ends. workers is 0 for adaptive concurrency.
 func press(t *testing.T, p *pacer, s *server, workers int) *demand {
 	d, q := &demand{}, &queue{adaptive: workers == 0, waiting: func(string) {}}
@@ -150,12 +157,16 @@ func press(t *testing.T, p *pacer, s *server, workers int) *demand {
 	for worker := range workers {
 		working.Go(func() {
 			for ctx.Err() == nil {
-				ticket := &ticket{input: float64(200 + worker%16*40), outputCap: 4096}
+				ticket := &ticket{input: float64(200 + worker%16*40), outputCap: func() float64 { return 4096 }}
 				if p.acquire(ctx, q, ticket) != nil {
 					return
 				}
+				if !p.begin(q, ticket) {
+					p.release(q, ticket, 0, outcome{})
+					continue
+				}
 				response, fault := s.call(ticket)
-				p.release(ticket, time.Since(ticket.sent), response, fault)
+				p.release(q, ticket, time.Since(ticket.sent), outcome{response: response, fault: fault})
 				if d.mu.Lock(); response != nil {
 					d.answered++
 				}
@@ -215,7 +226,7 @@ func TestPacerFindsTheLimit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				press(t, newPacer(&config.Target{Limits: c.limits}), c.server, c.workers)
+				press(t, pacerFor(&config.Target{Limits: c.limits}), c.server, c.workers)
 				expectShares(t, c.server, c.span, c.leastUsed, c.mostRefused)
 			})
 		})
@@ -227,7 +238,7 @@ func TestPacerFollowsALimitThatChanges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := &server{perMinute: 1200, burst: 2, tells: tells, latency: time.Second}
-				press(t, newPacer(&config.Target{}), s, 0)
+				press(t, pacerFor(&config.Target{}), s, 0)
 				s.measure(time.Minute)
 				s.setLimit(240)
 				expectShares(t, s, 2*time.Minute, 0.85, 0.08)
@@ -247,7 +258,7 @@ func TestPacerDoesNotFloodAServerThatQueues(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s := &server{perMinute: float64(c.slots) / c.latency.Minutes(), latency: c.latency, slots: make(chan struct{}, c.slots)}
-			press(t, newPacer(&config.Target{}), s, 0)
+			press(t, pacerFor(&config.Target{}), s, 0)
 			expectShares(t, s, 600*c.latency, 0.95, 0)
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -263,7 +274,7 @@ func TestPacerGrowsWhereNothingLimitsIt(t *testing.T) {
 	for _, latency := range []time.Duration{time.Second, time.Minute, 4 * time.Minute} {
 		synctest.Test(t, func(t *testing.T) {
 			s := &server{perMinute: 1e9, burst: 60, latency: latency}
-			d := press(t, newPacer(&config.Target{}), s, 0)
+			d := press(t, pacerFor(&config.Target{}), s, 0)
 			time.Sleep(10 * latency)
 			before := d.count()
 			time.Sleep(10 * latency)
@@ -285,7 +296,7 @@ func TestBatchesShareAProfileFairly(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				p := newPacer(&config.Target{Limits: c.limits})
+				p := pacerFor(&config.Target{Limits: c.limits})
 				large := press(t, p, c.server, 0)
 				c.measure(30 * time.Second)
 				before, small := large.count(), press(t, p, c.server, 32)

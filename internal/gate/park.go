@@ -45,14 +45,19 @@ func (r *Route) AwaitTrial(j *ledger.Journal) (done func(answered bool), err err
 // submitted. It always returns an error: ledger.ErrParked if all went well, and
 // otherwise one of those of Call. reuseKey may be nil.
 func (r *Route) Park(j *ledger.Journal, call *Call, reuseKey []byte) error {
-	line, err := r.api.Encode(fmt.Sprintf(callIDForm, j.Item.Number, j.Item.Entries), call.Request)
+	// The request is written before it is reserved, so its cap is settled now.
+	s, capped := &sender{Route: r, journal: j, call: call}, *call
+	outputCap, _ := s.caps(call)
+	capped.Request, capped.Time = new(*call.Request), 0
+	capped.Request.MaxOutputTokens = int(outputCap)
+	line, err := r.api.Encode(fmt.Sprintf(callIDForm, j.Item.Number, j.Item.Entries), capped.Request)
 	if err != nil {
 		return cmp.Or[error](Judge(r.Name, classify(err)), &job.Fault{Code: job.ProviderError, Message: err.Error()})
 	}
 	reservation := &ledger.Reservation{
-		Stop: r.batch.Stop, Model: r.Target.Traits.Name, Worst: Worst(r.Target.Rates.Batch(), call.Input.Bound, int64(call.Request.MaxOutputTokens)),
+		Stop: r.batch.Stop, Model: r.Target.Traits.Name, Worst: s.worst(&capped, r.Target.Rates.Batch()),
 		Closing: call.Closing, ProjectBudget: r.batch.ProjectBudget, Profile: r.Name, ExpectedTokens: call.Input.Estimate,
-		Park: line, ReuseKey: reuseKey, Waiting: r.queue.waiting,
+		Park: line, ReuseKey: reuseKey, Waiting: r.batch.waiting,
 	}
 	if _, err = j.Reserve(reservation); errors.Is(err, ledger.ErrNoRoom) {
 		err = r.awaitRoom(j, reservation)

@@ -23,6 +23,10 @@ type throttle struct {
 	accepted  int
 	lastCut   time.Time
 	lastHold  time.Time
+	// shown is when a refused call last got through after all, or a probe was refused.
+	shown time.Time
+	// rows counts those that have been refused, and blamed the times that one was refused again while others succeeded.
+	rows, blamed int
 
 	// These count the sends of this second and of the one before.
 	second        time.Time
@@ -92,4 +96,11 @@ func (t *throttle) refused(sent time.Time, retryAfter time.Duration, explained b
 		t.rate = min(0.8*t.rate, max(1.5*achieved, t.rate/2))
 	}
 	t.accepted, t.lastCut = 0, now
+}
+
+// blameRow takes a 429 that seems to be one row's own. If all have been such, there is no limit to keep to.
+func (t *throttle) blameRow() {
+	if t.blamed++; t.blamed >= t.rows && t.shown.IsZero() {
+		t.rate, t.hold, t.next, t.rows, t.blamed = 0, 0, time.Time{}, 0, 0
+	}
 }

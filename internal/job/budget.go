@@ -34,6 +34,9 @@ func (b Budget) Over(base Budget) Budget {
 // IsZero says whether the budget sets no limit at all.
 func (b Budget) IsZero() bool { return b == Budget{} }
 
+// CountsOutput says whether a call's output cap is reserved against the budget.
+func (b Budget) CountsOutput() bool { return b.Tokens != nil || b.CostUSD != nil }
+
 func (b Budget) String() string {
 	var limits []string
 	if b.CostUSD != nil {

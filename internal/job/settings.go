@@ -93,8 +93,8 @@ func (s Settings) Retries() int { return valueOr(s.MaxRetries, 2) }
 // Fallback names the profile for attempts after the first, or is "".
 func (s Settings) Fallback() string { return valueOr(s.FallbackProfile, "") }
 
-// OutputCap is the most tokens that one reply may hold.
-func (s Settings) OutputCap() int { return valueOr(s.MaxOutputTokens, 4096) }
+// OutputCap is the most tokens that one reply may hold, or 0 if that adapts.
+func (s Settings) OutputCap() int { return valueOr(s.MaxOutputTokens, 0) }
 
 // Turns is the most model calls that one attempt may make.
 func (s Settings) Turns() int { return valueOr(s.MaxTurns, 50) }

@@ -2,12 +2,6 @@ package ledger
 
 import (
 	"context"
-	"fmt"
-	"time"
-
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/price"
-	"github.com/tranche/tranche/internal/text"
 )
 
 // Books are the accounts of a batch or of the project.
@@ -88,6 +82,7 @@ func (p *project) book(b *Batch, was, now *Entry) {
 			lane.settle(was, now)
 		}
 	}
+	b.Observed.note(now)
 	b.Books.post(now, (*Tally).Add)
 	p.post(now, (*Tally).Add)
 }
@@ -105,64 +100,4 @@ func (s *Store) ProjectBooks(ctx context.Context) (books Books, err error) {
 func (s *session) nextNumber() (number int64) {
 	s.row("UPDATE project SET last_number = last_number + 1 RETURNING last_number")(&number)
 	return number
-}
-
-// shortage says why a call cannot be sent now.
-type shortage struct {
-	reason string
-	// final is set when no settlement to come could make room.
-	final bool
-}
-
-// admit checks a call's worst case against a budget. It may shorten the call's
-// time, though not below leastTime.
-func (b Books) admit(budget job.Budget, whose string, want *Tally, leastTime time.Duration, parked bool) *shortage {
-	if budget.IsZero() {
-		return nil
-	}
-	spent := b.Spent()
-	settling := b.Live.Calls+b.Parked.Calls > 0
-	short := func(limit, left, need string) *shortage {
-		if settling {
-			return &shortage{reason: fmt.Sprintf("the %s budget has no room until other calls settle", whose)}
-		}
-		return &shortage{fmt.Sprintf("the %s budget of %s has %s left, and the next call could take %s", whose, limit, left, need), true}
-	}
-	var slowed *shortage
-	for _, unit := range [...]struct {
-		limit *int64
-		of    func(Tally) int64
-		show  func(int64) string
-	}{
-		{(*int64)(budget.CostUSD), func(t Tally) int64 { return t.Cost }, func(n int64) string { return price.USD(n).String() }},
-		{budget.Tokens, Tally.Tokens, func(n int64) string { return text.Count(n, "token") }},
-		{budget.ModelCalls, func(t Tally) int64 { return t.Calls }, func(n int64) string { return text.Count(n, "call") }},
-	} {
-		if unit.limit == nil {
-			continue
-		}
-		left := *unit.limit - unit.of(spent) - unit.of(b.Parked)
-		held := unit.of(b.Live) + unit.of(*want)
-		if held > left {
-			return short(unit.show(*unit.limit), unit.show(max(left, 0)), unit.show(unit.of(*want)))
-		}
-		if !parked && b.Live.Calls > 0 && held > left/4 {
-			slowed = &shortage{reason: "calls in flight may reserve only a quarter of what is left of the " + whose +
-				" budget; a lower --max-output-tokens or a higher budget lets more run at once"}
-		}
-	}
-	if budget.ActiveSeconds != nil {
-		limit := job.Seconds(*budget.ActiveSeconds)
-		left := limit - spent.Time - b.Live.Time
-		if b.Live.Calls > 0 && want.Time > left {
-			return &shortage{reason: "each call reserves its whole timeout from the " + whose + " budget of active seconds; a lower --timeout lets more run at once"}
-		}
-		if left <= leastTime {
-			return short(limit.String()+" of work", max(left, 0).Round(time.Millisecond).String(), "longer")
-		}
-		if slowed == nil {
-			want.Time = min(want.Time, left)
-		}
-	}
-	return slowed
 }

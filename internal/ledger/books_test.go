@@ -31,6 +31,8 @@ func tryReserve(j *Journal, r *Reservation) (*Entry, error) {
 // amounts are tokens, calls and money.
 type amounts [3]int64
 
+const moneyUnit = 2
+
 func amountsOf(t Tally) amounts { return amounts{t.Tokens(), t.Calls, t.Cost} }
 
 func (a *amounts) add(t Tally, sign int64) {
@@ -63,14 +65,15 @@ func (a *account) budget() job.Budget {
 }
 
 // verdict is what becomes of a call: a lone one goes if it fits, and others only within a quarter of what is left.
-func (a *account) verdict(worst Tally) error {
+func (a *account) verdict(worst Tally, answered bool) error {
 	alone := a.live == amounts{}
 	for unit, need := range amountsOf(worst) {
 		switch left := a.limit[unit] - a.spent[unit]; {
 		case a.limit[unit] < 0:
 		case alone && need > left:
 			return ErrStopped
-		case !alone && 4*(a.live[unit]+need) > left:
+		case alone:
+		case unit == moneyUnit && !answered && 16*(a.live[unit]+need) > left, 4*(a.live[unit]+need) > a.limit[unit], 2*(a.live[unit]+need) > left:
 			return errWouldWait
 		}
 	}
@@ -125,16 +128,17 @@ func budgetsMatchAModel(f *fixture) {
 			"reserve": func(t *rapid.T) {
 				by := spenders[rapid.IntRange(0, 1).Draw(t, "batch")]
 				s, r := f.lease(by.batch, 1), f.reservation()
-				r.Worst, r.ProjectBudget = tally(t, 300, 300), project.budget()
-				want := by.verdict(r.Worst)
+				worst := tally(t, 300, 300)
+				r.Worst, r.ProjectBudget = exactly(worst), project.budget()
+				want := by.verdict(worst, f.now(by.batch).Books.Used.Calls > 0)
 				if want == nil {
-					want = project.verdict(r.Worst)
+					want = project.verdict(worst, f.projectBooks().Used.Calls > 0)
 				}
 				j := s.journal(s.lease.First)
 				call, err := tryReserve(j, r)
 				if f.equal("the verdict", err, want); err == nil {
 					calls = append(calls, &spending{flight: flight{j, call}, from: s, accounts: [...]*account{project, by.account}})
-					calls[len(calls)-1].book(Tally{}, r.Worst, 1)
+					calls[len(calls)-1].book(Tally{}, worst, 1)
 				}
 				if errors.Is(err, ErrStopped) {
 					f.equal("the pause", f.now(by.batch).Pause.Code, job.PausedBudget)

@@ -238,8 +238,10 @@ func (s *shift) journal(row int64) *Journal {
 }
 
 func (f *fixture) reservation() *Reservation {
-	return &Reservation{Stop: f.ctx, Model: "test/m", Worst: worstCase(), Waiting: func(string) {}}
+	return &Reservation{Stop: f.ctx, Model: "test/m", Worst: exactly(worstCase()), Waiting: func(string) {}}
 }
+
+func exactly(worst Tally) func(int64) Tally { return func(int64) Tally { return worst } }
 
 // flight is a call that has been reserved.
 type flight struct {

@@ -15,7 +15,8 @@ type group struct {
 	batches map[int64]*Batch
 	held    map[Lease]bool
 	// blocked marks batches with a reservation that must wait; later ones queue behind it.
-	blocked map[int64]bool
+	// fullLanes does the same for a profile's limits, which hold up no other profile.
+	blocked, fullLanes map[int64]bool
 	// submissions is read only for batches with very many parked calls.
 	submissions map[int64][]*Submission
 	// began is by this process's clock, which the database's need not agree with.
@@ -29,7 +30,7 @@ func (g *group) apply(t *session, journals []*Journal) error {
 	clear(g.entries)
 	*g = group{
 		t: t, project: t.project(), began: time.Now(), items: g.items[:0], entries: g.entries[:0],
-		batches: map[int64]*Batch{}, held: map[Lease]bool{}, blocked: map[int64]bool{},
+		batches: map[int64]*Batch{}, held: map[Lease]bool{}, blocked: map[int64]bool{}, fullLanes: map[int64]bool{},
 	}
 	// Settlements go first, to make room for reservations.
 	for _, reserving := range [...]bool{false, true} {
@@ -47,6 +48,7 @@ func (g *group) apply(t *session, journals []*Journal) error {
 	t.insert(upsertParked, g.parked...)
 	for _, b := range g.batches {
 		if b != nil {
+			b.WorkedAt = t.now
 			t.completeIfDone(b)
 			g.pauseIfOutOfTime(b)
 			t.saveBatch(b)
@@ -58,7 +60,7 @@ func (g *group) apply(t *session, journals []*Journal) error {
 
 func (g *group) stoppedAny(journals []*Journal) bool {
 	for _, j := range journals {
-		if !errors.Is(j.result, errWait) && !errors.Is(j.result, ErrNoRoom) {
+		if !errors.Is(j.result, errWait) && !errors.Is(j.result, ErrNoRoom) && !errors.Is(j.result, ErrWithdrawn) {
 			return true
 		}
 	}

@@ -17,6 +17,8 @@ var (
 	ErrFenced = errors.New("the item was taken from this host")
 	// ErrStopped means that no call may be sent now. The item is to be put back.
 	ErrStopped = errors.New("the batch has stopped")
+	// ErrWithdrawn means that a call was no longer wanted when its turn came. Nothing was committed.
+	ErrWithdrawn = errors.New("the reservation was withdrawn")
 )
 
 // Journal collects the changes to one running item and commits them together,
@@ -124,23 +126,27 @@ type Reservation struct {
 	// Stop ends the wait for room in a budget.
 	Stop  context.Context
 	Model string
-	Worst Tally
+	// Worst gives the call's worst case, with its output cap lowered as far towards maxOutput as it can go.
+	Worst func(maxOutput int64) Tally
 	// LeastTime is the shortest time that is worth starting the call with.
-	LeastTime     time.Duration
-	Closing       bool
-	ProjectBudget job.Budget
+	LeastTime      time.Duration
+	Closing, Probe bool
+	ProjectBudget  job.Budget
 	// Profile's Limits are held over all hosts; ExpectedTokens is charged against them.
-	Profile        string
-	Limits         config.Limits
-	ExpectedTokens int64
+	Profile             string
+	Limits              config.Limits
+	ExpectedTokens      int64
+	CacheReadsUnmetered bool
 	// Park is the request, if it is to wait for a provider's batch, and ReuseKey that of a valid answer to it.
 	Park, ReuseKey []byte
+	// Wanted, if set, is asked whether the call is still to be made. It must return at once.
+	Wanted func() bool
 	// Waiting is told why the call is held back. It must return at once.
 	Waiting func(reason string)
 }
 
 // Reserve waits until a call's worst case fits every budget, and commits the
-// reservation with all that is staged. The entry's Reserved.Time may be less
+// reservation with all that is staged. The entry's Reserved.Time and Output may be less
 // than was asked for. If the call can never fit, the batch pauses and the error
 // is ErrStopped. A call to be parked does not wait: its error is then ErrNoRoom.
 func (j *Journal) Reserve(r *Reservation) (*Entry, error) {

@@ -20,6 +20,8 @@ type lane struct {
 	// PerRequest and PerToken are that pace, or 0 where there is no limit.
 	PerRequest time.Duration `json:"per_request,omitempty"`
 	PerToken   time.Duration `json:"per_token,omitempty"`
+	// CacheReadsUnmetered leaves those tokens out, as the provider does.
+	CacheReadsUnmetered bool `json:"cache_reads_unmetered,omitempty"`
 }
 
 func laneOf(profile string, limits config.Limits) int64 {
@@ -70,7 +72,11 @@ func (l *lane) enter(tokens int64, now time.Time) {
 // settle replaces a call's expected tokens with those that it took.
 func (l *lane) settle(was, now *Entry) {
 	l.InFlight--
-	if now.Usage.Calls > 0 && l.PerToken > 0 {
-		l.NextToken = l.NextToken.Add(time.Duration(now.Usage.Tokens()-was.expectedTokens) * l.PerToken)
+	took := now.Usage.Tokens()
+	if l.CacheReadsUnmetered {
+		took -= now.Usage.CacheRead
+	}
+	if now.Usage.Calls > 0 || now.State == Rejected {
+		l.NextToken = l.NextToken.Add(time.Duration(took-was.expectedTokens) * l.PerToken)
 	}
 }

@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // DelayLife is how long a note of a delay is believed. Its host renews it sooner, unless it has died.
 const DelayLife = 15 * time.Second
@@ -28,4 +31,15 @@ func (o *Observed) CurrentDelay() string {
 		return ""
 	}
 	return o.Delay
+}
+
+// NoteDelay records why a batch's calls fail or wait, or with "" that they no longer do.
+func (s *Store) NoteDelay(ctx context.Context, of *Batch, why string) error {
+	_, err := s.change(ctx, of, func(_ *session, _ *project, b *Batch) error {
+		if b.Observed.Delay, b.Observed.DelayAt = why, time.Now(); why == "" {
+			b.Observed.DelayAt = time.Time{}
+		}
+		return nil
+	})
+	return err
 }

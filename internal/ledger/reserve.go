@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"math"
 
 	"github.com/tranche/tranche/internal/job"
 )
@@ -19,10 +20,21 @@ func (g *group) reserve(b *Batch, j *Journal) error {
 	if parked && g.backlog(b) >= mostUnsubmitted {
 		return ErrNoRoom
 	}
-	if !parked && (g.blocked[b.Number] || b.Books.Live.Calls >= int64(b.Settings.CallLimit())) {
+	if r.Wanted != nil && !r.Wanted() {
+		return ErrWithdrawn
+	}
+	id := laneOf(r.Profile, r.Limits)
+	if !parked && (g.blocked[b.Number] || g.fullLanes[id] || b.Books.Live.Calls >= int64(b.Settings.CallLimit())) {
 		return errWait
 	}
-	worst := r.Worst
+	worst := r.Worst(math.MaxInt64)
+	for g.isOutsize(b, r, worst) {
+		lower := r.Worst(worst.Output / 2)
+		if lower.Output >= worst.Output {
+			break
+		}
+		worst = lower
+	}
 	short := b.Books.admit(b.Settings.GlobalBudget, "batch's", &worst, r.LeastTime, parked)
 	if short == nil && !r.ProjectBudget.IsZero() {
 		short = g.project.total().admit(r.ProjectBudget, "project's", &worst, r.LeastTime, parked)
@@ -31,24 +43,30 @@ func (g *group) reserve(b *Batch, j *Journal) error {
 		g.t.pause(b, job.PausedBudget, short.reason)
 		return ErrStopped
 	}
-	call := Entry{Kind: CallEntry, State: Parked, Model: r.Model, Started: g.began, Reserved: worst, Closing: r.Closing, ReuseKey: r.ReuseKey}
-	if short == nil && !parked {
-		call.State = Sent
-		short = g.enterLane(r, &call)
-	}
-	if short != nil && parked {
-		r.Waiting(short.reason)
-		return ErrNoRoom
-	}
 	if short != nil {
+		if r.Waiting(short.reason); parked {
+			return ErrNoRoom
+		}
 		g.blocked[b.Number] = true
-		r.Waiting(short.reason)
 		return errWait
+	}
+	call := Entry{Kind: CallEntry, State: Parked, Model: r.Model, Started: g.began, Reserved: worst, Closing: r.Closing, Probe: r.Probe, ReuseKey: r.ReuseKey}
+	if !parked {
+		if call.State = Sent; id != 0 && !g.enterLane(id, r, &call) {
+			r.Waiting("keeping to the limits of profile " + r.Profile)
+			g.fullLanes[id] = true
+			return errWait
+		}
 	}
 	j.number(&call)
 	j.granted = call
 	g.project.book(b, nil, &j.granted)
 	return nil
+}
+
+// isOutsize says whether a worst case would leave room for too few other calls.
+func (g *group) isOutsize(b *Batch, r *Reservation, worst Tally) bool {
+	return b.Books.isOutsize(b.Settings.GlobalBudget, worst) || !r.ProjectBudget.IsZero() && g.project.total().isOutsize(r.ProjectBudget, worst)
 }
 
 // backlog counts the batch's unsubmitted calls, or more where it has few parked.
@@ -65,11 +83,7 @@ func (g *group) backlog(b *Batch) int64 {
 	return b.Unsubmitted(g.submissions[b.Number])
 }
 
-func (g *group) enterLane(r *Reservation, call *Entry) *shortage {
-	id := laneOf(r.Profile, r.Limits)
-	if id == 0 {
-		return nil
-	}
+func (g *group) enterLane(id int64, r *Reservation, call *Entry) bool {
 	if g.project.Lanes == nil {
 		g.project.Lanes = map[int64]*lane{}
 	}
@@ -77,11 +91,12 @@ func (g *group) enterLane(r *Reservation, call *Entry) *shortage {
 		g.project.Lanes[id] = &lane{}
 	}
 	shared := g.project.Lanes[id]
+	shared.CacheReadsUnmetered = r.CacheReadsUnmetered
 	shared.follow(r.Limits, g.t.now)
 	if !shared.admits(r.Limits, g.t.now) {
-		return &shortage{reason: "keeping to the limits of profile " + r.Profile}
+		return false
 	}
 	shared.enter(r.ExpectedTokens, g.t.now)
 	call.lane, call.expectedTokens = id, r.ExpectedTokens
-	return nil
+	return true
 }

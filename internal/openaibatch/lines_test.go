@@ -189,8 +189,8 @@ func TestEachLineHasItsOwnOutcome(t *testing.T) {
 	has(t, results["odds"], "response.body.choices.0.logprobs.content.0.logprob", "-0.25")
 	has(t, results["passed"], message+"content", `"re: remote"`)
 	has(t, results["offline"], "response.body.model", `"demo"`)
-	if calls := len(r.fake.received()); calls != 11 {
-		t.Errorf("the provider had %d requests, want one for each of 11 lines, and no fetch", calls)
+	if calls := len(r.fake.received()); calls != 13 {
+		t.Errorf("the provider had %d requests, want one for each of 11 lines, two that were refused again with a lower cap, and no fetch", calls)
 	}
 }
 

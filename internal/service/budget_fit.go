@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tranche/tranche/internal/job"
@@ -49,7 +50,8 @@ func (p *Preflight) noteReservation() {
 	if each := p.Settings.ItemBudget; each.Tokens != nil || each.CostUSD != nil || p.Reuse.Paid == 0 {
 		return
 	}
-	if budget, outputCap := p.Settings.GlobalBudget, p.Settings.OutputCap(); !p.reservation(outputCap).fits(budget, 1) {
+	// A cap that adapts is lowered until the first call fits.
+	if budget, outputCap := p.Settings.GlobalBudget, cmp.Or(p.Settings.OutputCap(), 2*job.MinFittedCap); !p.reservation(outputCap).fits(budget, 1) {
 		p.warn("the budget of %s has no room for the worst case of one call, whose reply may run to %s, so the batch would pause before it; "+
 			"raise the budget, or lower --max-output-tokens", budget, text.Count(outputCap, "token"))
 	}

@@ -13,6 +13,8 @@ import (
 const (
 	// correctionTokens bounds what a retry says was wrong with the answer before it.
 	correctionTokens = 512
+	// maxSends is how many caps one request can go through, each at least four times the last.
+	maxSends = 6
 	// unknownAttachments stands for the tokens of attachments that have not been measured.
 	unknownAttachments = -1
 )
@@ -35,8 +37,13 @@ func (s *Service) ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings job.
 	if !p.Single || p.UsesTools() {
 		return ceiling
 	}
-	ask, attempts, outputCap := p.Steps[0].Prompt, float64(settings.Retries()+1), float64(settings.OutputCap())
-	lower(&ceiling.ModelCalls, left.used.Calls, attempts*rows)
+	ask, attempts := p.Steps[0].Prompt, float64(settings.Retries()+1)
+	// Where the cap adapts, each reply may be cut off and asked for again, until the caps have added up to twice the last.
+	sends, replies := 1.0, 1.0
+	if settings.OutputCap() == 0 {
+		sends, replies = maxSends, 2
+	}
+	lower(&ceiling.ModelCalls, left.used.Calls, sends*attempts*rows)
 	if ask.Attach != nil && left.attached == unknownAttachments {
 		return ceiling
 	}
@@ -50,16 +57,17 @@ func (s *Service) ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings job.
 		if err != nil {
 			return ceiling
 		}
-		fixed := fixedBound(ask, target, max(left.attached, 0))
+		target = target.Priced(settings, p.Plan.ModelNames())
+		fixed, outputCap := fixedBound(ask, target, max(left.attached, 0)), float64(maxReply(settings, target))
 		// Each retry also sends the answers before it, and what was wrong with them.
 		resent := (outputCap + correctionTokens) * (attempts - 1)
 		input := float64(fixed) + filled + resent/2
-		tokens = max(tokens, rows*attempts*(input+outputCap))
+		tokens = max(tokens, rows*attempts*(sends*input+replies*outputCap))
 		if priced = priced && target.Rates != nil; priced {
 			// Priced as the largest call, whose tier may be dearer.
 			largest := float64(fixed+most) + resent
 			perToken := float64(target.Rates.Ceiling(int64(largest), 0)) / largest
-			perCall := perToken*input + float64(target.Rates.Ceiling(int64(largest), int64(outputCap))) - perToken*largest
+			perCall := perToken*sends*input + float64(target.Rates.Ceiling(int64(largest), int64(replies*outputCap))) - perToken*largest
 			cost = max(cost, rows*attempts*perCall)
 		}
 	}

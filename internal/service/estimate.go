@@ -1,12 +1,14 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/pipeline"
@@ -16,17 +18,19 @@ import (
 
 // outlook is what an estimate assumes, before any reply has been seen.
 type outlook struct {
-	// input and output scale the expected sizes; thinking is added to each reply.
-	input, output, thinking float64
+	// input and output scale the expected sizes.
+	input, output float64
+	// thinking is added to each reply of a model that is known to reason, and perhaps to that of one which is not known at all.
+	thinking, perhaps float64
 	// calls is how many a tool-less prompt makes, and turns how many an agent does.
 	calls, turns    float64
 	tokensPerSecond float64
 }
 
 var (
-	hopeful = outlook{input: 0.8, output: 0.4, calls: 1, turns: 2, tokensPerSecond: 150}
-	likely  = outlook{input: 1, output: 1, calls: 1, turns: 5, tokensPerSecond: 60}
-	wary    = outlook{input: 1.4, output: 3, thinking: 300, calls: 1.05, turns: 15, tokensPerSecond: 30}
+	hopeful = outlook{input: 0.8, output: 0.4, thinking: 100, calls: 1, turns: 2, tokensPerSecond: 150}
+	likely  = outlook{input: 1, output: 1, thinking: 1000, calls: 1, turns: 5, tokensPerSecond: 60}
+	wary    = outlook{input: 1.4, output: 3, thinking: 9000, perhaps: 4000, calls: 1.05, turns: 15, tokensPerSecond: 30}
 )
 
 const (
@@ -41,7 +45,7 @@ type amounts struct{ tokens, calls, dollars, seconds float64 }
 
 // forecastJob works out what the batch will take, from its finished items if it has any.
 func (s *Service) forecastJob(ctx context.Context, p *Preflight) error {
-	rows := float64(max(p.Rows-p.Dataset.InvalidRows, 1))
+	rows := float64(max(p.Rows-p.Dataset.InvalidRows-p.Skipped, 1))
 	low, expected, high := p.estimate(hopeful), p.estimate(likely), p.estimate(wary)
 	f := &job.Forecast{
 		Basis:      "estimate",
@@ -123,7 +127,7 @@ func (p *Preflight) estimate(o outlook) (total amounts) {
 		size, _ := promptSize(prompt, p.Dataset.Columns)
 		request := prompt.Request(target, []model.Message{{}})
 		input := float64(forecast.Measure(request, target.Traits, p.attached).Estimate + forecast.Tokens(prompt.Template.LiteralBytes()+int(size/max(valid, 1))))
-		output := min(answerTokens(prompt)*o.output+o.thinking, float64(p.Settings.OutputCap()))
+		output := min(answerTokens(prompt)*o.output+o.reasoning(target, request.Params), float64(maxReply(p.Settings, target)))
 		calls := o.calls
 		if tools := len(prompt.AllowedTools); tools > 0 {
 			// Each turn sends all those before it again.
@@ -142,6 +146,22 @@ func (p *Preflight) estimate(o outlook) (total amounts) {
 		}
 	}
 	return total
+}
+
+// reasoning is the tokens that a reply spends before its answer.
+func (o outlook) reasoning(target *config.Target, params model.Params) float64 {
+	switch {
+	case job.Reasons(target.Traits, params):
+		return o.thinking * cmp.Or(map[string]float64{"minimal": 0.05, "low": 0.3, "high": 2, "xhigh": 3, "max": 3}[params.ReasoningEffort], 1)
+	case target.Traits.MaxOutputTokens == 0 && params.ReasoningEffort == "" && !target.Demo:
+		return o.perhaps
+	}
+	return 0
+}
+
+// maxReply is the most tokens that one reply can have.
+func maxReply(settings job.Settings, target *config.Target) int64 {
+	return cmp.Or(int64(settings.OutputCap()), job.CapLimit(target.Traits))
 }
 
 // promptSize is the bytes that a template takes from all rows, and at most from one.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -19,11 +20,12 @@ func (s *Service) measure(ctx context.Context, b *ledger.Batch, p *pipeline.Pipe
 		return nil, working, err
 	}
 	sample, left := &b.Sample, float64(b.Counts.Unfinished()+b.Counts.Cancelled)
-	// Invalid rows cost nothing, and are in no sample.
-	unseen := float64(b.Counts.Total-d.InvalidRows) - sample.Count
+	// Invalid and skipped rows cost nothing, and are in no sample.
+	left = max(left-float64(max(b.ToSkip.Rows-b.Counts.Skipped, 0)), 0)
+	unseen := float64(b.Counts.Total-d.InvalidRows-b.ToSkip.Rows) - sample.Count
 	invalidLeft := min(max(left-unseen, 0), float64(d.InvalidRows))
 	left -= invalidLeft
-	size := -sample.Size[0]
+	size := -sample.Size[0] - float64(b.ToSkip.Size)
 	for _, column := range d.Columns {
 		if slices.Contains(p.Used, column.Name) {
 			size += float64(column.Bytes)
@@ -65,7 +67,7 @@ func (s *Service) wallTime(p *pipeline.Pipeline, settings job.Settings, working 
 		if err != nil {
 			continue
 		}
-		limit := callsInBudget(settings, target.Rates, f.Tokens.Expected/max(f.ModelCalls.Expected, 1))
+		limit := callsInBudget(settings, target.Priced(settings, p.Plan.ModelNames()).Rates, f.Tokens.Expected/max(f.ModelCalls.Expected, 1))
 		most, usual, least = min(most, limit), min(usual, max(limit/2, 1)), min(least, max(limit/4, 1))
 		if limit := float64(target.Limits.Concurrency); limit > 0 {
 			most, usual, least = min(most, limit), min(usual, limit), min(least, limit)
@@ -89,7 +91,7 @@ func (s *Service) wallTime(p *pipeline.Pipeline, settings job.Settings, working 
 func callsInBudget(settings job.Settings, rates *price.Rates, tokensPerCall float64) float64 {
 	const boundPerToken = 4
 	calls, budget := math.Inf(1), settings.GlobalBudget
-	input, output := int64(boundPerToken*tokensPerCall), int64(settings.OutputCap())
+	input, output := int64(boundPerToken*tokensPerCall), int64(cmp.Or(settings.OutputCap(), max(int(tokensPerCall), job.MinFittedCap)))
 	if budget.Tokens != nil {
 		calls = float64(*budget.Tokens) / float64(input+output)
 	}

@@ -82,15 +82,16 @@ func (p *Preflight) noteDeadline(f *job.Forecast, offer batchapi.Offer, rest flo
 
 // noteRounds warns of a budget that has room for only some of the rows' worst cases at once.
 func (p *Preflight) noteRounds(f *job.Forecast, rows, rest float64) {
-	outputCap := p.Settings.OutputCap()
-	if p.Delivery.Rounds = p.rounds(f, rows, rest, outputCap); p.Delivery.Rounds == 1 {
-		return
-	}
-	lower := 128
+	lower := job.MinFittedCap
 	for _, step := range p.pipeline.Steps {
 		for step.Prompt != nil && float64(lower) < answerTokens(step.Prompt)*wary.output {
 			lower *= 2
 		}
+	}
+	// A cap that adapts is fitted, with room to spare, to the rows that were tried live.
+	outputCap := cmp.Or(p.Settings.OutputCap(), 4*lower)
+	if p.Delivery.Rounds = p.rounds(f, rows, rest, outputCap); p.Delivery.Rounds == 1 {
+		return
 	}
 	advice := "a higher budget would make them fewer"
 	if fewer := p.rounds(f, rows, rest, lower); lower < outputCap && fewer < p.Delivery.Rounds {

@@ -32,6 +32,7 @@ func preflight(t *testing.T, s *Service, request Request) *Preflight {
 func TestTheCeilingCountsWhatRetriedItemsHaveSpent(t *testing.T) {
 	s, source := openWithABabbler(t)
 	j := labelJob(t, "b", source)
+	j.MaxOutputTokens = new(100)
 	first := preflight(t, s, Request{Job: j}).Forecast.Ceiling
 	runJob(t, s, j, 0)
 	foreseen := preflight(t, s, Request{Job: j, RetryFailed: true}).Forecast.Ceiling

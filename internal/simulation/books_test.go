@@ -72,7 +72,7 @@ func (w *world) judgeBooks(b *ledger.Batch, items []*ledger.Item) {
 				continue
 			}
 			c := p.calls[serial]
-			if c.row != item.Number || recorded[serial] {
+			if e.Probe != (c.row == probeRow) || !e.Probe && c.row != item.Number || recorded[serial] {
 				w.broke(noRowLost, "call %d of row %d is recorded twice, or under row %d", serial, c.row, item.Number)
 			}
 			if recorded[serial] = true; c.fate != unreported && c.fate.fault() == nil {

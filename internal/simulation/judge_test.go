@@ -119,11 +119,13 @@ func (w *world) isOwnFault(item *ledger.Item) bool {
 	case job.RewindLimit:
 		return w.count(row, func(c *call) bool { return c.step == "review" && c.answer != "" && !c.approved }) > mostRewinds
 	case job.ProviderError:
-		return w.met(row, rejected, brokenRow) > 0 || w.met(row, dropped, hiccup) > 6
+		return row == w.job.broken || w.met(row, rejected) >= 3 || w.met(row, dropped, hiccup) > 6
+	case job.TooLarge:
+		return w.met(row, tooLarge, overLimit) > 0
 	default:
 		causes := map[string]fate{
 			job.InvalidJSON: garbled, job.SchemaMismatch: misfit, job.Truncated: truncated, job.Refused: refused,
-			job.ContentFiltered: filtered, job.TooLarge: tooLarge, job.Timeout: hang,
+			job.ContentFiltered: filtered, job.Timeout: hang,
 		}
 		return w.met(row, causes[code]) > 0
 	}
@@ -134,7 +136,7 @@ func (w *world) judgeAttempts(item *ledger.Item) {
 	if w.job.shape != plain || !w.job.settings.ItemBudget.IsZero() || item.Number == w.job.invalid || item.Number == w.job.broken {
 		return
 	}
-	own := w.met(item.Number, answered, unreported, garbled, misfit, truncated, refused, filtered, tooLarge, rejected, hang) + w.met(item.Number, dropped, hiccup)/7
+	own := w.met(item.Number, answered, unreported, garbled, misfit, truncated, refused, filtered, tooLarge, overLimit, hang) + w.met(item.Number, rejected)/3 + w.met(item.Number, dropped, hiccup)/7
 	if item.Attempts > int64(own) {
 		w.broke(sharedFaults, "row %d used %d attempts on: %s", item.Number, item.Attempts, w.history(item.Number))
 	}
@@ -143,8 +145,8 @@ func (w *world) judgeAttempts(item *ledger.Item) {
 // judgePause holds that a batch pauses only for something that happened.
 func (w *world) judgePause(b *ledger.Batch) {
 	causes := map[string][]fate{
-		job.PausedAuth: {badKey}, job.PausedQuota: {noQuota}, job.PausedBadRequest: {misconfigured},
-		job.PausedUnreachable: {unreachable, overloaded, failing, dropping, brokenRow},
+		job.PausedAuth: {badKey}, job.PausedQuota: {noQuota}, job.PausedBadRequest: {misconfigured, suspended},
+		job.PausedUnreachable: {unreachable, overloaded, failing, dropping, loginPage, throttled},
 	}[b.Pause.Code]
 	p := w.provider
 	p.books.Lock()

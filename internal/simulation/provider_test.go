@@ -19,8 +19,8 @@ const inputPrice, outputPrice = 1000, 4000
 // tick is when the provider answers. Replies that come together share a commit, which makes a seed cheap.
 const tick = 20 * time.Millisecond
 
-// brokenFor outlasts six resends.
-const brokenFor = 20 * time.Second
+// probeRow is where the books have calls that are of no row.
+const probeRow = 0
 
 // bill is what the provider charges.
 type bill struct{ calls, input, output int64 }
@@ -67,8 +67,8 @@ type provider struct {
 	// budgets are the batch's and the project's, as the user last set them.
 	budgets [2]job.Budget
 	// spell is met by every call until spellEnds.
-	spell     fate
-	spellEnds time.Time
+	spell                  fate
+	spellBegins, spellEnds time.Time
 }
 
 func newProvider(w *world) *provider {
@@ -146,24 +146,48 @@ func (p *provider) receive(request *model.Request, from *process) (*call, dice) 
 		p.broke(paidOnce, "%d calls are in flight, and a crash may lose only %d", p.inFlight, p.job.settings.CallLimit())
 	}
 	d := newDice(p.seed, uint64(c.row)<<20|uint64(len(p.byRow[c.row])))
-	switch {
-	case c.sent.Before(p.spellEnds):
-		c.fate = p.spell
-	case c.row == p.job.broken && time.Since(p.began) < brokenFor:
-		c.fate = brokenRow
-	case d.chance(p.job.mischief):
-		c.fate = pick(d, garbled, garbled, misfit, misfit, truncated, refused, filtered, tooLarge, rejected, hang, unreported, unreported, dropped, dropped, hiccup, hiccup)
-	default:
-		c.fate = answered
+	if c.fate = p.decide(c, d); c.row == probeRow {
+		p.counts.add("call: a probe", 1)
+	}
+	if p.job.padding > 0 && p.inFlight*p.job.padding > maxRowBytes && !p.justAborted() {
+		p.t.Errorf("%d rows of %d bytes are in flight", p.inFlight, p.job.padding)
 	}
 	p.counts.add("call: "+string(c.fate), 1)
 	return c, d
+}
+
+func (p *provider) decide(c *call, d dice) fate {
+	switch {
+	case c.sent.Before(p.spellEnds) && !c.sent.Before(p.spellBegins) && (p.spell != shed || d.chance(80)):
+		return p.spell
+	case p.job.connections > 0 && p.inFlight > p.job.connections:
+		return noFiles
+	case c.row == probeRow && d.chance(p.job.mischief/4):
+		return pick(d, dropped, hiccup, unreported)
+	case c.row == probeRow:
+		return answered
+	case c.row == p.job.broken:
+		return p.job.brokenBy
+	case p.job.lastStumbles && c.row == int64(len(p.job.texts)) && len(p.byRow[c.row]) == 1:
+		// The outage begins once the other rows have been answered.
+		p.spell, p.spellEnds, p.spellBegins = failing, c.sent.Add(40*time.Second), c.sent.Add(5*tick)
+		p.note("spell just after the last row's 500")
+		return hiccup
+	case d.chance(p.job.mischief):
+		return pick(d, garbled, garbled, misfit, misfit, truncated, refused, filtered, tooLarge, overLimit, rejected, hang, unreported, unreported, dropped, dropped, hiccup, hiccup)
+	case p.job.settings.MaxOutputTokens == nil && c.bill.output < p.job.replyLength(c.row):
+		return cutOff
+	}
+	return answered
 }
 
 // readPrompt finds the call's row, and checks that its text came as data.
 func (p *provider) readPrompt(c *call, request *model.Request) {
 	var values, text string
 	c.step, values, _ = strings.Cut(request.Messages[0].Text, " ")
+	if strings.HasPrefix(values, `"hello" "hello" `) {
+		return
+	}
 	decoder := json.NewDecoder(strings.NewReader(values))
 	for _, into := range []any{&c.row, &text, &c.earlier} {
 		if err := decoder.Decode(into); err != nil {

@@ -15,6 +15,7 @@ type fate string
 const (
 	answered   fate = "answered"
 	unreported fate = "answered with no usage"
+	cutOff     fate = "cut off by a low cap"
 
 	// Faults of the row's own.
 	garbled   fate = "not JSON"
@@ -25,11 +26,21 @@ const (
 	tooLarge  fate = "too large"
 	rejected  fate = "rejected"
 	hang      fate = "never answered"
-	brokenRow fate = "500 for this row alone"
+	overLimit fate = "over a minute's tokens"
 	dropped   fate = "connection dropped"
 	hiccup    fate = "500 once"
 
+	// Faults that one row always meets.
+	rowError     fate = "500 for this row alone"
+	rowFirewall  fate = "403 for this row alone"
+	rowRefused   fate = "400 for this row alone"
+	rowThrottled fate = "429 for this row alone"
+
 	// Faults that every row would meet.
+	shed          fate = "529 for four calls in five"
+	noFiles       fate = "too many open files"
+	loginPage     fate = "outage, a login page"
+	suspended     fate = "400 in unknown words"
 	throttled     fate = "429"
 	throttledFor  fate = "429 with retry-after"
 	unreachable   fate = "outage, unreachable"
@@ -48,19 +59,31 @@ func (f fate) fault() *model.Error {
 	switch f {
 	case tooLarge:
 		return fault(model.TooLarge, http.StatusRequestEntityTooLarge)
-	case rejected:
+	case overLimit:
+		refusal := fault(model.TooLarge, http.StatusTooManyRequests)
+		refusal.Limits.Tokens = model.RateLimit{PerMinute: 10_000_000, Remaining: 10_000_000}
+		return refusal
+	case rowFirewall:
+		return fault(model.Unauthorized, http.StatusForbidden)
+	case rowRefused:
+		return fault(model.Misconfigured, http.StatusBadRequest)
+	case shed:
+		return fault(model.Transient, 529)
+	case loginPage:
+		return &model.Error{Fault: model.Transient, Status: http.StatusOK, Message: string(f), MaybeBilled: true}
+	case rejected, suspended:
 		return fault(model.Rejected, http.StatusBadRequest)
-	case brokenRow, hiccup, failing:
+	case rowError, hiccup, failing:
 		return fault(model.Transient, http.StatusInternalServerError)
 	case hang, dropped, dropping:
 		return &model.Error{Fault: model.Transient, Message: string(f), MaybeBilled: true}
 	case throttled:
 		return fault(model.Throttled, http.StatusTooManyRequests)
-	case throttledFor:
+	case throttledFor, rowThrottled:
 		slow := fault(model.Throttled, http.StatusTooManyRequests)
 		slow.Limits.RetryAfter = 300 * time.Millisecond
 		return slow
-	case unreachable:
+	case unreachable, noFiles:
 		return fault(model.Unreachable, 0)
 	case overloaded:
 		return fault(model.Transient, http.StatusServiceUnavailable)
@@ -76,7 +99,10 @@ func (f fate) fault() *model.Error {
 
 // reply settles the call's bill. Every text in it names its call, so that none can pass for another.
 func (p *provider) reply(c *call, request *model.Request, d dice) (*model.Response, *model.Error) {
-	if !p.job.dear {
+	switch {
+	case p.job.settings.MaxOutputTokens == nil:
+		c.bill.output = min(c.bill.output, p.job.replyLength(c.row))
+	case !p.job.dear:
 		c.bill.output = 1 + d.Int64N(c.bill.output)
 	}
 	if fault := c.fate.fault(); fault != nil {
@@ -88,6 +114,10 @@ func (p *provider) reply(c *call, request *model.Request, d dice) (*model.Respon
 	response := &model.Response{Stop: model.Done, Usage: &model.Usage{InputTokens: c.bill.input, OutputTokens: c.bill.output}}
 	if c.fate == unreported {
 		response.Usage = nil
+	}
+	if c.row == probeRow {
+		response.Message.Text = "Hello."
+		return response, nil
 	}
 	// An answer repeats the row's text, which then goes through later prompts and the export.
 	text := fmt.Sprintf("%s call %d", p.job.texts[c.row-1], c.serial)
@@ -104,7 +134,7 @@ func (p *provider) reply(c *call, request *model.Request, d dice) (*model.Respon
 	switch c.fate {
 	case garbled:
 		response.Message.Text = "Certainly! " + text
-	case truncated:
+	case truncated, cutOff:
 		response.Stop = model.Truncated
 	case refused:
 		response.Stop = model.Refused

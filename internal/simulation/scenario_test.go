@@ -28,6 +28,8 @@ const (
 const (
 	outputCap   = 120
 	mostRewinds = 2
+	// maxRowBytes is what the engine holds the rows in flight to.
+	maxRowBytes = 32 << 20
 	// secret is in every row, in a column that no prompt names.
 	secret = "hunter2"
 )
@@ -41,8 +43,13 @@ type scenario struct {
 	project  job.Budget
 	limits   config.Limits
 	machines int
-	// invalid is a row that was imported though bad, and broken one that the provider fails on for long. 0 is none.
+	// invalid is a row that was imported though bad, and broken one that the provider always fails on. 0 is none.
 	invalid, broken int64
+	brokenBy        fate
+	// lastStumbles gives the last row a 500 just before an outage of them.
+	lastStumbles bool
+	// connections, if set, is as many as can be open, and padding makes every row that many bytes longer.
+	connections, padding int
 	// mischief is the percentage of calls that go wrong by themselves.
 	mischief float64
 	// dear makes every call cost nearly its worst case.
@@ -51,8 +58,8 @@ type scenario struct {
 
 func (s scenario) String() string {
 	settings, _ := json.Marshal(s.settings)
-	return fmt.Sprintf("%s, %d rows, hooks %t, %s, project budget %s, limits %+v, %d machines, invalid row %d, broken row %d",
-		s.shape, len(s.texts), s.hooks, settings, s.project, s.limits, s.machines, s.invalid, s.broken)
+	return fmt.Sprintf("%s, %d rows, hooks %t, %s, project budget %s, limits %+v, %d machines, invalid row %d, broken row %d by %q, %d connections",
+		s.shape, len(s.texts), s.hooks, settings, s.project, s.limits, s.machines, s.invalid, s.broken, s.brokenBy, s.connections)
 }
 
 func drawScenario(seed uint64, d dice) scenario {
@@ -62,7 +69,7 @@ func drawScenario(seed uint64, d dice) scenario {
 		settings: job.Settings{
 			Concurrency: pick(d, nil, nil, new(8), new(16), new(16), new(32), new(64)), PartitionSize: pick(d, nil, nil, nil, new(7), new(20)),
 			MaxRetries: pick(d, nil, nil, new(0), new(1)), FallbackProfile: pick(d, nil, nil, nil, new("spare")),
-			TimeoutSeconds: new(1.0), MaxOutputTokens: new(outputCap), ContinueOnError: new(d.chance(95)),
+			TimeoutSeconds: new(1.0), MaxOutputTokens: pick(d, nil, new(outputCap)), ContinueOnError: new(d.chance(95)),
 		},
 	}
 	// These two write files and start programs, which is slow. The rarer goes by the seed, so that a short run has it too.
@@ -78,8 +85,15 @@ func drawScenario(seed uint64, d dice) scenario {
 	if d.chance(10) {
 		s.invalid = 1 + d.Int64N(50)
 	}
-	if d.chance(2) {
-		s.broken = 1 + d.Int64N(50)
+	if d.chance(8) {
+		s.broken, s.brokenBy = 1+d.Int64N(50), pick(d, rowError, rowFirewall, rowRefused, rowThrottled)
+	}
+	s.lastStumbles = d.chance(3)
+	if d.chance(4) {
+		s.connections = 2 + d.IntN(10)
+	}
+	if seed%500 == 33 {
+		s.padding = 1 << 20
 	}
 	if d.chance(40) {
 		s.settings.GlobalBudget = drawBudget(d)
@@ -94,6 +108,14 @@ func drawScenario(seed uint64, d dice) scenario {
 		s.limits = config.Limits{Concurrency: pick(d, 0, 6, 12), RequestsPerMinute: pick(d, 0, 0, 12000)}
 	}
 	return s
+}
+
+// replyLength is in tokens, where the cap adapts. Some rows think for long.
+func (s scenario) replyLength(row int64) int64 {
+	if row%17 == 16 {
+		return 2000
+	}
+	return 20 + row
 }
 
 // drawBudget returns one that is likely to run out midway.
@@ -142,7 +164,7 @@ func (w *world) definition() job.Definition {
 }
 
 func (w *world) row(number int64) job.Row {
-	data, err := json.Marshal(map[string]any{"id": number, "text": w.job.texts[number-1], "secret": secret})
+	data, err := json.Marshal(map[string]any{"id": number, "text": w.job.texts[number-1], "secret": secret + strings.Repeat(" ", w.job.padding)})
 	w.must(err)
 	row := job.Row{Number: number, Line: number + 1, Key: sha256.Sum256(data), Data: data}
 	if number == w.job.invalid {

@@ -49,8 +49,12 @@ func (w *world) disturb() {
 
 func (w *world) castSpell() {
 	d, p := w.dice, w.provider
-	spell, lasting := pick(d, throttled, throttledFor, unreachable, overloaded, failing, dropping, badKey, noQuota, misconfigured), d.millis(20, 400)
-	switch outage := strings.HasPrefix(string(spell), "outage"); {
+	spell, lasting := pick(d, throttled, throttledFor, unreachable, overloaded, failing, dropping, loginPage, shed, badKey, noQuota, misconfigured, suspended), d.millis(20, 400)
+	switch outage := strings.HasPrefix(string(spell), "outage") || spell == throttled; {
+	case spell == shed && d.chance(30):
+		lasting = 40 * time.Second
+	case spell == suspended && d.chance(30):
+		lasting = 5 * time.Second
 	case outage && d.chance(0.3):
 		lasting = 11 * time.Minute
 		w.note("spell longer than a host waits")
@@ -61,7 +65,7 @@ func (w *world) castSpell() {
 	w.note("spell: "+string(spell), "for ", lasting)
 	p.books.Lock()
 	defer p.books.Unlock()
-	p.spell, p.spellEnds = spell, time.Now().Add(lasting)
+	p.spell, p.spellBegins, p.spellEnds = spell, time.Now(), time.Now().Add(lasting)
 }
 
 // interfere gives commands, whether or not they are legal just now.

@@ -44,7 +44,7 @@ func Attempts(p *pipeline.Pipeline, b *ledger.Batch, item *ledger.Item, entries 
 			a = &Attempt{Number: e.Attempt, Step: reader.step(e).Name, State: "unfinished", StartedAt: e.Started, TraceID: b.TraceID(item.Number)}
 			attempts = append(attempts, a)
 		}
-		if e.Kind == ledger.CallEntry && isLastCall(entries[i:]) {
+		if isOwnCall(e) && isLastCall(entries[i:]) {
 			t, err := reader.threadOf(e)
 			if err != nil {
 				return nil, err
@@ -67,9 +67,11 @@ func Attempts(p *pipeline.Pipeline, b *ledger.Batch, item *ledger.Item, entries 
 	return attempts, nil
 }
 
+func isOwnCall(e *ledger.Entry) bool { return e.Kind == ledger.CallEntry && !e.Probe }
+
 // isLastCall says whether no later call shares the first entry's attempt.
 func isLastCall(entries []*ledger.Entry) bool {
-	next := slices.IndexFunc(entries[1:], func(e *ledger.Entry) bool { return e.Kind == ledger.CallEntry })
+	next := slices.IndexFunc(entries[1:], isOwnCall)
 	return next < 0 || entries[1+next].Attempt != entries[0].Attempt
 }
 
@@ -77,10 +79,10 @@ func (a *Attempt) add(e *ledger.Entry, event Event) {
 	a.Events = append(a.Events, event)
 	a.spent.Add(e.Usage)
 	a.Usage, a.Seconds = a.spent.Usage(), a.spent.Time.Seconds()
-	switch e.Kind {
-	case ledger.CallEntry:
+	switch {
+	case isOwnCall(e):
 		a.Model, a.RawReply = e.Model, event.RawReply
-	case ledger.StepEntry:
+	case e.Kind == ledger.StepEntry:
 		a.Record = event.Output
 	}
 	switch e.Outcome {

@@ -76,6 +76,8 @@ type Conversation struct {
 	Worked time.Duration
 	// LastCap is the output cap of the last call that was answered.
 	LastCap int
+	// FilledCap says that its reply was cut off by that cap, and not sooner, as by a full context.
+	FilledCap bool
 	// Closing says that the model has been asked for its answer, without tools.
 	Closing bool
 }
@@ -87,6 +89,9 @@ func Begin(text string, attachments []model.Attachment) *Conversation {
 
 // Apply advances the conversation by one of its entries.
 func (c *Conversation) Apply(e *ledger.Entry) error {
+	if e.Probe {
+		return nil
+	}
 	c.Worked += e.Usage.Time
 	if e.Closing {
 		c.Close()
@@ -101,13 +106,18 @@ func (c *Conversation) Apply(e *ledger.Entry) error {
 		if err != nil {
 			return err
 		}
-		c.LastCap = int(e.Reserved.Output)
+		c.LastCap, c.FilledCap = int(e.Reserved.Output), FilledCap(e, turn.Stop)
 		c.addTurn(&turn)
 	}
 	if e.Outcome != "" {
 		c.endAttempt(e)
 	}
 	return nil
+}
+
+// FilledCap says whether a higher cap could have let a call's reply go on.
+func FilledCap(e *ledger.Entry, stop model.Stop) bool {
+	return stop == model.Truncated && (e.State == ledger.Unreported || e.Usage.Output >= e.Reserved.Output*9/10)
 }
 
 // Close asks for the final answer.
@@ -123,7 +133,9 @@ func (c *Conversation) say(text string) {
 }
 
 func (c *Conversation) addTurn(turn *Turn) {
-	c.Turns++
+	if turn.Stop != model.Truncated {
+		c.Turns++
+	}
 	c.Fault, c.Unjudged = nil, nil
 	switch message := turn.Message; {
 	case turn.Stop == model.Paused:

@@ -15,13 +15,15 @@ import (
 
 // Event is an entry as users see it.
 type Event struct {
-	Seq     int64        `json:"seq"`
-	At      time.Time    `json:"at"`
-	Kind    ledger.Kind  `json:"kind"`
-	State   ledger.State `json:"state,omitempty"`
-	Step    string       `json:"step"`
-	Model   string       `json:"model,omitempty"`
-	Seconds float64      `json:"seconds"`
+	Seq   int64        `json:"seq"`
+	At    time.Time    `json:"at"`
+	Kind  ledger.Kind  `json:"kind"`
+	State ledger.State `json:"state,omitempty"`
+	Step  string       `json:"step"`
+	Model string       `json:"model,omitempty"`
+	// Probe marks a call that had neutral values in place of the row's.
+	Probe   bool    `json:"probe,omitempty"`
+	Seconds float64 `json:"seconds"`
 	// Text is a prompt, a reply or a tool's result.
 	Text      string           `json:"text,omitempty"`
 	ToolCalls []model.ToolCall `json:"tool_calls,omitempty"`
@@ -119,7 +121,7 @@ func (r *Reader) requestThread(e *ledger.Entry) *thread {
 // Read takes the next entry. A call may come twice: as sent, and then as settled.
 func (r *Reader) Read(e *ledger.Entry) (Event, error) {
 	event := Event{
-		Seq: e.Seq, At: e.Started.UTC(), Kind: e.Kind, State: e.State, Step: r.step(e).Name, Model: e.Model, Seconds: e.Usage.Time.Seconds(),
+		Seq: e.Seq, At: e.Started.UTC(), Kind: e.Kind, State: e.State, Step: r.step(e).Name, Model: e.Model, Probe: e.Probe, Seconds: e.Usage.Time.Seconds(),
 		MaxOutputTokens: e.Reserved.Output, RawReply: string(e.Raw), Outcome: e.Outcome, Message: e.Message,
 	}
 	t, err := r.threadOf(e)

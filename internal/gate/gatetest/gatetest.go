@@ -13,6 +13,7 @@ import (
 	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/internal/testenv"
 	"github.com/tranche/tranche/model"
 )
 
@@ -35,12 +36,12 @@ func (Deaf) Waiting(string) {}
 // Warn does nothing.
 func (Deaf) Warn(string) {}
 
-// Start returns a batch of so many rows, all of which count as started.
+// Start returns a batch of so many rows.
 func Start(t testing.TB, rows int, settings job.Settings) *Batch {
 	b := &Batch{t: t}
-	b.Stop, b.Settings, b.Observer, b.LastRows, b.BackingOff = t.Context(), settings, Deaf{}, func() bool { return true }, func() {}
+	b.Stop, b.Settings, b.Observer, b.BackingOff = t.Context(), settings, Deaf{}, func() {}
 	var err error
-	b.Store, err = ledger.Open(t.Context(), t.TempDir())
+	b.Store, err = ledger.Open(t.Context(), testenv.MemoryFolder(t))
 	b.check(err)
 	t.Cleanup(func() { b.check(b.Store.Close()) })
 	b.running, err = b.Store.Create(t.Context(), ledger.Draft{ID: "b", Plan: &job.Plan{Kind: job.Library}, Settings: settings})

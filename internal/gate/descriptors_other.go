@@ -1,0 +1,5 @@
+//go:build !unix
+
+package gate
+
+func openFileLimit() int { return 0 }

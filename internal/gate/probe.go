@@ -1,0 +1,121 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/wait"
+	"github.com/tranche/tranche/model"
+)
+
+const (
+	successPoll = 50 * time.Millisecond
+	// A probe may have to wait behind calls that were given up on.
+	minProbeTime = 2 * time.Minute
+	// lossCap is that of a probe which is likely to be lost, and so to stay on the books at its worst case.
+	lossCap = 128
+	// A refusal in unknown words pauses the batch once this many probes in a row have had one.
+	unknownRefusals = 3
+)
+
+// awaitSuccess waits for a call that was sent after the row's last fault to
+// succeed. If no other row's does, it tries one probe, which may fail too.
+func (s *sender) awaitSuccess(ctx context.Context) error {
+	if err := s.awaitOthers(time.Second); err != nil || s.health.succeededSince(s.lastAt) {
+		return err
+	}
+	return s.probeInTurn(ctx)
+}
+
+// awaitOthers gives other rows the time to show such a success, if any are under way.
+func (s *sender) awaitOthers(least time.Duration) error {
+	if err := s.journal.CommitSettlement(); err != nil {
+		return err
+	}
+	for began := time.Now(); !s.health.succeededSince(s.lastAt); {
+		if busy, latency := s.pacer.activity(&s.queue); !busy || time.Since(began) > max(least, 2*latency) {
+			return nil
+		}
+		if !wait.For(s.batch.Stop, successPoll) {
+			return ledger.ErrStopped
+		}
+	}
+	return nil
+}
+
+// probeInTurn lets one probe answer for all the rows that wait.
+func (s *sender) probeInTurn(ctx context.Context) error {
+	select {
+	case s.probing <- struct{}{}:
+		defer func() { <-s.probing }()
+	case <-s.batch.Stop.Done():
+		return ledger.ErrStopped
+	}
+	for !s.health.succeededSince(s.lastAt) {
+		if s.halt != nil {
+			return s.halt
+		}
+		out, err := s.probe(ctx, false)
+		if err != nil || out.timedOut {
+			return err
+		}
+		if out.fault == nil {
+			continue
+		}
+		_, refused := s.health.refusedInARow()
+		if s.last != nil && isRefusal(s.last) && isRefusal(out.fault) && !s.health.succeededSince(s.lastAt) && (blamesJob(out.fault) || refused >= unknownRefusals) {
+			s.halt = haltFor(s.Name, out.fault)
+			return s.halt
+		}
+		break
+	}
+	return nil
+}
+
+// probe sends one, ahead of waiting rows or, if it is urgent, whatever the limits.
+func (s *sender) probe(ctx context.Context, urgent bool) (outcome, error) {
+	if err := s.journal.CommitSettlement(); err != nil {
+		return outcome{}, err
+	}
+	t := s.newTicket(s.probeCall(false))
+	t.probe, t.urgent = true, urgent
+	if err := s.pacer.acquire(s.batch.Stop, &s.queue, t); err != nil {
+		return outcome{}, err
+	}
+	if !urgent && s.health.succeededSince(s.lastAt) {
+		s.pacer.release(&s.queue, t, 0, outcome{})
+		return outcome{}, nil
+	}
+	return s.sendProbe(ctx, t)
+}
+
+// sendProbe books a probe to the row, and commits it, so that the row's outcome is not taken for its own.
+func (s *sender) sendProbe(ctx context.Context, t *ticket) (outcome, error) {
+	t.probe, t.suspect, t.throttled = true, false, false
+	out, err := s.send(ctx, t, s.probeCall(t.costly))
+	if err == nil && out.entry != nil && out.response == nil {
+		out.entry.Message = "a probe: " + out.entry.Message
+	}
+	if err == nil && out.fault != nil {
+		err = s.noteFault(out)
+	}
+	if err != nil {
+		return out, err
+	}
+	return out, s.journal.CommitSettlement()
+}
+
+// probeCall keeps the row's own cap where it can, since that may be what the provider refuses.
+func (s *sender) probeCall(likelyLost bool) *Call {
+	probe := &Call{MaxOutput: safeCap, Time: max(s.call.Time, minProbeTime)}
+	probe.Request, probe.Input = s.call.Probe()
+	if !s.call.OwnParams {
+		probe.Request.MaxOutputTokens = s.call.Request.MaxOutputTokens
+	}
+	if likelyLost && minCap(model.Traits{}, probe.Request.Params) <= lossCap {
+		wanted, _ := s.caps(probe)
+		probe.Request.MaxOutputTokens = int(min(wanted, lossCap))
+	}
+	return probe
+}
