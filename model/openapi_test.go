@@ -98,7 +98,7 @@ func everyKind(r rig) []*model.Request {
 		Role: model.Assistant, Text: "Looking.", ToolCalls: []model.ToolCall{{ID: "functions.lookup:0", Name: "lookup", Arguments: `{"id":`}},
 	})
 	foreign.NoToolCalls, foreign.Messages[2].ToolResults[0].IsError = true, true
-	return []*model.Request{ask("hi"), structured, attached, withTool(ask("hi")), afterCalls(withTool(ask("hi")), own.Message), foreign}
+	return []*model.Request{ask("hi"), streamed(ask("hi")), structured, attached, withTool(ask("hi")), afterCalls(withTool(ask("hi")), own.Message), foreign}
 }
 
 func submit(r rig, requests []*model.Request) received {

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/batchapi"
 	"github.com/tranche/tranche/model"
 )
 
@@ -246,5 +247,14 @@ func TestAStreamWithoutUsageIsALastResort(t *testing.T) {
 	}
 	if _, sent, _ = r.call(request, reply{status: 504}); sent.asksForAStream() || !r.sent(request).asksForAStream() {
 		t.Error("calls should be plain until one is cut")
+	}
+}
+
+func TestABatchNeverStreams(t *testing.T) {
+	for _, name := range []string{"chat", "responses", "azure", "anthropic", "gemini"} {
+		api, _ := batchapi.Of(newRig(t, subjectNamed(name)).adapter)
+		if line := must(api.Encode("1", streamed(ask("hi"))))(t); bytes.Contains(line, []byte("stream")) {
+			t.Errorf("%s wrote %s", name, line)
+		}
 	}
 }

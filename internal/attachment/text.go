@@ -127,9 +127,10 @@ func stringTokens(content []byte) (tokens int64) {
 		case char == ')' && depth == 1:
 			depth = 0
 		case depth > 0:
-			if char == '\\' {
+			switch char {
+			case '\\':
 				i++
-			} else if char == ')' {
+			case ')':
 				depth--
 			}
 			tokens++
