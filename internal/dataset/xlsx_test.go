@@ -96,6 +96,7 @@ func TestXLSX(t *testing.T) {
 		{name: "formula never worked out", content: one(nil, `<c r="A2"><f>1+1</f><v/></c>`), refusal: []string{"line 2", "A2", "no saved result"}},
 		{name: "error cell", content: one(nil, `<c t="e"><v>#REF!</v></c>`), rows: `{"v":"#REF!"}`, warning: "1 error cell (line 2)"},
 		{name: "hidden row", content: bookOf(nil, rowOf("v")+`<row hidden="1"><c><v>1</v></c></row>`), rows: `{"v":"1"}`, warning: "hidden or filtered"},
+		{name: "no header", content: bookOf(nil, rowOf("a")+rowOf("b", "c")), opts: with(job.Dataset{NoHeader: true}), rows: lines(`{"column_1":"a","column_2":""}`, `{"column_1":"b","column_2":"c"}`)},
 		{name: "merged", content: bookOf(nil, table+`<mergeCell ref="A2:A3"/>`), rows: twoRows, warning: "merged cells, such as A2:A3"},
 		{name: "first sheet with data", content: bookOf(nil, "", table, cover), rows: twoRows, warning: `pass --sheet to read "S3"`},
 		{name: "header row after an empty sheet", content: bookOf(nil, "", rowOf("a", "b")+table), opts: with(job.Dataset{HeaderRow: 2}), rows: twoRows},
