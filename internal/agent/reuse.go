@@ -12,12 +12,15 @@ import (
 // sharing ties a tool-less prompt's answers to those of other batches.
 type sharing struct {
 	keys map[*gate.Route]pipeline.ReuseKeys
-	find func(ctx context.Context, key []byte) ([]byte, error)
+	find Finder
 }
+
+// Finder returns another batch's answer to the request with a key, or nil.
+type Finder func(ctx context.Context, key []byte) (*ledger.Answer, error)
 
 // AllowReuse makes the agent keep its answers for later batches, and take those
 // that find returns. find is nil if there are none to take.
-func (a *Agent) AllowReuse(find func(ctx context.Context, key []byte) ([]byte, error)) {
+func (a *Agent) AllowReuse(find Finder) {
 	if a.Tools != nil {
 		return
 	}
@@ -55,18 +58,19 @@ func (c *conversation) reuse(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if answer != nil && c.stillHolds(answer) {
+		if answer != nil && c.stillHolds(answer.Value) {
 			return true, c.take(answer)
 		}
 	}
 	return false, nil
 }
 
-func (c *conversation) take(answer []byte) error {
-	name := c.route.Target.Traits.Name
-	c.Journal.Add(&ledger.Entry{Kind: ledger.CallEntry, State: ledger.Reused, Model: name})
+func (c *conversation) take(answer *ledger.Answer) error {
+	name, worth := c.route.Target.Traits.Name, answer.WorthAt(c.route.Target.Rates)
+	c.Journal.Item.Saved.Add(worth)
+	c.Journal.Add(&ledger.Entry{Kind: ledger.CallEntry, State: ledger.Reused, Model: name, Reserved: worth})
 	c.Journal.Item.TookAnswer, c.Journal.Item.Model = true, name
 	e := c.Journal.EndAttempt(ledger.Succeeded, "")
-	e.Result, e.ReuseKey = answer, c.reuseKey()
+	e.Result, e.ReuseKey = answer.Value, c.reuseKey()
 	return c.Apply(e)
 }

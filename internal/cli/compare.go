@@ -19,8 +19,8 @@ func (a *app) compareCommand() *cobra.Command {
 		Use:   "compare ID ID...",
 		Short: "Set batches or pilots over the same data side by side",
 		Long: `Set batches or pilots over the same data side by side: how often they agree, their
-accuracy if there is a gold column, their cost, the projected cost of all rows, and
-their speed. Agreement and accuracy are over the rows that all of them have finished.`,
+accuracy if there is a gold column, their cost, the cost of all rows with no answer
+reused, and their speed. Agreement and accuracy are over the rows that all of them have finished.`,
 		Example: "  tranche compare small medium large --field label --gold category",
 		RunE: a.inStore(func(ctx context.Context, ids []string) error {
 			comparison, err := a.svc.Compare(ctx, ids, flags.field, flags.gold)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tranche/tranche/internal/agent"
 	"github.com/tranche/tranche/internal/artifact"
 	"github.com/tranche/tranche/internal/gate"
 	"github.com/tranche/tranche/internal/job"
@@ -64,20 +65,20 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-type answerFinder = func(ctx context.Context, key []byte) ([]byte, error)
-
 // earlierAnswers returns nil if the batch has none to take.
-func (r *Run) earlierAnswers(ctx context.Context) (answerFinder, error) {
+func (r *Run) earlierAnswers(ctx context.Context) (agent.Finder, error) {
 	if plan := r.pipeline.Plan; plan.Fresh || plan.Kind != job.Table {
 		return nil, nil
 	}
 	if found, err := r.Store.IndexAnswers(ctx, r.batch.Number, r.batch.Models); !found {
 		return nil, err
 	}
-	return func(ctx context.Context, key []byte) ([]byte, error) { return r.Store.Answer(ctx, r.batch.Number, key) }, nil
+	return func(ctx context.Context, key []byte) (*ledger.Answer, error) {
+		return r.Store.Answer(ctx, r.batch.Number, key)
+	}, nil
 }
 
-func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find answerFinder) (Step, error) {
+func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find agent.Finder) (Step, error) {
 	switch {
 	case r.pipeline.Plan.Kind == job.Requests:
 		return r.newRequests(ctx)

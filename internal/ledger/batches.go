@@ -53,6 +53,9 @@ type Status struct {
 	Pilot *Pilot `json:"pilot_rows,omitempty"`
 	// ToSkip describes the rows that will be skipped, or have been.
 	ToSkip Skips `json:"to_skip,omitzero"`
+	// Saved is what the answers that finished items took from other batches would have taken to ask for.
+	Saved    Tally    `json:"saved,omitzero"`
+	Reusable Reusable `json:"reusable,omitzero"`
 	// WorkedAt is when a host last worked on the batch, and Downtime lists the stretches in which it was running with none.
 	WorkedAt time.Time `json:"worked_at,omitzero"`
 	Downtime []stretch `json:"downtime,omitempty"`

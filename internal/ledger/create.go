@@ -19,6 +19,7 @@ type Draft struct {
 	Plan     *job.Plan
 	Settings job.Settings
 	ToSkip   Skips
+	Reusable Reusable
 }
 
 // Create stores a batch as ready, at revision 1.
@@ -39,7 +40,7 @@ func (s *Store) Create(ctx context.Context, draft Draft) (b *Batch, err error) {
 			Status: Status{
 				Title: draft.Title, Kind: draft.Plan.Kind, DatasetVersionID: d.VersionID, Models: draft.Plan.ModelNames(), RunFolder: draft.Plan.RunFolder,
 				CreatedAt: t.now.UTC(), Settings: draft.Settings, Counts: job.Counts{Total: d.Rows, Pending: d.Rows}, NextRow: 1, Home: Machine(),
-				ToSkip: draft.ToSkip, WorkedAt: t.now,
+				ToSkip: draft.ToSkip, Reusable: draft.Reusable, WorkedAt: t.now,
 			},
 		}
 		t.addEvent(b, job.Event{Action: "create", Settings: &draft.Settings})

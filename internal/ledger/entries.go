@@ -72,7 +72,7 @@ type Entry struct {
 	Message string
 	Model   string
 	Started time.Time
-	// Reserved is a call's worst case, and its Output the cap that was sent.
+	// Reserved is a call's worst case, and its Output the cap that was sent. Of a reused call, it is what the first one took.
 	Reserved, Usage Tally
 	// Closing marks a call that asked for the final answer, without tools.
 	Closing bool
@@ -122,6 +122,13 @@ func entryValues(values []any, item int64, e *Entry) []any {
 	return append(values, item, e.Seq, string(e.Kind), string(e.State), e.Outcome, e.Model, facts, e.ReuseKey, bytesOf(e.Message), e.Result, e.Raw)
 }
 
+func (s *session) readFacts(facts []byte, e *Entry) {
+	var started, flags int64
+	numbers := e.numbers(&started, &flags)
+	s.readTally(s.readTally(s.readNumbers(facts, numbers[:]), &e.Reserved), &e.Usage)
+	e.Started, e.Closing, e.Probe = time.UnixMicro(started).UTC(), flags&flagClosing != 0, flags&flagProbe != 0
+}
+
 // selectEntries yields entries with their items' ids. Bodies are left out unless asked for.
 func (s *session) selectEntries(bodies bool, where string, args ...any) iter.Seq2[int64, *Entry] {
 	columns := "CAST(NULL AS TEXT), CAST(NULL AS TEXT), CAST(NULL AS TEXT)"
@@ -130,14 +137,12 @@ func (s *session) selectEntries(bodies bool, where string, args ...any) iter.Seq
 	}
 	return func(yield func(int64, *Entry) bool) {
 		for scan := range s.rows("SELECT item, seq, kind, state, outcome, model, facts, reuse_key, "+columns+" FROM entries WHERE "+where+" ORDER BY item, seq", args...) {
-			var item, started, flags int64
+			var item int64
 			var facts, message []byte
 			e := &Entry{}
 			scan(&item, &e.Seq, (*string)(&e.Kind), (*string)(&e.State), &e.Outcome, &e.Model, &facts, &e.ReuseKey, &message, &e.Result, &e.Raw)
-			numbers := e.numbers(&started, &flags)
-			s.readTally(s.readTally(s.readNumbers(facts, numbers[:]), &e.Reserved), &e.Usage)
-			e.Started, e.Message = time.UnixMicro(started).UTC(), string(message)
-			e.Closing, e.Probe = flags&flagClosing != 0, flags&flagProbe != 0
+			s.readFacts(facts, e)
+			e.Message = string(message)
 			if s.err != nil || !yield(item, e) {
 				return
 			}

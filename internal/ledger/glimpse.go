@@ -14,10 +14,8 @@ const (
 
 // Glimpsed is a finished item, in brief.
 type Glimpsed struct {
-	// Output is nil if the item failed or its answer is long.
-	Output []byte
-	Usage  Tally
-	Ended  time.Time
+	Usage Tally
+	Ended time.Time
 }
 
 // Glimpse returns a batch's finished items or, of more than a thousand, a sample
@@ -43,11 +41,11 @@ func (s *Store) Glimpse(ctx context.Context, b *Batch) (sample []*Glimpsed, err 
 func (s *session) glimpse(first, last, most int64) (run []*Glimpsed) {
 	const finished = "FROM items WHERE id BETWEEN $1 AND $2 AND state IN ('succeeded', 'failed') ORDER BY id LIMIT $3"
 	byID := map[int64]*Glimpsed{}
-	for scan := range s.rows("SELECT id, usage, CASE WHEN state = 'succeeded' AND LENGTH(output) <= 8192 THEN output END "+finished, first, last, most) {
+	for scan := range s.rows("SELECT id, usage "+finished, first, last, most) {
 		var id int64
 		var usage []byte
 		item := &Glimpsed{}
-		scan(&id, &usage, &item.Output)
+		scan(&id, &usage)
 		s.readTally(usage, &item.Usage)
 		run, byID[id] = append(run, item), item
 	}
@@ -57,6 +55,28 @@ func (s *session) glimpse(first, last, most int64) (run []*Glimpsed) {
 		}
 	}
 	return run
+}
+
+// VisitOutputs shows visit the output of each item that has succeeded, after one row and through another.
+func (s *Store) VisitOutputs(ctx context.Context, b *Batch, after, through int64, visit func(output []byte)) error {
+	for more := true; more; {
+		read := 0
+		err := s.read(ctx, func(r *session) error {
+			for scan := range r.rows("SELECT id, output FROM items WHERE id > $1 AND id <= $2 AND state = 'succeeded' ORDER BY id LIMIT $3",
+				pack(b.Number, after), pack(b.Number, through), scanRows) {
+				var output []byte
+				if scan(&after, &output); r.err == nil {
+					after, read = after&lastRow, read+1
+					visit(output)
+				}
+			}
+			return nil
+		})
+		if more = read == scanRows; err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // FirstUnfinished returns a row before which no item is pending or running.

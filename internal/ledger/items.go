@@ -26,7 +26,9 @@ type Item struct {
 	Fault   *job.Fault
 	// Usage covers the item's life; Allowance is what its own budget has been charged.
 	Usage, Allowance Tally
-	Position         Position
+	// Saved is what the answers that it took from other batches would have taken to ask for.
+	Saved    Tally
+	Position Position
 	// Output is the answer, or all that a pipeline's steps have added so far.
 	Output []byte
 	// Retried is set from a retry until a host has started the item afresh.
@@ -128,8 +130,12 @@ func (s *session) itemValues(values []any, batch int64, i *Item) []any {
 	if !i.Position.isZero() {
 		position = s.encode(&i.Position)
 	}
+	usage := i.Usage.packed()
+	if i.Saved != (Tally{}) {
+		usage = i.Saved.appendTo(i.Usage.appendTo(nil))
+	}
 	return append(values, pack(batch, i.Number), string(i.State), i.Attempts, i.Entries, flags, i.Model,
-		fault.Code, bytesOf(fault.Message), i.Usage.packed(), i.Allowance.packed(), position, i.Output)
+		fault.Code, bytesOf(fault.Message), usage, i.Allowance.packed(), position, i.Output)
 }
 
 // Filter chooses items. Its zero value chooses all.
@@ -216,7 +222,7 @@ func (s *session) scanItem(scan scanner, rest job.ItemState) *Item {
 	}
 	item.Retried, item.Redone, item.Reused = cell.flags&flagRetried != 0, cell.flags&flagRedone != 0, cell.flags&flagReused != 0
 	item.TookAnswer = cell.flags&flagTookAnswer != 0
-	s.readTally(cell.usage, &item.Usage)
+	s.readTally(s.readTally(cell.usage, &item.Usage), &item.Saved)
 	s.readTally(cell.allowance, &item.Allowance)
 	s.decode(cell.position, &item.Position)
 	return item

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -27,7 +28,8 @@ func (s *shift) answerForReuse(row int64, question, answer string) {
 func (f *fixture) reusable(before int64, key []byte) string {
 	_, err := f.IndexAnswers(f.ctx, before, []string{"test/m"})
 	f.must(err)
-	answer, err := f.Answer(f.ctx, before, key)
+	found, err := f.Answer(f.ctx, before, key)
+	answer := cmp.Or(found, &Answer{}).Value
 	f.must(err)
 	return string(answer)
 }

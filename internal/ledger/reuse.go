@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/tranche/tranche/internal/extsort"
+	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/model"
 )
 
 var upsertAnswers = upsert("answers", 1, "prefix", "item", "seq")
@@ -84,15 +86,37 @@ func (s *Store) indexBatch(ctx context.Context, b *Batch) error {
 
 func answerPrefix(key []byte) int64 { return sortable(binary.BigEndian.Uint64(key)) }
 
-// Answer returns the valid answer that a batch other than the one with this number
+// Answer is a valid one that a batch got.
+type Answer struct {
+	Value []byte
+	// Worth is what its call took. It is zero if that is not known.
+	Worth Tally
+}
+
+// WorthAt is Worth at today's rates, which may be nil, unless the call was billed more.
+func (a *Answer) WorthAt(rates *price.Rates) Tally {
+	worth := a.Worth
+	if rates != nil {
+		usage := model.Usage{InputTokens: worth.Input, OutputTokens: worth.Output, CacheReadTokens: worth.CacheRead, CacheWriteTokens: worth.CacheWrite}
+		worth.Cost, worth.Unpriced = max(worth.Cost, int64(rates.Cost(usage))), 0
+	}
+	return worth
+}
+
+// Answer returns the one that a batch other than the one with this number
 // got to the request with this key, or nil. The index keeps only the latest.
-func (s *Store) Answer(ctx context.Context, asker int64, key []byte) (answer []byte, err error) {
+func (s *Store) Answer(ctx context.Context, asker int64, key []byte) (answer *Answer, err error) {
 	err = s.read(ctx, func(r *session) error {
-		var stored []byte
-		r.row(`SELECT e.reuse_key, e.result FROM answers a JOIN entries e ON e.item = a.item AND e.seq = a.seq
-			WHERE a.prefix = $1 AND a.item NOT BETWEEN $2 AND $3`, answerPrefix(key), pack(asker, 0), pack(asker, lastRow))(&stored, &answer)
-		if !bytes.Equal(stored, key) {
-			answer = nil
+		var e Entry
+		var facts []byte
+		r.row(`SELECT e.reuse_key, e.state, e.facts, e.result FROM answers a JOIN entries e ON e.item = a.item AND e.seq = a.seq
+			WHERE a.prefix = $1 AND a.item NOT BETWEEN $2 AND $3`, answerPrefix(key), pack(asker, 0), pack(asker, lastRow))(&e.ReuseKey, (*string)(&e.State), &facts, &e.Result)
+		if !bytes.Equal(e.ReuseKey, key) {
+			return nil
+		}
+		r.readFacts(facts, &e)
+		if answer = (&Answer{Value: e.Result, Worth: e.Usage}); e.State == Reused {
+			answer.Worth = e.Reserved
 		}
 		return nil
 	})

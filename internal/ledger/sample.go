@@ -5,15 +5,36 @@ import (
 	"github.com/tranche/tranche/internal/job"
 )
 
-// observe adds a finished item to the sample, at the price that the items to come will have.
+// Reusable is what other batches have answered of a batch's unfinished rows.
+type Reusable struct {
+	// Rows need no call, and would put Size bytes into prompts.
+	Rows int64 `json:"rows,omitempty"`
+	Size int64 `json:"size,omitempty"`
+	// Steps is what is saved on the other rows.
+	Steps Tally `json:"steps,omitzero"`
+}
+
+// observe adds a finished item to the sample, as if it had reused nothing, and at the price that the items to come will have.
 func (b *Batch) observe(item *Item, size int, batched bool) {
-	if !item.Redone && item.Invalid == "" {
-		b.Sample.Add(forecast.Observation{
-			Size: float64(size), Tokens: float64(item.Usage.Tokens()), Calls: float64(item.Usage.Calls),
-			Cost:    float64(item.Usage.Cost) * priceShare(b.Settings.UsesBatchAPI()) / priceShare(batched),
-			Seconds: item.Usage.Time.Seconds(), Failed: item.Fault != nil,
-		})
+	if item.Redone || item.Invalid != "" {
+		return
 	}
+	b.Saved.Add(item.Saved)
+	if left := &b.Reusable; item.Reused {
+		left.Rows, left.Size = max(left.Rows-1, 0), max(left.Size-int64(size), 0)
+	} else {
+		left.Steps.combine(item.Saved, func(ours, theirs int64) int64 { return max(ours-theirs, 0) })
+	}
+	if item.Reused && item.Saved.Calls == 0 {
+		return // What its answer took is not known.
+	}
+	whole := item.Usage
+	whole.Add(item.Saved)
+	b.Sample.Add(forecast.Observation{
+		Size: float64(size), Tokens: float64(whole.Tokens()), Calls: float64(whole.Calls),
+		Cost:    (float64(item.Usage.Cost)/priceShare(batched) + float64(item.Saved.Cost)) * priceShare(b.Settings.UsesBatchAPI()),
+		Seconds: whole.Time.Seconds(), Failed: item.Fault != nil,
+	})
 }
 
 func priceShare(batched bool) float64 {
@@ -28,3 +49,6 @@ func (b *Batch) Configure(settings job.Settings) {
 	b.Sample.Cost.Scale(priceShare(settings.UsesBatchAPI()) / priceShare(b.Settings.UsesBatchAPI()))
 	b.Settings = settings
 }
+
+// PriceShare is how much of the live price the batch's calls cost.
+func (b *Batch) PriceShare() float64 { return priceShare(b.Settings.UsesBatchAPI()) }

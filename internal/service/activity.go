@@ -17,12 +17,10 @@ const (
 	mostFailuresRead = 500
 )
 
-// Activity is how a batch has gone so far. It takes as long to find for any size of batch.
+// Activity is how a batch has gone so far. Only the first look at a batch takes longer for its size.
 type Activity struct {
 	// Seconds is how long the batch has been running. Pauses do not count, nor does time with no host.
 	Seconds float64
-	// Sampled counts the finished items that Timeline and Spreads are drawn from.
-	Sampled int64
 	// Timeline has moments at equal intervals, from the start to the latest.
 	Timeline []Moment
 	Spreads  []Spread
@@ -53,7 +51,10 @@ func (s *Service) Activity(ctx context.Context, id string) (*Activity, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Activity{Sampled: int64(len(sample)), Timeline: timeline(b, history, sample), Spreads: spreads(p.OutputSchema(), sample)}
+	a := &Activity{Timeline: timeline(b, history, sample)}
+	if a.Spreads, err = s.spreads(ctx, b, p.OutputSchema(), history); err != nil {
+		return nil, err
+	}
 	a.Seconds = runningTime(history, time.Now())
 	a.Causes, err = s.failures(ctx, b, mostFailuresRead)
 	for _, cause := range a.Causes {

@@ -33,6 +33,7 @@ type Compared struct {
 	Field   string     `json:"field"`
 	Counts  job.Counts `json:"counts"`
 	// Score is nil without a gold column, and the costs are nil where a price is unknown.
+	// The projection and the time count reused answers as if they had been asked for.
 	Score            *Accuracy  `json:"score"`
 	CostUSD          *price.USD `json:"cost_usd"`
 	ProjectedCostUSD *job.Range `json:"projected_cost_usd"`
@@ -95,11 +96,15 @@ func (s *Service) Compare(ctx context.Context, ids []string, field, gold string)
 }
 
 func (s *Service) compared(ctx context.Context, l *labeller) (*Compared, error) {
-	b, err := s.view(ctx, l.batch)
+	// Models are compared by what they cost, and not by what this store happens to hold.
+	unaided := *l.batch
+	unaided.Books.Used.Add(unaided.Saved)
+	unaided.Reusable = ledger.Reusable{}
+	b, err := s.view(ctx, &unaided)
 	if err != nil {
 		return nil, err
 	}
-	compared := &Compared{BatchID: b.ID, Title: b.Title, Models: b.Models, Field: l.field, Counts: b.Counts, CostUSD: b.Usage.CostUSD}
+	compared := &Compared{BatchID: b.ID, Title: b.Title, Models: b.Models, Field: l.field, Counts: b.Counts, CostUSD: l.batch.Books.Used.Dollars()}
 	if l.gold != "" {
 		compared.Score = &Accuracy{}
 	}
@@ -108,7 +113,7 @@ func (s *Service) compared(ctx context.Context, l *labeller) (*Compared, error) 
 	}
 	if b.Forecast != nil {
 		compared.ProjectedCostUSD = b.Forecast.CostUSD
-	} else if b.State == job.Completed && b.Usage.CostUSD != nil {
+	} else if b.State == job.Completed && b.Usage.CostUSD != nil && (b.Counts.Reused == 0 || unaided.Saved.Calls > 0) {
 		cost := b.Usage.CostUSD.Dollars()
 		compared.ProjectedCostUSD = &job.Range{Low: cost, Expected: cost, High: cost}
 	}

@@ -46,6 +46,7 @@ func (s *Service) createBatch(ctx context.Context, p *Preflight) (err error) {
 	}
 	p.batch, err = s.Store.Create(ctx, ledger.Draft{
 		ID: p.BatchID, Title: cmp.Or(p.request.Job.Title, p.Dataset.Name), Dataset: p.Dataset.Dataset, Plan: plan, Settings: p.Settings, ToSkip: p.toSkip,
+		Reusable: p.Reuse.reusable,
 	})
 	if errors.Is(err, ledger.ErrExists) {
 		if p.batch, err = s.namedBatch(ctx, p); p.batch == nil && err == nil {

@@ -35,20 +35,25 @@ func (s *Service) measure(ctx context.Context, b *ledger.Batch, p *pipeline.Pipe
 		// Retried items have been sized once already.
 		size = sample.Size[0] / sample.Count * left
 	}
-	whole := func(sums forecast.Sums, spent, unit float64) job.Range {
+	size, unpaid := max(size-float64(b.Reusable.Size), 0), min(float64(b.Reusable.Rows), left)
+	left -= unpaid
+	// The sample counts every step as paid for, so what the rows to come will reuse is taken off.
+	whole := func(sums forecast.Sums, spent, reusable, unit float64) job.Range {
 		rest := sample.Rest(sums, left, size)
-		return job.Range{Low: (spent + rest.Low) / unit, Expected: (spent + rest.Expected) / unit, High: (spent + rest.High) / unit}
+		total := func(rest float64) float64 { return (spent + max(rest-reusable, 0)) / unit }
+		return job.Range{Low: total(rest.Low), Expected: total(rest.Expected), High: total(rest.High)}
 	}
-	used, failures, failed := b.Books.Used, sample.RestFailures(left), float64(b.Counts.Failed)+invalidLeft
+	used, steps, failures, failed := b.Books.Used, b.Reusable.Steps, sample.RestFailures(left), float64(b.Counts.Failed)+invalidLeft
 	f = &job.Forecast{
-		Basis: "measured", Tokens: whole(sample.Tokens, float64(used.Tokens()), 1), ModelCalls: whole(sample.Calls, float64(used.Calls), 1),
-		Failures: &job.Range{Low: failed + failures.Low, Expected: failed + failures.Expected, High: failed + failures.High},
-		Ceiling:  s.ceiling(p, d, b.Settings, remainder{used, b.Counts.Unfinished(), unknownAttachments}),
+		Basis: "measured", Tokens: whole(sample.Tokens, float64(used.Tokens()), float64(steps.Tokens()), 1),
+		ModelCalls: whole(sample.Calls, float64(used.Calls), float64(steps.Calls), 1),
+		Failures:   &job.Range{Low: failed + failures.Low, Expected: failed + failures.Expected, High: failed + failures.High},
+		Ceiling:    s.ceiling(p, d, b.Settings, remainder{used, b.Counts.Unfinished(), unknownAttachments}),
 	}
-	if used.Unpriced == 0 {
-		f.CostUSD = new(whole(sample.Cost, float64(used.Cost), float64(price.Dollar)))
+	if used.Unpriced+b.Saved.Unpriced == 0 {
+		f.CostUSD = new(whole(sample.Cost, float64(used.Cost), float64(steps.Cost)*b.PriceShare(), float64(price.Dollar)))
 	}
-	working = whole(sample.Seconds, used.Time.Seconds(), 1)
+	working = whole(sample.Seconds, used.Time.Seconds(), steps.Time.Seconds(), 1)
 	f.Seconds = s.wallTime(p, b.Settings, working, f, float64(b.Counts.Total))
 	return rounded(f), working, nil
 }

@@ -19,7 +19,8 @@ type Reuse struct {
 	Paid   int64 `json:"paid_rows"`
 
 	// bySteps counts the rows that need no call at each step.
-	bySteps map[int]int64
+	bySteps  map[int]int64
+	reusable ledger.Reusable
 }
 
 // countReuse follows each row through the pipeline for as long as earlier answers carry it.
@@ -60,12 +61,16 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 		if row.Invalid != "" || p.pipeline.Skips(fields) {
 			continue
 		}
-		switch reused, paid, err := s.followRow(ctx, p, keys, before, fields, row.RepeatKey()); {
+		var saved ledger.Tally
+		switch reused, paid, err := s.followRow(ctx, p, keys, before, fields, row.RepeatKey(), &saved); {
 		case err != nil:
 			return err
 		case reused && paid:
 			p.Reuse.Partly++
+			p.Reuse.reusable.Steps.Add(saved)
 		case reused:
+			p.Reuse.reusable.Rows++
+			p.Reuse.reusable.Size += int64(p.pipeline.Size(fields))
 			p.Reuse.Reused++
 			p.Reuse.Paid--
 		case !paid:
@@ -76,7 +81,7 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 }
 
 // followRow says whether a row takes an earlier answer, and whether it then comes to a step that needs a call.
-func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeat []byte) (reused, paid bool, err error) {
+func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeat []byte, saved *ledger.Tally) (reused, paid bool, err error) {
 	var added record.Record
 	lookup := func(name string) (record.Value, bool) { return p.pipeline.Value(name, row, added) }
 	for _, step := range p.pipeline.Steps {
@@ -98,7 +103,7 @@ func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipe
 			info, _ := attachment.Folder{Root: p.pipeline.Plan.AttachmentRoot}.Inspect(path, p.targets[step.Prompt.Model].Traits)
 			digests = append(digests, info.Digest[:]...)
 		}
-		var answer []byte
+		var answer *ledger.Answer
 		for key := range stepKeys.Candidates(question.Text, digests) {
 			if answer, err = s.Store.Answer(ctx, before, key); answer != nil || err != nil {
 				break
@@ -109,7 +114,8 @@ func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipe
 		}
 		p.Reuse.bySteps[step.Index]++
 		reused = true
-		step.Keep(answer, &added)
+		saved.Add(answer.WorthAt(p.targets[step.Prompt.Model].Rates))
+		step.Keep(answer.Value, &added)
 	}
 	return reused, false, nil
 }

@@ -21,6 +21,8 @@ type Service struct {
 
 	// pipelines holds a *pipeline.Pipeline by batch UID. Plans never change.
 	pipelines sync.Map
+	// counted holds a *countedRows by batch UID.
+	counted sync.Map
 }
 
 // Open opens the store at a location, creating it if need be.

@@ -2,24 +2,23 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/record"
 	"github.com/tranche/tranche/internal/text"
 )
 
 const (
-	mostSpreads = 4
-	mostShares  = 8
-	// mostFieldsSeen bounds the work for answers that make up their own keys.
-	mostFieldsSeen = 64
+	maxSpreads = 4
+	maxShares  = 8
 )
 
 // Spread is how the answers in one field divide. Free text has none.
@@ -38,60 +37,79 @@ type Share struct {
 	Count int64
 }
 
-func spreads(schema []byte, sample []*ledger.Glimpsed) []Spread {
-	var names []string
-	values := map[string][]gjson.Result{}
-	for _, item := range sample {
-		fields := record.Parse(item.Output)
-		if len(item.Output) > 0 && item.Output[0] != '{' {
-			fields = record.Record{{Value: record.Value(item.Output)}}
-		}
-		for _, field := range fields {
-			if !slices.Contains(names, field.Name) {
-				if len(names) == mostFieldsSeen {
-					continue
-				}
-				names = append(names, field.Name)
-			}
-			if value := gjson.Parse(string(field.Value)); value.IsArray() {
-				values[field.Name] = append(values[field.Name], value.Array()...)
-			} else {
-				values[field.Name] = append(values[field.Name], value)
-			}
+// countedRows holds the counts of the rows up to one before which nothing more can happen, short of a command.
+type countedRows struct {
+	mu sync.Mutex
+	// redone is the revision of the last retry or rewind.
+	redone, through int64
+	counts          answerCounts
+}
+
+// spreads counts every answer. It reads only the rows that were not yet settled when it last looked.
+func (s *Service) spreads(ctx context.Context, b *ledger.Batch, schema []byte, history []job.Event) ([]Spread, error) {
+	stored, _ := s.counted.LoadOrStore(b.UID, &countedRows{})
+	known := stored.(*countedRows)
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	for _, event := range history {
+		if (event.Action == job.Retry || event.Action == job.Rewind) && event.Revision > known.redone {
+			known.redone, known.through, known.counts = event.Revision, 0, nil
 		}
 	}
+	unsettled, err := s.Store.FirstUnfinished(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case b.Counts.Unfinished() == 0:
+		unsettled = b.Counts.Total + 1
+	case b.Counts.Waiting > 0 || b.Settings.UsesBatchAPI():
+		unsettled = 0 // Rows come back from a provider's batch in any order.
+	}
+	counts, through := known.counts.clone(), max(unsettled-1, known.through)
+	if err := s.Store.VisitOutputs(ctx, b, known.through, through, counts.add); err != nil {
+		return nil, err
+	}
+	known.through, known.counts = through, counts.clone()
+	if err := s.Store.VisitOutputs(ctx, b, through, b.Counts.Total, counts.add); err != nil {
+		return nil, err
+	}
+	return counts.spreads(schema), nil
+}
+
+func (c answerCounts) spreads(schema []byte) []Spread {
 	all, properties := []Spread{}, gjson.GetBytes(schema, "properties").Map()
-	for _, name := range names {
-		isChoice := properties[name].Get("enum").Exists() || properties[name].Get("items.enum").Exists()
-		if spread := spreadOf(name, values[name], isChoice); len(spread.Shares) > 0 && len(all) < mostSpreads {
+	for _, field := range c {
+		isChoice := properties[field.name].Get("enum").Exists() || properties[field.name].Get("items.enum").Exists()
+		if spread := field.spread(isChoice); len(spread.Shares) > 0 && len(all) < maxSpreads {
 			all = append(all, spread)
 		}
 	}
 	return all
 }
 
-func spreadOf(field string, values []gjson.Result, isChoice bool) Spread {
-	spread, counts := Spread{Field: field, Answers: int64(len(values))}, map[string]int64{}
-	var numbers []float64
-	for _, value := range values {
-		counts[cmp.Or(text.Line(value.String(), 80), value.Raw)]++
-		if value.Type == gjson.Number && math.Abs(value.Num) < 1e300 {
-			numbers = append(numbers, value.Num)
-		}
+func (f *fieldCounts) spread(isChoice bool) Spread {
+	spread, counts := Spread{Field: f.name, Answers: f.answers}, map[string]int64{}
+	var numbers int64
+	for number, count := range f.numbers {
+		counts[strconv.FormatFloat(number, 'f', -1, 64)], numbers = count, numbers+count
 	}
-	numeric := 2*len(numbers) > len(values)
+	for value, count := range f.values {
+		counts[value] += count
+	}
+	numeric := 2*numbers > f.answers
 	switch {
-	case numeric && len(counts) > mostShares:
-		spread.Shares = ranges(numbers)
-	case numeric || isChoice || 2*len(counts) <= len(values):
+	case numeric && len(counts) > maxShares:
+		spread.Shares = ranges(f.numbers)
+	case numeric || isChoice || !f.freeText && 2*int64(len(counts)) <= f.answers:
 		order := func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) }
 		if numeric {
 			order = func(a, b string) int {
 				return cmp.Or(cmp.Compare(gjson.Parse(a).Num, gjson.Parse(b).Num), cmp.Compare(a, b))
 			}
 		}
-		for _, value := range slices.SortedFunc(maps.Keys(counts), order)[:min(len(counts), mostShares)] {
-			spread.Shares = append(spread.Shares, Share{value, counts[value]})
+		for _, value := range slices.SortedFunc(maps.Keys(counts), order)[:min(len(counts), maxShares)] {
+			spread.Shares = append(spread.Shares, Share{text.Line(value, 80), counts[value]})
 		}
 	}
 	spread.Other = spread.Answers
@@ -102,18 +120,16 @@ func spreadOf(field string, values []gjson.Result, isChoice bool) Spread {
 }
 
 // ranges counts numbers in bands of equal width.
-func ranges(numbers []float64) []Share {
-	low, high := slices.Min(numbers), slices.Max(numbers)
-	shares, width := make([]Share, mostShares), cmp.Or((high-low)/mostShares, 1)
-	bound := func(i int) string {
-		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(low+float64(i)*width, 'g', 4, 64), 64)
-		return fmt.Sprint(rounded)
-	}
+func ranges(numbers map[float64]int64) []Share {
+	sorted := slices.Sorted(maps.Keys(numbers))
+	low, high := sorted[0], sorted[len(sorted)-1]
+	shares, width := make([]Share, maxShares), cmp.Or((high-low)/maxShares, 1)
+	bound := func(i int) string { return fmt.Sprint(roundTo4(low + float64(i)*width)) }
 	for i := range shares {
 		shares[i].Value = bound(i) + " to " + bound(i+1)
 	}
-	for _, number := range numbers {
-		shares[min(int((number-low)/width), mostShares-1)].Count++
+	for number, count := range numbers {
+		shares[min(int((number-low)/width), maxShares-1)].Count += count
 	}
 	return shares
 }

@@ -10,11 +10,11 @@ import (
 )
 
 func TestSpreads(t *testing.T) {
-	sample := []*ledger.Glimpsed{{}}
+	var counts, plain answerCounts
 	for i := range 17 {
-		sample = append(sample, &ledger.Glimpsed{Output: fmt.Appendf(nil, `{"reason":"because %d","score":%d,"stars":%d,"tags":["a","%c"],"label":"L%02d"}`, i, i, 3-i%3, 'b'+i%2, i)})
+		counts.add(fmt.Appendf(nil, `{"reason":"because %d","score":%d,"stars":%d,"tags":["a","%c"],"label":"L%02d"}`, i, i, 3-i%3, 'b'+i%2, i))
 	}
-	got := spreads([]byte(`{"properties": {"label": {"enum": []}}}`), sample)
+	got := counts.spreads([]byte(`{"properties": {"label": {"enum": []}}}`))
 	for i, want := range []string{
 		"{score 17 0 [{0 to 2 2} {2 to 4 2} {4 to 6 2} {6 to 8 2} {8 to 10 2} {10 to 12 2} {12 to 14 2} {14 to 16 3}]}",
 		"{stars 17 0 [{1 5} {2 6} {3 6}]}",
@@ -25,8 +25,9 @@ func TestSpreads(t *testing.T) {
 			t.Errorf("spread %d of %v is not %s", i, got, want)
 		}
 	}
-	plain := []*ledger.Glimpsed{{Output: []byte(`"yes"`)}, {Output: []byte(`"yes"`)}}
-	if got := fmt.Sprint(spreads(nil, plain)); got != "[{ 2 0 [{yes 2}]}]" {
+	plain.add([]byte(`"yes"`))
+	plain.add([]byte(`"yes"`))
+	if got := fmt.Sprint(plain.spreads(nil)); got != "[{ 2 0 [{yes 2}]}]" {
 		t.Errorf("answers with no fields give %s", got)
 	}
 }

@@ -124,6 +124,9 @@ func (r *Reader) Read(e *ledger.Entry) (Event, error) {
 		Seq: e.Seq, At: e.Started.UTC(), Kind: e.Kind, State: e.State, Step: r.step(e).Name, Model: e.Model, Probe: e.Probe, Seconds: e.Usage.Time.Seconds(),
 		MaxOutputTokens: e.Reserved.Output, RawReply: string(e.Raw), Outcome: e.Outcome, Message: e.Message,
 	}
+	if e.State == ledger.Reused {
+		event.MaxOutputTokens = 0
+	}
 	t, err := r.threadOf(e)
 	if err != nil {
 		return event, err

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"math"
 	"testing"
 )
 
@@ -18,7 +17,6 @@ func TestActivity(t *testing.T) {
 		if err != nil || len(a.Causes) != 1 {
 			t.Fatal(a, err)
 		}
-		want(t, "items sampled", a.Sampled, int64(min(rows, 1000)))
 		want(t, "the cause", a.Causes[0].Code, "invalid_json")
 		want(t, "its count", a.Causes[0].Count, b.get("counts.failed").Int())
 		end := a.Timeline[len(a.Timeline)-1]
@@ -29,7 +27,7 @@ func TestActivity(t *testing.T) {
 		billing := float64(len(s.walk(apiRoot+"/batches/"+id+`/items?limit=1000&search=billing&state=succeeded`, "row"))) / b.get("counts.succeeded").Num
 		spread := a.Spreads[0]
 		want(t, "the commonest answer", spread.Field+": "+spread.Shares[0].Value, "label: billing")
-		if share := portion(spread.Shares[0].Count, spread.Answers); math.Abs(share-billing) > map[string]float64{"sampled": 0.02}[id] {
+		if share := portion(spread.Shares[0].Count, spread.Answers); share != billing {
 			t.Errorf("%s: billing has a share of %g, and is shown with %g", id, billing, share)
 		}
 	}
