@@ -258,3 +258,16 @@ func TestABatchNeverStreams(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamsConnectionIsUsedAgainExceptAtLlamaCpp(t *testing.T) {
+	for server, again := range map[string]bool{"llama.cpp": false, "uvicorn": true} {
+		r, from := newRig(t, subjectNamed("chat")), ""
+		for i := range 3 {
+			_, sent, err := r.call(streamed(ask("hi")), reply{header: map[string]string{"Server": server}, body: r.format.frame(r.format.streams().answer...)})
+			if err != nil || i == 2 && (sent.RemoteAddr == from) != again {
+				t.Errorf("%s was called from %s, then from %s: %v", server, from, sent.RemoteAddr, err)
+			}
+			from = sent.RemoteAddr
+		}
+	}
+}

@@ -40,6 +40,9 @@ var (
 type Client struct {
 	transport http.RoundTripper
 	timeout   time.Duration
+	// keepsStreamsOpen is set once the server is known not to be llama.cpp. That closes a
+	// connection after a stream without saying so, and the next call on it would be lost.
+	keepsStreamsOpen atomic.Bool
 }
 
 // NewClient returns a client for calls to base. Of own, which may be nil, it
@@ -47,9 +50,9 @@ type Client struct {
 func NewClient(own *http.Client, base *url.URL) *Client {
 	switch {
 	case own != nil && own.Transport != nil:
-		return &Client{own.Transport, own.Timeout}
+		return &Client{transport: own.Transport, timeout: own.Timeout}
 	case own != nil:
-		return &Client{newTransport(base), own.Timeout}
+		return &Client{transport: newTransport(base), timeout: own.Timeout}
 	}
 	return &Client{transport: newTransport(base)}
 }
@@ -135,6 +138,7 @@ func (c *Client) send(ctx context.Context, request *http.Request, stream *Stream
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
+	request.Close = stream != nil && !c.keepsStreamsOpen.Load()
 	reply, response, err := c.open(ctx, request)
 	if err != nil {
 		return Reply{}, err
@@ -142,6 +146,7 @@ func (c *Client) send(ctx context.Context, request *http.Request, stream *Stream
 	defer response.Body.Close()
 	var body []byte
 	if stream != nil && reply.OK() {
+		c.keepsStreamsOpen.Store(first(reply.Header, "Server") != "llama.cpp")
 		body, err = stream.assemble(response, &reply)
 	} else {
 		body, err = readAll(response.Body, response.ContentLength)
