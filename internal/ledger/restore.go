@@ -75,6 +75,10 @@ func restoreInto(ctx context.Context, location string, backup *Store, kept strin
 	}
 	if !empty {
 		if err := s.Backup(ctx, kept); err != nil {
+			// A damaged file may give rows without complaint, which the copy then refuses.
+			if faults, checkErr := s.db.verify(ctx); len(faults) > 0 || isDamage(s.explain(checkErr)) {
+				err = s.explain(errDamaged)
+			}
 			return result, err
 		}
 		result.Kept = kept
