@@ -18,7 +18,7 @@ type streak struct {
 
 // noteOutcome counts a finished item, and pauses the batch if the item calls for it.
 func (s *session) noteOutcome(b *Batch, item *Item) {
-	if b.WorkedAt = s.now; item.isPartlyReused() {
+	if item.isPartlyReused() {
 		b.Counts.PartlyReused++
 	}
 	if item.Fault != nil && b.Settings.StopsOnError() {
