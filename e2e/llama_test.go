@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ import (
 )
 
 // The model knows nothing, so its labels are checked for being valid and not for being right.
-func TestBanking77ThroughLlamaCppSurvivesAKill(t *testing.T) {
+func TestBanking77ThroughLlamaCppSurvivesAKillAndAnOutage(t *testing.T) {
 	u := begin(t)
 	rows := size(t, "TRANCHE_TEST_BANKING77_ROWS", 100)
 	var labels []string
@@ -25,33 +26,47 @@ func TestBanking77ThroughLlamaCppSurvivesAKill(t *testing.T) {
 		source, questions = "share.csv", questions[:1+rows]
 		u.writeCSV(source, questions)
 	}
-	u.setenv("OPENAI_BASE_URL=" + testenv.Llama(t))
-	line := []string{"run", source, "-p", "Classify {text}", "--schema", "label: " + strings.Join(labels, "|"), "-m", "openai/tiny", "-o", "labelled.csv", "--json"}
-
-	run := u.start(line...)
-	done := 0
-	for ; done < rows/3 && run.running(); time.Sleep(time.Duration(rows) * time.Millisecond / 2) {
-		done = int(u.json(0, "list").Get("0.counts.succeeded").Int())
-	}
-	if !run.kill() {
-		t.Fatalf("it ended before it was killed:\n%s", &run.stderr)
-	}
-	resumed := u.start(line...)
-	select {
-	case <-resumed.ended:
-	case <-time.After(time.Duration(rows) * 200 * time.Millisecond):
-	}
-	ended := resumed.wait(0).json()
-	ended.has(fields{"counts.succeeded": rows, "usage.model_calls": rows})
-	t.Logf("killed after %d rows; usage %s, unconfirmed %s", done, ended.Get("usage|@ugly").Raw, ended.Get("unconfirmed_usage|@ugly").Raw)
-
-	labelled := u.csv("labelled.csv")
-	equal(u, "lines", len(labelled), 1+rows)
-	for i, record := range labelled[1:] {
-		if !slices.Equal(record[:2], questions[1+i]) || !slices.Contains(labels, record[2]) {
-			t.Errorf("row %d is %q, for %q", i+1, record[:3], questions[1+i])
+	address, stopServer := testenv.LlamaOn(t, "0")
+	u.setenv("OPENAI_BASE_URL=" + address)
+	line := []string{"run", source, "-p", "Classify {text}", "--schema", "label: " + strings.Join(labels, "|"), "-m", "openai/tiny", "--price", "1,5", "-o", "labelled.csv", "--json"}
+	startPart := func(id string, more ...string) *process {
+		run := u.start(append(slices.Concat(line, more), "--batch-id", id)...)
+		for done := 0; done < rows/3 && run.running(); time.Sleep(time.Duration(rows) * time.Millisecond / 2) {
+			done = int(u.json(0, "list").Get(`#(batch_id=="` + id + `").counts.succeeded`).Int())
 		}
+		if !run.running() {
+			t.Fatalf("it ended too soon:\n%s", &run.stderr)
+		}
+		return run
 	}
+	finish := func(run *process) document {
+		select {
+		case <-run.ended:
+		case <-time.After(time.Duration(rows) * 200 * time.Millisecond):
+		}
+		ended := run.wait(0).json()
+		ended.has(fields{"counts.succeeded": rows})
+		t.Logf("usage %s, unconfirmed %s", ended.Get("usage|@ugly").Raw, ended.Get("unconfirmed_usage|@ugly").Raw)
+		labelled := u.csv("labelled.csv")
+		equal(u, "lines", len(labelled), 1+rows)
+		for i, record := range labelled[1:] {
+			if !slices.Equal(record[:2], questions[1+i]) || !slices.Contains(labels, record[2]) {
+				t.Errorf("row %d is %q, for %q", i+1, record[:3], questions[1+i])
+			}
+		}
+		return ended
+	}
+
+	startPart("killed").kill()
+	first := finish(u.start(append(line, "--batch-id", "killed")...))
+	first.has(fields{"usage.model_calls": rows})
+
+	run := startPart("outage", "--fresh", "--budget", fmt.Sprintf("%.6fusd", 2*first.Get("usage.cost_usd").Num))
+	stopServer()
+	time.Sleep(min(time.Duration(rows)*10*time.Millisecond, 30*time.Second))
+	port := strings.TrimSuffix(address[strings.LastIndex(address, ":")+1:], "/v1")
+	testenv.LlamaOn(t, port)
+	finish(run)
 }
 
 func TestAToolRoundTripThroughLlamaCpp(t *testing.T) {

@@ -52,7 +52,7 @@ func (s *Service) Activity(ctx context.Context, id string) (*Activity, error) {
 		return nil, err
 	}
 	a := &Activity{Timeline: timeline(b, history, sample)}
-	if a.Spreads, err = s.spreads(ctx, b, p.OutputSchema(), history); err != nil {
+	if a.Spreads, err = s.spreads(ctx, b, p.OutputSchema()); err != nil {
 		return nil, err
 	}
 	a.Seconds = runningTime(history, time.Now())

@@ -81,8 +81,8 @@ func TestAnswersAreCountedExactlyAsABatchGoesOn(t *testing.T) {
 	j.GlobalBudget.ModelCalls = new(int64(9000))
 	runJob(t, s, j, 0)
 	expect("[{label 3000 0 [{a 2960} {b 27} {c 13}]}]")
-	if _, err := s.Apply(t.Context(), "b", Change{Action: job.Rewind, Rows: []int64{1, 3000}, Step: "prompt"}); err != nil {
+	if _, err := s.Apply(t.Context(), "b", Change{Action: job.Rewind, Step: "prompt"}); err != nil {
 		t.Fatal(err)
 	}
-	expect("[{label 2998 0 [{a 2959} {b 27} {c 12}]}]")
+	expect("[]")
 }

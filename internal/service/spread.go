@@ -46,7 +46,11 @@ type countedRows struct {
 }
 
 // spreads counts every answer. It reads only the rows that were not yet settled when it last looked.
-func (s *Service) spreads(ctx context.Context, b *ledger.Batch, schema []byte, history []job.Event) ([]Spread, error) {
+func (s *Service) spreads(ctx context.Context, b *ledger.Batch, schema []byte) ([]Spread, error) {
+	history, err := s.Store.History(ctx, b)
+	if err != nil {
+		return nil, err
+	}
 	stored, _ := s.counted.LoadOrStore(b.UID, &countedRows{})
 	known := stored.(*countedRows)
 	known.mu.Lock()

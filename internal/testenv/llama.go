@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -19,14 +20,21 @@ import (
 // token is a byte, and each of its 4 slots holds 4,096 of them.
 func Llama(t testing.TB) (baseURL string) {
 	t.Helper()
+	baseURL, _ = LlamaOn(t, "0")
+	return baseURL
+}
+
+// LlamaOn is Llama on a port that an earlier one has left. stop kills the server.
+func LlamaOn(t testing.TB, port string) (baseURL string, stop func()) {
+	t.Helper()
 	program, python, script := Program(t, "llama-server"), Program(t, "python3"), Data(t, "tiny_gguf.py")
 	weights := filepath.Join(t.TempDir(), "tiny.gguf")
 	if output, err := exec.Command(python, script, weights, "--context", "4096").CombinedOutput(); err != nil {
 		t.Fatalf("cannot write the tiny model: %v\n%s", err, output)
 	}
 
-	ctx, stop := context.WithCancel(context.Background())
-	server := exec.CommandContext(ctx, program, "-m", weights, "--host", "127.0.0.1", "--port", "0",
+	ctx, cancel := context.WithCancel(context.Background())
+	server := exec.CommandContext(ctx, program, "-m", weights, "--host", "127.0.0.1", "--port", port,
 		"-c", "16384", "-np", "4", "-t", "1", "--alias", "tiny", "--offline", "--no-webui")
 	// The server would take a key and other settings from these.
 	server.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LLAMA_") })
@@ -34,24 +42,25 @@ func Llama(t testing.TB) (baseURL string) {
 	if err == nil {
 		err = server.Start()
 	}
-	t.Cleanup(func() {
-		stop()
+	stop = sync.OnceFunc(func() {
+		cancel()
 		_ = server.Wait() // It reports only that it was killed.
 	})
+	t.Cleanup(stop)
 	if err != nil {
 		t.Fatalf("cannot start llama-server: %v", err)
 	}
-	defer time.AfterFunc(time.Minute, stop).Stop()
+	defer time.AfterFunc(time.Minute, cancel).Stop()
 
 	// It names the port that it was given once the model is loaded.
 	var said strings.Builder
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		if _, address, ready := strings.Cut(lines.Text(), "is listening on "); ready {
 			go io.Copy(io.Discard, log) //nolint:errcheck // A full pipe would block the server.
-			return strings.TrimSpace(address) + "/v1"
+			return strings.TrimSpace(address) + "/v1", stop
 		}
 		said.WriteString(lines.Text() + "\n")
 	}
 	t.Fatalf("llama-server did not start:\n%s", &said)
-	return ""
+	return "", nil
 }
