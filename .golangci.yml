@@ -8,68 +8,46 @@ linters:
     # The layers of docs/architecture.md. Tests may reach across them.
     depguard:
       rules:
-        vocabulary:
+        foundations:
           list-mode: lax
-          files:
-            - "**/internal/{attachment,config,confine,document,expression,extsort,forecast,job,price,problem,process,prompt,record,schema,text,wait}/*.go"
-            - "**/internal/{dataset,export,ledger,terminal,tool,workspace}/*.go"
-            - "!$test"
+          files: ["**/internal/{spec,data,tools,ledger,provider,forecast,problem,text,wait}/**", "!$test"]
           deny:
-            - {pkg: github.com/tranche/tranche, desc: "the lowest packages import only the vocabulary"}
-          allow:
-            - github.com/tranche/tranche/model$
-            - github.com/tranche/tranche/internal/attachment
-            - github.com/tranche/tranche/internal/config
-            - github.com/tranche/tranche/internal/confine
-            - github.com/tranche/tranche/internal/document
-            - github.com/tranche/tranche/internal/expression
-            - github.com/tranche/tranche/internal/extsort
-            - github.com/tranche/tranche/internal/forecast
-            - github.com/tranche/tranche/internal/job
-            - github.com/tranche/tranche/internal/price
-            - github.com/tranche/tranche/internal/problem
-            - github.com/tranche/tranche/internal/process
-            - github.com/tranche/tranche/internal/prompt
-            - github.com/tranche/tranche/internal/record
-            - github.com/tranche/tranche/internal/schema
-            - github.com/tranche/tranche/internal/text
-            - github.com/tranche/tranche/internal/wait
+            - {pkg: github.com/tranche/tranche/internal/front, desc: &below "this folder is below the fronts and both wings"}
+            - {pkg: github.com/tranche/tranche/internal/control, desc: *below}
+            - {pkg: github.com/tranche/tranche/internal/run, desc: *below}
         control:
           list-mode: lax
-          files: ["**/internal/{service,web,openaibatch,pipeline,transcript,artifact}/*.go", "!$test"]
+          files: ["**/internal/control/**", "!$test"]
           deny:
-            - {pkg: github.com/tranche/tranche/internal/host, desc: &wings "control and execution meet only in the ledger"}
-            - {pkg: github.com/tranche/tranche/internal/cluster, desc: *wings}
-            - {pkg: github.com/tranche/tranche/internal/delivery, desc: *wings}
-            - {pkg: github.com/tranche/tranche/internal/engine, desc: *wings}
-            - {pkg: github.com/tranche/tranche/internal/agent, desc: *wings}
-            - {pkg: github.com/tranche/tranche/internal/gate, desc: *wings}
-        execution:
+            - {pkg: github.com/tranche/tranche/internal/run, desc: &wings "control and run meet only in the ledger"}
+            - {pkg: github.com/tranche/tranche/internal/front, desc: *below}
+        run:
           list-mode: lax
-          files: ["**/internal/{host,cluster,delivery,engine,agent,gate}/*.go", "!$test"]
+          files: ["**/internal/run/**", "!$test"]
           deny:
-            - {pkg: github.com/tranche/tranche/internal/service, desc: *wings}
-            - {pkg: github.com/tranche/tranche/internal/web, desc: *wings}
-            - {pkg: github.com/tranche/tranche/internal/dataset, desc: *wings}
-            - {pkg: github.com/tranche/tranche/internal/export, desc: *wings}
+            - {pkg: github.com/tranche/tranche/internal/control, desc: *wings}
+            - {pkg: github.com/tranche/tranche/internal/front, desc: *below}
+            - {pkg: github.com/tranche/tranche/internal/data/dataset, desc: *wings}
+            - {pkg: github.com/tranche/tranche/internal/data/export, desc: *wings}
         fronts:
           list-mode: lax
-          files: ["**/internal/{cli,web}/*.go", "**/cmd/**/*.go", "!$test"]
+          files: ["**/internal/front/{cli,web}/**", "**/cmd/**", "!$test"]
           deny:
-            - {pkg: github.com/tranche/tranche/internal/ledger, desc: &useCases "go through internal/service or internal/host"}
-            - {pkg: github.com/tranche/tranche/internal/dataset, desc: *useCases}
-            - {pkg: github.com/tranche/tranche/internal/engine, desc: *useCases}
-            - {pkg: github.com/tranche/tranche/internal/gate, desc: *useCases}
+            - {pkg: github.com/tranche/tranche/internal/ledger$, desc: &useCases "go through internal/control or the host"}
+            - {pkg: github.com/tranche/tranche/internal/data/dataset, desc: *useCases}
+            - {pkg: github.com/tranche/tranche/internal/run, desc: *useCases}
+          allow:
+            - github.com/tranche/tranche/internal/run/host
         sql:
           list-mode: lax
-          files: ["$all", "!**/internal/{ledger,cluster,testenv}/*.go", "!$test"]
+          files: ["$all", "!**/internal/{ledger,dev,run/cluster}/**", "!$test"]
           deny:
             - {pkg: database/sql, desc: &ledger "all SQL is in internal/ledger"}
             - {pkg: modernc.org/sqlite, desc: *ledger}
             - {pkg: github.com/jackc/pgx, desc: *ledger}
         adapters:
           list-mode: lax
-          files: ["$all", "!**/internal/{provider,cli,batchapi}/**", "!**/model/**", "!**/examples/**", "!$test"]
+          files: ["$all", "!**/internal/{provider,front/cli}/**", "!**/model/**", "!**/examples/**", "!$test"]
           deny:
             - {pkg: github.com/tranche/tranche/internal/provider$, desc: &passedDown "models are passed down as model.Model, so that the library links no SDK"}
             - {pkg: github.com/tranche/tranche/model/openai, desc: *passedDown}

@@ -3,14 +3,14 @@ project_name: tranche
 
 before:
   hooks:
-    - go run ./internal/release build
+    - go run ./internal/dev/release build
 
 builds:
   - main: ./cmd/tranche
     env: [CGO_ENABLED=0]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
-    ldflags: ["-s -w -X github.com/tranche/tranche/internal/cli.release={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/tranche/tranche/internal/front/cli.release={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

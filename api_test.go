@@ -11,14 +11,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 func TestTheLibraryImportsNoProviderSDK(t *testing.T) {
 	t.Parallel()
 	imports, err := exec.Command(testenv.Program(t, "go"), "list", "-deps", ".", "./model/modeltest").Output()
 	must(t, err)
-	if !strings.Contains(string(imports), "/internal/engine\n") {
+	if !strings.Contains(string(imports), "/internal/run/engine\n") {
 		t.Fatalf("these are not the library's imports:\n%s", imports)
 	}
 	sdk := regexp.MustCompile(`(?m)^(github\.com/(anthropics|aws|openai)/|cloud\.google\.com/|google\.golang\.org/(genai|api)|.*/tranche/model/(anthropic|bedrock|gemini|openai)).*`)

@@ -8,12 +8,12 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tranche/tranche/internal/engine"
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/run/engine"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
 )
 
 // Ask holds a conversation with a model, and replaces what answer points to with

@@ -14,15 +14,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tranche/tranche/internal/artifact"
-	"github.com/tranche/tranche/internal/config"
-	"github.com/tranche/tranche/internal/host"
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/pipeline"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/workspace"
+	"github.com/tranche/tranche/internal/run/host"
+	"github.com/tranche/tranche/internal/spec/config"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+	"github.com/tranche/tranche/internal/tools/artifact"
+	"github.com/tranche/tranche/internal/tools/workspace"
 )
 
 // Batch is a pipeline and its tasks, in a store. It is safe for concurrent use.

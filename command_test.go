@@ -11,7 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche"
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 // commandOn returns a function that runs the tranche command on the batch "cards" in a store.

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/model"
 )
 

@@ -3,7 +3,7 @@ package tranche
 import (
 	"errors"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tranche/tranche/internal/workspace"
+	"github.com/tranche/tranche/internal/tools/workspace"
 )
 
 // Git works on a task's workspace. It runs none of the repository's hooks.

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tranche/tranche/internal/config"
-	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/provider/preset"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Pipeline lists the steps that each record of type R goes through, in the order

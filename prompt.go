@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/pipeline"
-	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
 	"github.com/tranche/tranche/internal/text"
-	"github.com/tranche/tranche/internal/tool"
+	"github.com/tranche/tranche/internal/tools/tool"
 	"github.com/tranche/tranche/model"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/document"
-	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/schema"
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/spec/document"
+	"github.com/tranche/tranche/internal/spec/schema"
 	"github.com/tranche/tranche/model"
 )
 

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/text"
 )
 
-// mostRecordBytes is the limit that a dataset's rows have too.
-const mostRecordBytes = 16 << 20
+// maxRecordBytes is the limit that a dataset's rows have too.
+const maxRecordBytes = 16 << 20
 
 // marshal leaves <, > and & as they are, since the JSON goes into prompts.
 func marshal(value any) ([]byte, error) {
@@ -33,7 +33,7 @@ func encodeRecord[R any](r *R) ([]byte, error) {
 		return nil, fmt.Errorf("the record cannot be stored: %w", err)
 	case data[0] != '{':
 		return nil, fmt.Errorf("a record must be a JSON object, such as a struct or a map, not %s", text.Clip(string(data), 40))
-	case len(data) > mostRecordBytes:
+	case len(data) > maxRecordBytes:
 		return nil, fmt.Errorf("the record has %s, which is over the limit of 16 MiB; keep large values in files", text.Count(len(data), "byte"))
 	}
 	return data, nil

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/tranche/tranche/internal/engine"
-	"github.com/tranche/tranche/internal/host"
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/run/engine"
+	"github.com/tranche/tranche/internal/run/host"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Run takes every unfinished task from the step at which it stands to its end.

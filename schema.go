@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/tranche/tranche/internal/schema"
+	"github.com/tranche/tranche/internal/spec/schema"
 )
 
 // SchemaOf returns the JSON Schema of a Go type. A struct's fields are required
@@ -56,8 +56,8 @@ type schemas struct {
 	known map[string]answerSchema
 }
 
-// mostSchemas bounds what is kept for a program that gives each record a schema of its own.
-const mostSchemas = 256
+// maxSchemas bounds what is kept for a program that gives each record a schema of its own.
+const maxSchemas = 256
 
 func (s *schemas) compile(written string) (answerSchema, error) {
 	s.mu.Lock()
@@ -75,7 +75,7 @@ func (s *schemas) compile(written string) (answerSchema, error) {
 	}
 	compiled.sent = schema.WithUnable(expanded)
 	compiled.fields, _ = schema.Fields(expanded)
-	if len(s.known)%mostSchemas == 0 {
+	if len(s.known)%maxSchemas == 0 {
 		s.known = map[string]answerSchema{}
 	}
 	s.known[written] = compiled

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tranche/tranche/internal/engine"
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/run/engine"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 

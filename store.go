@@ -5,8 +5,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/spec/config"
 )
 
 // Store holds batches with their records, their history and what they have

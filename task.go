@@ -11,12 +11,12 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/ledger/transcript"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/transcript"
-	"github.com/tranche/tranche/internal/workspace"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/tools/workspace"
 )
 
 // Status is where a task stands.

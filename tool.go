@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/tranche/tranche/internal/tool"
+	"github.com/tranche/tranche/internal/tools/tool"
 	"github.com/tranche/tranche/model"
 )
 

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tranche/tranche/internal/config"
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/process"
-	"github.com/tranche/tranche/internal/workspace"
+	"github.com/tranche/tranche/internal/spec/config"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/tools/process"
+	"github.com/tranche/tranche/internal/tools/workspace"
 )
 
 // Workspace is a folder in which steps and tools work.
@@ -21,8 +21,8 @@ type Workspace struct {
 	Env map[string]string
 }
 
-// mostErrorBytes bounds how much of a program's output goes into an error, and so into prompts.
-const mostErrorBytes = 8 << 10
+// maxErrorBytes bounds how much of a program's output goes into an error, and so into prompts.
+const maxErrorBytes = 8 << 10
 
 // Run runs a program in Dir, and returns its standard output and standard error
 // together, less the middle if that is over 1 MiB. An exit status other than 0 is
@@ -35,7 +35,7 @@ func (w Workspace) Run(ctx context.Context, program string, args ...string) (out
 	if err != nil || result.ExitCode == 0 {
 		return result.Combined, err
 	}
-	excerpt := process.NewExcerpt(mostErrorBytes)
+	excerpt := process.NewExcerpt(maxErrorBytes)
 	fmt.Fprintf(excerpt, "%s exited with status %d\n%s", program, result.ExitCode, result.Combined)
 	return result.Combined, errors.New(strings.TrimSpace(excerpt.String()))
 }

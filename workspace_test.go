@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tranche/tranche"
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/model/modeltest"
 )
 

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/tranche/tranche/internal/config"
-	"github.com/tranche/tranche/internal/document"
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/config"
+	"github.com/tranche/tranche/internal/spec/document"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 func TestJobFilesKeepTheirFields(t *testing.T) {

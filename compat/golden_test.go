@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 var update = flag.Bool("update", false, "record additions in the golden files")

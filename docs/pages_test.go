@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 // unrunnable lists the shell blocks that are only parsed, by their page and first words.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 // patience bounds every wait. It only ends a test that has hung.

@@ -22,7 +22,7 @@ func TestRunsTypedAtOnceSendNoRowTwice(t *testing.T) {
 		u.allLabelled(u.lines(run.wait(0).stdout.String()), 300)
 	}
 	u.sent(300)
-	atMost(u, "calls at once", u.provider.mostAtOnce(), 4)
+	atMost(u, "calls at once", u.provider.maxAtOnce(), 4)
 	u.json(0, "list").has(fields{"#": 1})
 }
 
@@ -122,7 +122,7 @@ func TestConcurrencyIsACeilingUsedFromTheStart(t *testing.T) {
 	run.untilHeld(100)
 	release()
 	run.wait(0)
-	equal(u, "calls at once", u.provider.mostAtOnce(), 100)
+	equal(u, "calls at once", u.provider.maxAtOnce(), 100)
 }
 
 func TestAProfileLimitsItsOwnConcurrency(t *testing.T) {
@@ -134,7 +134,7 @@ func TestAProfileLimitsItsOwnConcurrency(t *testing.T) {
 		return echo(r)
 	})
 	u.run(0, label("-m", "narrow", "-c", "10")...)
-	equal(u, "calls at once", u.provider.mostAtOnce(), 2)
+	equal(u, "calls at once", u.provider.maxAtOnce(), 2)
 }
 
 func TestHostsShareTheProjectsBudget(t *testing.T) {

@@ -139,7 +139,7 @@ func TestAChangedSettingIsRecordedAndLasts(t *testing.T) {
 	u.run(3, "resume", "b", "--wait", "--budget", "6calls", "--max-output-tokens", "70")
 	u.run(0, "resume", "b", "--wait", "--budget", "9calls")
 	equal(u, "the cap", u.provider.last().outputCap(), 70)
-	equal(u, "calls at once", u.provider.mostAtOnce(), 1)
+	equal(u, "calls at once", u.provider.maxAtOnce(), 1)
 	u.show().has(fields{"history.#.settings.global_budget.model_calls": list{3, 6, 9}})
 }
 

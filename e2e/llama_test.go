@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 // The model knows nothing, so its labels are checked for being valid and not for being right.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 // pipeline writes a table and the job of batch b, and returns the line that runs it.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 // process is one run of a program. It is killed, if need be, when its test ends.

@@ -127,9 +127,9 @@ func (p *provider) holdAfter(n int) (release func()) {
 func (p *provider) requests() []*request {
 	return locked(p, func() []*request { return slices.Clone(p.log) })
 }
-func (p *provider) bill() bill      { return locked(p, func() bill { return p.billed }) }
-func (p *provider) holding() int    { return locked(p, func() int { return p.held }) }
-func (p *provider) mostAtOnce() int { return locked(p, func() int { return p.peak }) }
+func (p *provider) bill() bill     { return locked(p, func() bill { return p.billed }) }
+func (p *provider) holding() int   { return locked(p, func() int { return p.held }) }
+func (p *provider) maxAtOnce() int { return locked(p, func() int { return p.peak }) }
 
 func (p *provider) last() *request { return locked(p, func() *request { return p.log[len(p.log)-1] }) }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 // useTools runs one row whose agent makes the calls, and returns their results.

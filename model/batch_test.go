@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tranche/tranche/internal/batchapi"
+	"github.com/tranche/tranche/internal/provider/batchapi"
 	"github.com/tranche/tranche/model"
 )
 

@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/config"
-	"github.com/tranche/tranche/internal/gate/gatetest"
-	"github.com/tranche/tranche/internal/host"
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/price"
-	"github.com/tranche/tranche/internal/service"
+	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/run/gate/gatetest"
+	"github.com/tranche/tranche/internal/run/host"
+	"github.com/tranche/tranche/internal/spec/config"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/model"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/schema"
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/internal/spec/schema"
 	"github.com/tranche/tranche/model"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/schema"
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/internal/spec/schema"
 	"github.com/tranche/tranche/model"
 )
 

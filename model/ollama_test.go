@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/openai"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/tranche/tranche/internal/batchapi"
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/internal/provider/batchapi"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/anthropic"
 	"github.com/tranche/tranche/model/openai"

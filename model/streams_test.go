@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/batchapi"
+	"github.com/tranche/tranche/internal/provider/batchapi"
 	"github.com/tranche/tranche/model"
 )
 

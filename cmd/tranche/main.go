@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/tranche/tranche/internal/cli"
+	"github.com/tranche/tranche/internal/front/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -3,7 +3,7 @@ package forecast
 import (
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Where concurrency adapts, how far it grows depends on limits that only the provider knows.

@@ -5,7 +5,7 @@ package forecast
 import (
 	"math"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Observation is one finished item. Size is how many bytes of its row go into prompts.

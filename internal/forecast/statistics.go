@@ -3,7 +3,7 @@ package forecast
 import (
 	"math"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 const normal975 = 1.959964

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 func (f *fixture) backup() string {

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/forecast"
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 var errWouldWait = errors.New("the call would have waited")
@@ -215,7 +215,7 @@ func secondsAreReserved(f *fixture) {
 	f.must(second.answer(Succeeded, "2"))
 
 	slow := f.reservation()
-	slow.LeastTime = time.Second
+	slow.MinTime = time.Second
 	_, err = s.journal(3).Reserve(slow)
 	f.equal("a call that could not end in time", []any{err, f.now(s.batch).Pause.Code}, []any{ErrStopped, job.PausedBudget})
 }

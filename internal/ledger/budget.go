@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -56,8 +56,8 @@ type shortage struct {
 }
 
 // admit checks a call's worst case against a budget. It may shorten the call's
-// time, though not below leastTime.
-func (b Books) admit(budget job.Budget, whose string, want *Tally, leastTime time.Duration, parked bool) *shortage {
+// time, though not below minTime.
+func (b Books) admit(budget job.Budget, whose string, want *Tally, minTime time.Duration, parked bool) *shortage {
 	if budget.IsZero() {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (b Books) admit(budget job.Budget, whose string, want *Tally, leastTime tim
 		if b.Live.Calls > 0 && want.Time > left {
 			return &shortage{reason: "each call reserves its whole timeout from the " + whose + " budget of active seconds; a lower --timeout lets more run at once"}
 		}
-		if left <= leastTime {
+		if left <= minTime {
 			return short(limit.String()+" of work", max(left, 0).Round(time.Millisecond).String(), "longer")
 		}
 		if slowed == nil {

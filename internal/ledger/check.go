@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
-const mostFaults = 50
+const maxFaults = 50
 
 // Check verifies the store's invariants on one consistent view, and returns what breaks them.
 func (s *Store) Check(ctx context.Context) ([]string, error) {
@@ -25,7 +25,7 @@ func (s *Store) Check(ctx context.Context) ([]string, error) {
 
 func (s *session) check() (faults []string) {
 	report := func(format string, args ...any) {
-		if len(faults) < mostFaults {
+		if len(faults) < maxFaults {
 			faults = append(faults, fmt.Sprintf(format, args...))
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 func checkNoticesDamage(f *fixture) {

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 func userActions() []job.Action {

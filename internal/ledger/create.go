@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // ErrExists is returned by Create when the id is taken.

@@ -79,9 +79,9 @@ func (t *table) statement(rows int, parameter func(n int) string) string {
 }
 
 // chunks splits values into powers of two of rows, so that few statements need preparing.
-func (t *table) chunks(values []any, mostRows int) iter.Seq2[int, []any] {
+func (t *table) chunks(values []any, maxRows int) iter.Seq2[int, []any] {
 	return func(yield func(int, []any) bool) {
-		for rows := mostRows; rows > 0; rows /= 2 {
+		for rows := maxRows; rows > 0; rows /= 2 {
 			for size := rows * len(t.columns); len(values) >= size; values = values[size:] {
 				if !yield(rows, values[:size]) {
 					return

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Dataset is an immutable imported table, or a library batch's own list of records.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // bulkyRows take more than one transaction to import.

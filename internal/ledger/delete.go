@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/wait"
 )
 

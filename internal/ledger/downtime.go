@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // minDowntime is longer than a host takes to find a batch.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 func downtimeIsNoRunningTime(f *fixture) {

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 func lateReplyIsOnlySpend(f *fixture) {

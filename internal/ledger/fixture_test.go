@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/extsort"
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/data/extsort"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // reporter is a test, or one run of a property.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // group is one transaction's worth of journals. It decides in memory, under

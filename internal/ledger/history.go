@@ -3,7 +3,7 @@ package ledger
 import (
 	"context"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // addEvent raises the revision and records why.

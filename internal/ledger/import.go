@@ -4,9 +4,9 @@ import (
 	"context"
 	"iter"
 
-	"github.com/tranche/tranche/internal/extsort"
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/data/extsort"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 var newRows = &table{name: "dataset_rows", columns: []string{"id", "line", "item_key", "identity", "invalid", "data"}}

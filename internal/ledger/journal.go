@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tranche/tranche/internal/config"
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/config"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 var (
@@ -128,8 +128,8 @@ type Reservation struct {
 	Model string
 	// Worst gives the call's worst case, with its output cap lowered as far towards maxOutput as it can go.
 	Worst func(maxOutput int64) Tally
-	// LeastTime is the shortest time that is worth starting the call with.
-	LeastTime      time.Duration
+	// MinTime is the shortest time that is worth starting the call with.
+	MinTime        time.Duration
 	Closing, Probe bool
 	ProjectBudget  job.Budget
 	// Profile's Limits are held over all hosts; ExpectedTokens is charged against them.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing/iotest"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 func requestKey(question string) []byte {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tranche/tranche/internal/extsort"
+	"github.com/tranche/tranche/internal/data/extsort"
 	"github.com/tranche/tranche/internal/problem"
 )
 

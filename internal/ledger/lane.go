@@ -4,7 +4,7 @@ import (
 	"hash/fnv"
 	"time"
 
-	"github.com/tranche/tranche/internal/config"
+	"github.com/tranche/tranche/internal/spec/config"
 )
 
 // laneSlack is how far ahead of an even pace calls may be sent. Hosts pace

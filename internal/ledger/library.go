@@ -6,8 +6,8 @@ import (
 	"encoding/hex"
 	"reflect"
 
-	"github.com/tranche/tranche/internal/extsort"
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/data/extsort"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Launch makes a library batch running, unless it has completed or was cancelled.

@@ -4,8 +4,8 @@ import (
 	"context"
 	_ "embed" // For the migrations.
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 //go:embed migrations/001_first.sql

@@ -3,7 +3,7 @@ package ledger
 import (
 	"fmt"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // failuresBeforePause is how many items must fail alike, with no other outcome before them.

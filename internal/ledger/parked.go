@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/wait"
 )
 
@@ -18,8 +18,8 @@ var (
 )
 
 const (
-	// mostUnsubmitted bounds the requests that are stored ahead of a full queue. It is the size of the largest submission.
-	mostUnsubmitted = 100_000
+	// maxUnsubmitted bounds the requests that are stored ahead of a full queue. It is the size of the largest submission.
+	maxUnsubmitted = 100_000
 	// parkedPage is how many parked calls one statement or one short transaction deals with.
 	parkedPage = 500
 )

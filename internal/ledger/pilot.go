@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 

@@ -20,7 +20,7 @@ const often = " -- often"
 const (
 	// A read is no longer made ahead once this many transactions have had no use for it.
 	forgetAfter = 20
-	mostAhead   = 100
+	maxAhead    = 100
 )
 
 // later is exec for a statement whose count is of no interest. Its error may come from any that follows.
@@ -59,7 +59,7 @@ func (h habits) recall(sql string, args []any) *heldRows {
 	key := fmt.Sprint(sql, args)
 	read := h[key]
 	if read == nil {
-		if len(h) < mostAhead {
+		if len(h) < maxAhead {
 			h[key] = &habit{sql: sql, args: args}
 		}
 		return nil

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tranche/tranche/internal/job"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // cancelItems cancels all pending and running items without creating a row for

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // errWait is the result of a reservation that may fit later.
@@ -17,7 +17,7 @@ func (g *group) reserve(b *Batch, j *Journal) error {
 		return ErrStopped
 	}
 	parked := r.Park != nil
-	if parked && g.backlog(b) >= mostUnsubmitted {
+	if parked && g.backlog(b) >= maxUnsubmitted {
 		return ErrNoRoom
 	}
 	if r.Wanted != nil && !r.Wanted() {
@@ -35,9 +35,9 @@ func (g *group) reserve(b *Batch, j *Journal) error {
 		}
 		worst = lower
 	}
-	short := b.Books.admit(b.Settings.GlobalBudget, "batch's", &worst, r.LeastTime, parked)
+	short := b.Books.admit(b.Settings.GlobalBudget, "batch's", &worst, r.MinTime, parked)
 	if short == nil && !r.ProjectBudget.IsZero() {
-		short = g.project.total().admit(r.ProjectBudget, "project's", &worst, r.LeastTime, parked)
+		short = g.project.total().admit(r.ProjectBudget, "project's", &worst, r.MinTime, parked)
 	}
 	if short != nil && short.final {
 		g.t.pause(b, job.PausedBudget, short.reason)
@@ -71,7 +71,7 @@ func (g *group) isOutsize(b *Batch, r *Reservation, worst Tally) bool {
 
 // backlog counts the batch's unsubmitted calls, or more where it has few parked.
 func (g *group) backlog(b *Batch) int64 {
-	if b.Books.Parked.Calls < mostUnsubmitted {
+	if b.Books.Parked.Calls < maxUnsubmitted {
 		return b.Books.Parked.Calls
 	}
 	if g.submissions == nil {

@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/tranche/tranche/internal/extsort"
-	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/internal/data/extsort"
+	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/model"
 )
 

@@ -2,7 +2,7 @@ package ledger
 
 import (
 	"github.com/tranche/tranche/internal/forecast"
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Reusable is what other batches have answered of a batch's unfinished rows.

@@ -7,7 +7,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/wait"
 )
 
@@ -133,7 +133,7 @@ func (s *Store) Amend(ctx context.Context, of *Batch, sub *Submission, change fu
 // as many as the limits allow. It sets the Number, Requests, Calls and Began of
 // the submission given. Its error is ErrStopped if the batch has moved on from
 // the revision that the host was running, or has no such calls.
-func (s *Store) OpenSubmission(ctx context.Context, running *Batch, sub *Submission, mostCalls, mostBytes int64) error {
+func (s *Store) OpenSubmission(ctx context.Context, running *Batch, sub *Submission, maxCalls, maxBytes int64) error {
 	_, err := s.change(ctx, running, func(t *session, _ *project, b *Batch) error {
 		sub.Number = t.nextNumber()
 		t.exec("INSERT INTO submissions VALUES ($1, $2, $3)", sub.Number, b.Number, t.encode(sub))
@@ -144,7 +144,7 @@ func (s *Store) OpenSubmission(ctx context.Context, running *Batch, sub *Submiss
 		var last, bytes int64
 		err = s.amend(ctx, running, sub, func(t *session, _ *project, b *Batch, sub *Submission) error {
 			before := sub.Calls
-			last, bytes = t.fill(b, sub, after, min(mostCalls-sub.Calls, parkedPage), mostBytes)
+			last, bytes = t.fill(b, sub, after, min(maxCalls-sub.Calls, parkedPage), maxBytes)
 			if sub.Calls == 0 || b.Revision != running.Revision {
 				return ErrStopped
 			}
@@ -153,7 +153,7 @@ func (s *Store) OpenSubmission(ctx context.Context, running *Batch, sub *Submiss
 			}
 			return nil
 		})
-		if after, mostBytes = last, mostBytes-bytes; err == nil && !wait.For(ctx, commitGap) {
+		if after, maxBytes = last, maxBytes-bytes; err == nil && !wait.For(ctx, commitGap) {
 			err = ctx.Err()
 		}
 	}
@@ -166,17 +166,17 @@ func (s *Store) OpenSubmission(ctx context.Context, running *Batch, sub *Submiss
 }
 
 // fill adds the calls of rows after the one given. It returns the last row added and the bytes of their requests.
-func (s *session) fill(b *Batch, sub *Submission, after, mostCalls, mostBytes int64) (last, bytes int64) {
+func (s *session) fill(b *Batch, sub *Submission, after, maxCalls, maxBytes int64) (last, bytes int64) {
 	const unsubmitted = "submission = 0 AND item BETWEEN $1 AND $2 AND profile = $3"
 	last = after
 	for scan := range s.rows("SELECT item, LENGTH(request) FROM parked_calls WHERE "+unsubmitted+fmt.Sprint(" ORDER BY item LIMIT ", parkedPage),
 		pack(b.Number, after+1), pack(b.Number, lastRow), sub.Profile) {
 		var item, size int64
 		// One call always goes, so that the provider can say what is wrong with it.
-		if scan(&item, &size); mostCalls == 0 || bytes+size > mostBytes && last > 0 {
+		if scan(&item, &size); maxCalls == 0 || bytes+size > maxBytes && last > 0 {
 			break
 		}
-		last, bytes, mostCalls = item&lastRow, bytes+size, mostCalls-1
+		last, bytes, maxCalls = item&lastRow, bytes+size, maxCalls-1
 	}
 	sub.Calls += s.exec("UPDATE parked_calls SET submission = $4 WHERE "+unsubmitted, pack(b.Number, after+1), pack(b.Number, last), sub.Profile, sub.Number)
 	return last, bytes

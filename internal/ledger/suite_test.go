@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tranche/tranche/internal/testenv"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"time"
 
-	"github.com/tranche/tranche/internal/job"
-	"github.com/tranche/tranche/internal/price"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Tally is an amount spent or reserved.

@@ -3,8 +3,8 @@ package provider
 import (
 	"context"
 
-	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/provider/preset"
+	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/anthropic"
 	"github.com/tranche/tranche/model/bedrock"

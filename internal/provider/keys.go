@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tranche/tranche/internal/config"
 	"github.com/tranche/tranche/internal/provider/preset"
+	"github.com/tranche/tranche/internal/spec/config"
 )
 
 // KeyStatus says whether a variable that holds a credential is set.

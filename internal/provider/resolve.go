@@ -12,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tranche/tranche/internal/config"
-	"github.com/tranche/tranche/internal/price"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/demo"
 	"github.com/tranche/tranche/internal/provider/preset"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/batchapi"
+	"github.com/tranche/tranche/internal/provider/batchapi"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/batch"
 	"github.com/tranche/tranche/model/internal/wire"

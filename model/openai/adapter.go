@@ -134,7 +134,7 @@ func (a *adapter) encode(request *model.Request, how manner) ([]byte, subset.For
 		return a.ollamaBody(request, format, how), format, nil
 	}
 	// Raising the cap would spend more than was reserved.
-	if limit := request.MaxOutputTokens; limit > 0 && limit < leastResponsesCap {
+	if limit := request.MaxOutputTokens; limit > 0 && limit < minResponsesCap {
 		return nil, format, wire.Misconfigured("the Responses API needs an output cap of at least 16 tokens: raise --max-output-tokens")
 	}
 	return a.responsesBody(request, format, how), format, nil

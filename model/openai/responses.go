@@ -6,13 +6,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/subset"
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
-const leastResponsesCap = 16
+const minResponsesCap = 16
 
 func (a *adapter) responsesBody(request *model.Request, format subset.Format, how manner) []byte {
 	b := a.newBody(request, format)

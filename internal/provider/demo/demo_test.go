@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tranche/tranche/internal/provider/demo"
-	"github.com/tranche/tranche/internal/schema"
+	"github.com/tranche/tranche/internal/spec/schema"
 	"github.com/tranche/tranche/model"
 )
 

@@ -9,15 +9,15 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/record"
-	"github.com/tranche/tranche/internal/schema"
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/spec/schema"
 )
 
 const (
 	// Below shallow, a value is the least that fits, so that recursion ends.
 	shallow, deepest = 4, 40
-	// mostValues bounds the work that a schema can ask for.
-	mostValues = 20_000
+	// maxValues bounds the work that a schema can ask for.
+	maxValues = 20_000
 )
 
 // filler makes one value that fits a schema.
@@ -55,7 +55,7 @@ func (r rules) count(wanted int, least, most string) int {
 	for _, bound := range r.all(least) {
 		wanted = max(wanted, int(bound.Int()))
 	}
-	return max(0, min(wanted, mostValues))
+	return max(0, min(wanted, maxValues))
 }
 
 // gather follows references and combinations, choosing one branch of each union.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/data/record"
 )
 
 func (f *filler) number(r rules, whole bool) record.Value {

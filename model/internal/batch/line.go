@@ -20,8 +20,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tranche/tranche/internal/batchapi"
-	"github.com/tranche/tranche/internal/extsort"
+	"github.com/tranche/tranche/internal/data/extsort"
+	"github.com/tranche/tranche/internal/provider/batchapi"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/subset"
@@ -29,7 +29,7 @@ import (
 )
 
 // With two underscores, these add up to Anthropic's 64 characters.
-const longestToken, mostTurns, longestID = 26, 9999, 32
+const longestToken, maxTurns, longestID = 26, 9999, 32
 
 // Shape is how a provider wants its lines.
 type Shape struct {
@@ -47,7 +47,7 @@ func (s Shape) Line(id string, request *model.Request, body []byte) ([]byte, err
 	}
 	turns := 0
 	if len(request.Tools) > 0 {
-		turns = min(len(request.Messages), mostTurns)
+		turns = min(len(request.Messages), maxTurns)
 	}
 	line := jsontext.Value(fmt.Appendf(nil, `%s%d_%s",%s%s}`, s.start(), turns, id, s.BodyPrefix, body))
 	// A tool's schema or an extra parameter may hold line breaks.
@@ -83,7 +83,7 @@ func parseID(sent string) (token, id string, standIn *model.Request, ok bool) {
 	token, rest, _ := strings.Cut(sent, "_")
 	digits, id, _ := strings.Cut(rest, "_")
 	turns, err := strconv.Atoi(digits)
-	if err != nil || turns < 0 || turns > mostTurns || id == "" {
+	if err != nil || turns < 0 || turns > maxTurns || id == "" {
 		return "", "", nil, false
 	}
 	return token, id, &model.Request{Messages: make([]model.Message, turns), Tools: make([]model.Tool, min(turns, 1))}, true

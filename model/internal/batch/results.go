@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/batchapi"
+	"github.com/tranche/tranche/internal/provider/batchapi"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/wire"

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/batchapi"
+	"github.com/tranche/tranche/internal/provider/batchapi"
 	"github.com/tranche/tranche/internal/provider/preset"
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/internal/wire"

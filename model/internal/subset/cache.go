@@ -16,7 +16,7 @@ import (
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
-const mostCached = 64
+const maxCached = 64
 
 // Format is how a request asks for answers that fit a schema.
 type Format struct {
@@ -62,7 +62,7 @@ func (c *Cache) Prepare(request *model.Request, traits *model.Traits) (Format, e
 	if known, ok := c.formats[string(schema)]; ok {
 		return known, nil
 	}
-	if c.formats == nil || len(c.formats) >= mostCached {
+	if c.formats == nil || len(c.formats) >= maxCached {
 		c.formats = map[string]Format{}
 	}
 	c.formats[string(schema)] = format

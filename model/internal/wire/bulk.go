@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 
-	"github.com/tranche/tranche/internal/record"
+	"github.com/tranche/tranche/internal/data/record"
 )
 
 // bulk is a long text or a file. An SDK and each edit would copy it, so a stand-in holds its place until the end.

@@ -13,13 +13,13 @@ import (
 	"github.com/tranche/tranche/model"
 )
 
-// mostTokens is far above any real call, and keeps sums of counts from overflowing.
-const mostTokens = 1 << 40
+// maxTokens is far above any real call, and keeps sums of counts from overflowing.
+const maxTokens = 1 << 40
 
 // Usage returns counts in which input includes the cache's reads and writes, or
 // nil when they are missing or absurd. No call has an input of 0.
 func Usage(input, output, cacheRead, cacheWrite int64) *model.Usage {
-	if input <= 0 || min(output, cacheRead, cacheWrite) < 0 || max(input, output, cacheRead, cacheWrite) > mostTokens {
+	if input <= 0 || min(output, cacheRead, cacheWrite) < 0 || max(input, output, cacheRead, cacheWrite) > maxTokens {
 		return nil
 	}
 	return &model.Usage{

@@ -1,0 +1,92 @@
+package service
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/internal/forecast"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/run/gate"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/model"
+)
+
+func TestPilotRowsSpanTheLengths(t *testing.T) {
+	s := openWithModels(t, nil)
+	rows := [][]string{{"text"}}
+	for n := range 100 {
+		rows = append(rows, []string{strings.Repeat("x", 100-n)})
+	}
+	p, err := s.Preflight(t.Context(), Request{Job: labelJob(t, "m", writeTable(t, rows))})
+	if err == nil {
+		err = s.create(t.Context(), p)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if sample, err := s.pilotRows(t.Context(), p.batch, 5); err != nil || !slices.Equal(sample, []int64{10, 30, 50, 70, 90}) {
+		t.Errorf("rows %v, error %v", sample, err)
+	}
+}
+
+// TestPilotsForecastCost gives each of BANKING77's questions a lognormal number
+// of output tokens, and sets the forecast from 60 rows against the whole bill.
+func TestPilotsForecastCost(t *testing.T) {
+	s, ctx := openWithModels(t, nil), t.Context()
+	p, err := s.Preflight(ctx, Request{Job: labelJob(t, "m", testenv.Data(t, "data/banking77/test.csv"))})
+	if err == nil {
+		err = s.create(ctx, p)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	sample, err := s.pilotRows(ctx, p.batch, 60)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var sizes []int
+	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		sizes = append(sizes, p.pipeline.Size(record.Parse(row.Data)))
+	}
+
+	const pilots, framingTokens = 200, 20
+	for _, sigma := range []float64{0.5, 1} {
+		var misses []float64
+		held := 0
+		for seed := range uint64(pilots) {
+			random, b, truth := rand.New(rand.NewPCG(seed, 77)), *p.batch, 0.0
+			for i, size := range sizes {
+				output := math.Round(100 * math.Exp(sigma*random.NormFloat64()))
+				bill := gate.Bill(fiveToOne, model.Usage{InputTokens: framingTokens + forecast.Tokens(size), OutputTokens: int64(output)})
+				truth += price.USD(bill.Cost).Dollars()
+				if slices.Contains(sample, int64(i+1)) {
+					b.Books.Used.Add(bill)
+					b.Counts.Move(job.ItemPending, job.ItemSucceeded, 1)
+					b.Sample.Add(forecast.Observation{Size: float64(size), Tokens: float64(bill.Tokens()), Calls: 1, Cost: float64(bill.Cost)})
+				}
+			}
+			f, _, err := s.measure(ctx, &b, p.pipeline)
+			if err != nil {
+				t.Fatal(err)
+			}
+			misses = append(misses, math.Abs(f.CostUSD.Expected/truth-1))
+			if f.CostUSD.Low <= truth && truth <= f.CostUSD.High {
+				held++
+			}
+		}
+		slices.Sort(misses)
+		median := misses[pilots/2]
+		t.Logf("σ %g: median error %.1f%%, and the range held the truth in %d of %d", sigma, 100*median, held, pilots)
+		if held < pilots*9/10 || sigma == 0.5 && median > 0.05 {
+			t.Errorf("σ %g misses its target", sigma)
+		}
+	}
+}

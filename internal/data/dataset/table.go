@@ -1,0 +1,242 @@
+package dataset
+
+import (
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/text"
+)
+
+// table is rows of text cells under a header.
+type table struct {
+	top
+	// rows starts from the top each time it is ranged over.
+	rows      iter.Seq2[gridRow, error]
+	delimiter string
+	// sparse says that cells know their column, so that rows may be of any width.
+	sparse bool
+}
+
+// tally counts rows of some kind, for a warning.
+type tally struct{ count, firstLine int64 }
+
+func (t *tally) note(line int64) {
+	if t.count++; t.count == 1 {
+		t.firstLine = line
+	}
+}
+
+func (t tally) of(noun string) string {
+	if t.count == 1 {
+		return fmt.Sprintf("1 %s (line %d)", noun, t.firstLine)
+	}
+	return fmt.Sprintf("%s (the first on line %d)", text.Count(t.count, noun), t.firstLine)
+}
+
+// tableReader makes one pass over a table.
+type tableReader struct {
+	table
+	b *builder
+	// used marks the positions that have a name or data, and kept lists those
+	// that were known when the pass began.
+	used []bool
+	kept []int
+	// late says that an unnamed column has turned out to have data.
+	late bool
+	// named is the header's extent, and usual the width that all sampled rows under it share, or 0.
+	named, usual int
+	repeated     tally
+	// names are the header's cells as columns are called, and guarded says that formulas have a ' to take off.
+	names   []string
+	guarded bool
+	// totalLine is the latest row's line if that row looks like a total.
+	totalLine int64
+	cells     []cell
+	values    []byte
+}
+
+// readTable stages the rows under a table's header.
+func readTable(b *builder, t table) error {
+	header := t.header()
+	if len(t.sample) == 0 {
+		return t.err
+	}
+	r := tableReader{table: t, b: b, used: make([]bool, maxColumns), named: header.extent(), usual: t.sharedWidth()}
+	r.guarded = !t.sparse && isExportHeader(header.cells)
+	for _, row := range t.sample[t.at:] {
+		if r.faultOf(row) == "" {
+			r.markUsed(row)
+		}
+	}
+	err := r.pass()
+	if err == nil && r.late {
+		if err = b.restart(); err == nil {
+			err = r.pass()
+		}
+	}
+	r.warn()
+	return err
+}
+
+// warn points out the choices made, and rows that may not be data.
+func (r *tableReader) warn() {
+	header, below := r.header(), r.sample[r.at+1:]
+	if r.at > 0 {
+		r.b.warn("skipped %s above the header on line %d, starting with %s; if that is wrong, pass --header-row",
+			text.Count(r.at, "title row"), header.line, quote(strings.TrimSpace(strings.Join(r.sample[0].cells, " "))))
+	}
+	if header.line > 0 && len(below) > 1 && below[0].filled() > header.filled() && below[0].looksLikeNames() && !below[1].looksLikeNames() {
+		r.b.warn("line %d is taken as the header, but line %d looks like one too; if it is, pass --header-row %[2]d", header.line, below[0].line)
+	}
+	// With one column, only a gap above a word hints at a title, and it may as well be a gap in the data.
+	if at := slices.Index(r.afterBlank[1:], true) + 1; len(r.kept) == 1 && r.at == 0 && at > 0 && at < len(below) && at <= 5 && r.isGuess() && oneWord.MatchString(r.sample[at].cells[0]) {
+		r.b.warn("line %d is taken as the header; if it is a title and line %d is the header, pass --header-row %[2]d", header.line, r.sample[at].line)
+	}
+	if r.repeated.count > 0 {
+		r.b.warn("the header appears again as %s, kept as data; remove it if files were joined", r.repeated.of("row"))
+	}
+	if r.totalLine > 0 {
+		r.b.warn("the last row (line %d) looks like a total, and is kept as data; remove it if it is one", r.totalLine)
+	}
+}
+
+var oneWord = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
+
+// isGuess reports whether nothing that the user said points to the header, and it is not a plain name.
+func (r *tableReader) isGuess() bool {
+	hints := hintsOf(r.b.opts)
+	return !hints.none && hints.row == 0 && hints.matches(r.header()) == 0 && !oneWord.MatchString(r.header().cells[0])
+}
+
+func (r *tableReader) markUsed(row gridRow) {
+	for at, cell := range row.cells {
+		if !r.used[at] && !blank(cell) {
+			r.used[at], r.late = true, true
+		}
+	}
+}
+
+func (r *tableReader) pass() (err error) {
+	header := r.header()
+	r.kept, r.late, r.repeated = nil, false, tally{}
+	r.names = slices.Clone(header.cells)
+	for at, name := range r.names {
+		r.names[at] = r.asTyped(name)
+	}
+	if r.names, err = r.b.nameTwins(header.line, r.names); err != nil {
+		return err
+	}
+	var names []string
+	for at, used := range r.used {
+		if used {
+			r.kept, names = append(r.kept, at), append(names, r.nameAt(at))
+		}
+	}
+	if header.fault != "" {
+		return errorAt(header.line, "%s", header.fault)
+	}
+	if err := r.b.columns.declare(header.line, names); err != nil {
+		return err
+	}
+	for row, err := range r.rows {
+		switch {
+		case err != nil:
+		case row.endless:
+			err = errorAt(row.line, "%s", row.fault)
+		case row.line > header.line && (row.extent() > 0 || row.fault != ""):
+			err = r.take(row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *tableReader) asTyped(cell string) string {
+	if r.guarded {
+		return text.UnguardFormula(cell)
+	}
+	return cell
+}
+
+// nameAt returns the header's name for a position, or makes one.
+func (r *tableReader) nameAt(at int) string {
+	names := r.names
+	if at < len(names) && !blank(names[at]) {
+		return names[at]
+	}
+	name := positionName(at)
+	for slices.Contains(names, name) {
+		name += "_"
+	}
+	return name
+}
+
+func (r *tableReader) take(row gridRow) error {
+	if fault := r.faultOf(row); fault != "" {
+		return r.b.reject(row.line, r.salvage(row), fault)
+	}
+	if r.markUsed(row); r.late {
+		return nil // this pass only finds the other columns now
+	}
+	header := r.header().cells
+	if r.totalLine = 0; len(header) > 1 && isTotalLabel(row.cells[0]) {
+		r.totalLine = row.line
+	}
+	if len(row.cells) == len(header) && strings.TrimPrefix(row.cells[0], byteOrderMark) == header[0] && slices.Equal(row.cells[1:], header[1:]) {
+		r.repeated.note(row.line)
+	}
+	r.cells, r.values = r.cells[:0], r.values[:0]
+	for column, at := range r.kept {
+		typed, from := "", len(r.values)
+		if at < len(row.cells) {
+			typed = r.asTyped(row.cells[at])
+		}
+		r.values = record.AppendString(r.values, typed)
+		r.cells = append(r.cells, cell{column, r.values[from:]})
+	}
+	return r.b.add(row.line, r.cells)
+}
+
+func isTotalLabel(cell string) bool {
+	cell = strings.Trim(cell, " :")
+	return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(label string) bool {
+		return len(cell) == len(label) && strings.EqualFold(cell, label)
+	})
+}
+
+// faultOf says what is wrong with a row, if anything. Extra fields are let through
+// only if they are empty and a habit of the file: in one row alone, they are what
+// a stray delimiter leaves when it pushes cells along into an empty last column.
+func (r *tableReader) faultOf(row gridRow) string {
+	have, want := len(row.cells), len(r.header().cells)
+	others := "the header has"
+	if r.header().line == 0 {
+		others = "most rows have"
+	}
+	switch {
+	case row.fault != "" || r.sparse || have == want:
+		return row.fault
+	case have < r.named:
+		return fmt.Sprintf("the row has %s, but %s %d; add the missing ones, or put a cell with a line break in quotes", text.Count(have, "field"), others, want)
+	case have > want && (row.extent() > r.named || have != r.usual):
+		return fmt.Sprintf("the row has %s, but %s %d; put a cell that holds %q in quotes", text.Count(have, "field"), others, want, r.delimiter)
+	}
+	return ""
+}
+
+// salvage keeps a bad row's cells under the names of their positions.
+func (r *tableReader) salvage(row gridRow) []byte {
+	var fields record.Record
+	for at, cell := range row.cells {
+		if r.used[at] || !blank(cell) {
+			fields = append(fields, record.Field{Name: r.nameAt(at), Value: record.String(text.Clip(cell, maxSalvage))})
+		}
+	}
+	return fields.JSON()
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/front/terminal"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/text"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var format string
+	command := &cobra.Command{
+		Use:     "export ID PATH",
+		Short:   "Write every row with its result, also while the batch runs",
+		Long:    "Write every row with its result, in input order, also while the batch runs.\nThe file is replaced whole or not at all. One that is not an untouched export\nis kept as NAME.kept.EXT. PATH - is standard output.",
+		Example: "  tranche export tickets labelled.xlsx\n  tranche export tickets - --format csv",
+		Args:    needs(batchArgument, "a file to write, such as results.csv, or - for standard output"),
+		RunE: a.inStore(func(ctx context.Context, args []string) error {
+			if args[1] == "-" && a.json {
+				return a.exportAsArray(ctx, args[0], format)
+			}
+			if args[1] == "-" {
+				return a.exportToStdout(ctx, args[0], format)
+			}
+			exported, err := a.svc.Export(ctx, args[0], args[1], format)
+			if err != nil {
+				return err
+			}
+			a.warnOfKept(exported)
+			return a.print(exported, func() {
+				a.say.Line("Wrote %s to %s.", text.Count(exported.Rows, "row"), terminal.Strong.Of(exported.Path))
+			})
+		}),
+	}
+	command.Flags().StringVar(&format, "format", "", "`FORMAT`: jsonl, csv, xlsx, parquet or parquet-ready (default: by the file's name)")
+	return command
+}
+
+func (a *app) warnOfKept(exported *service.Exported) {
+	for _, kept := range exported.Kept {
+		a.warn(exported.Path + " had been edited, or was not an export from this store, so it is kept as " + nearby(kept))
+	}
+}
+
+func (a *app) exportToStdout(ctx context.Context, id, format string) error {
+	if binary := strings.ToLower(format); (binary == "xlsx" || binary == "parquet") && terminal.IsTerminal(os.Stdout) {
+		return problem.New(problem.Usage, "%s is not text; write it to a file or a pipe", binary)
+	}
+	out := bufio.NewWriterSize(jsonOutput(), 64<<10)
+	if err := a.svc.ExportTo(ctx, id, format, out); err != nil {
+		return err
+	}
+	a.printed = true
+	return problem.Default(problem.Output, out.Flush())
+}
+
+// exportAsArray keeps the promise of --json, that standard output is one value.
+func (a *app) exportAsArray(ctx context.Context, id, format string) error {
+	if format != "" && !strings.EqualFold(format, "jsonl") {
+		return problem.New(problem.Usage, "--json and --format %s both say what standard output holds; give one of them", format)
+	}
+	items, err := a.svc.Items(ctx, id, service.Query{})
+	if err != nil {
+		return err
+	}
+	return printArray(a, items)
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/text"
+)
+
+// dataFlags say how to read a table.
+type dataFlags struct {
+	dataset     job.Dataset
+	skipInvalid bool
+}
+
+func (f *dataFlags) register(flags *pflag.FlagSet) {
+	d := &f.dataset
+	flags.StringVar(&d.IdentityField, "id-field", "", "the `COLUMN` that identifies each row")
+	flags.StringVar(&d.Format, "input-format", "", "read the data as `FORMAT`: csv, tsv, jsonl, json, xlsx or parquet (default: detected)")
+	flags.StringVar(&d.Delimiter, "delimiter", "", "the `CHARACTER` between cells (default: detected)")
+	flags.StringVar(&d.Encoding, "encoding", "", "the text's `ENCODING`, such as windows-1252 (default: UTF-8)")
+	flags.StringVar(&d.Sheet, "sheet", "", "the workbook's sheet, by `NAME` or number")
+	flags.IntVar(&d.HeaderRow, "header-row", 0, "the header is on row `N` (default: detected)")
+	flags.BoolVar(&d.NoHeader, "no-header", false, "the first row is data; name the columns column_1, column_2 and so on")
+	flags.BoolVar(&d.TakeHidden, "hidden", false, "also read a folder's hidden and git-ignored files, though never keys")
+	f.registerSkip(flags)
+}
+
+func (f *dataFlags) registerSkip(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.skipInvalid, "skip-invalid", false, "make bad rows failed items instead of refusing the data")
+}
+
+func (f *dataFlags) given() bool {
+	d := f.dataset
+	return d.IdentityField+d.Format+d.Delimiter+d.Encoding+d.Sheet != "" || d.HeaderRow != 0 || d.NoHeader || d.TakeHidden
+}
+
+// over lays the flags over a dataset. A path, unless it is "", names the data or a file that describes it.
+func (f *dataFlags) over(base *job.Dataset, path string) (_ *job.Dataset, err error) {
+	if f.dataset.HeaderRow < 0 {
+		return nil, problem.New(problem.Usage, "--header-row counts rows from 1")
+	}
+	if job.IsJobFile(path) {
+		return nil, problem.New(problem.Usage, "%s is a job and not data; run it with: tranche run -f %[1]s", text.ShellWord(path))
+	}
+	d := *cmp.Or(base, &job.Dataset{})
+	if path != "" && path != "-" && job.IsDatasetFile(path) {
+		described, err := job.LoadDataset(path)
+		if err != nil {
+			return nil, err
+		}
+		d = *described
+	} else if path != "" {
+		// The job's own format and names were those of another file.
+		d.Source, d.Format, d.DatasetID, d.Name = path, "", "", ""
+	}
+	given := f.dataset
+	d.IdentityField, d.Format, d.Delimiter = cmp.Or(given.IdentityField, d.IdentityField), cmp.Or(given.Format, d.Format), cmp.Or(given.Delimiter, d.Delimiter)
+	d.Encoding, d.Sheet, d.HeaderRow = cmp.Or(given.Encoding, d.Encoding), cmp.Or(given.Sheet, d.Sheet), cmp.Or(given.HeaderRow, d.HeaderRow)
+	d.NoHeader, d.TakeHidden = d.NoHeader || given.NoHeader, d.TakeHidden || given.TakeHidden
+	return &d, nil
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/front/terminal"
+	"github.com/tranche/tranche/internal/text"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "report ID",
+		Short: "Report a batch's failures by cause, tokens, latency and cost",
+		Args:  needs(batchArgument),
+		RunE: a.inStore(func(ctx context.Context, args []string) error {
+			report, err := a.svc.Report(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.print(report, func() { a.describeReport(a.out, report) })
+		}),
+	}
+}
+
+func (a *app) describeReport(s *terminal.Screen, r *service.Report) {
+	describeBatch(s, r.Batch)
+	if len(r.Calls) > 0 {
+		var calls []string
+		for _, state := range slices.Sorted(maps.Keys(r.Calls)) {
+			calls = append(calls, text.Number(r.Calls[state])+" "+string(state))
+		}
+		s.Field("Calls", "%s", strings.Join(calls, ", "))
+	}
+	if len(r.ByModel) > 1 {
+		for _, name := range slices.Sorted(maps.Keys(r.ByModel)) {
+			s.Field("", "%s: %s", name, usageOf(r.ByModel[name]))
+		}
+	}
+	if r.Usage.ModelCalls > 0 {
+		saving := ""
+		if saved := r.CacheSavingUSD; saved != nil && *saved > 0 {
+			saving = ", which saved " + saved.String()
+		} else if saved != nil && *saved < 0 {
+			saving = "; writing it has cost " + (-*saved).String() + " more than that saved"
+		}
+		s.Field("Cache", "%s of input tokens were read from the prompt cache%s", text.Percent(r.CacheShare), saving)
+		s.Field("Latency", "median %s, p95 %s, p99 %s, longest %s", text.Duration(r.Latency.Median), text.Duration(r.Latency.P95),
+			text.Duration(r.Latency.P99), text.Duration(r.Latency.Max))
+	}
+	s.Field("Project", "%s", usageOf(r.Project))
+	if r.ProjectUnpriced > 0 && r.Project.CostUSD != nil {
+		s.Field("", "the cost leaves out %s with no known price", text.Count(r.ProjectUnpriced, "call"))
+	}
+	if !r.ProjectBudget.IsZero() {
+		s.Field("", "against a project_budget of %s", r.ProjectBudget)
+	}
+	describeFailures(s, r.Failures, func(code string) terminal.Span { return a.command("retry", r.ID, "--error-code", code) })
+}

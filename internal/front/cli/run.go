@@ -1,0 +1,257 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/front/terminal"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
+)
+
+// askAboveUSD is the forecast at which a run with no budget asks first.
+const askAboveUSD = 10
+
+// run is the command that does a whole job.
+type run struct {
+	*app
+	jobFlags
+	output, format                  string
+	dryRun, retryFailed, fresh, yes bool
+	pilot                           int
+
+	flags *pflag.FlagSet
+	args  []string
+}
+
+func (a *app) runCommand() *cobra.Command {
+	r := &run{app: a}
+	command := &cobra.Command{
+		Use:   "run [DATA]",
+		Short: "Import, check, execute and export; typed again, it resumes",
+		Long: `Run a prompt, an agent or a pipeline on each row of DATA: a CSV, TSV, JSONL,
+JSON, xlsx or Parquet file, a folder, or - for standard input.
+
+Type the same line again to resume after a crash, a pause or Ctrl-C: only calls
+that were in flight are sent twice. On a finished batch it only exports.
+
+Exit status: 0 no item failed, 1 some failed, 2 bad usage or data,
+3 paused, 4 the batch was cancelled, 5 a file could not be written, 130 interrupted.`,
+		Example: `  tranche run tickets.csv -p 'Classify {text}' --schema 'label: billing|bug|other, reason' \
+      -m anthropic/MODEL --budget 5usd -o labelled.csv
+  tranche run -f job.yaml --pilot 60
+  tranche --batch-file prompts.txt -m openai/MODEL`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return fmt.Errorf("run takes one file or folder, and %q is a second; if it is part of the prompt, put the whole prompt in quotes", args[1])
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			r.flags, r.args = command.Flags(), args
+			return r.do(command.Context())
+		},
+	}
+	flags := command.Flags()
+	r.registerAsk(flags)
+	flags.StringVarP(&r.output, "output", "o", "", "write the results to `FILE`: .csv, .jsonl, .xlsx or .parquet")
+	flags.StringVar(&r.format, "format", "", "write the results as `FORMAT`, whatever the file's name")
+	flags.BoolVar(&r.dryRun, "dry-run", false, "check the job and show its forecast, but call no model")
+	flags.IntVar(&r.pilot, "pilot", 0, "run `N` sampled rows, forecast the rest, and pause")
+	flags.BoolVar(&r.retryFailed, "retry-failed", false, "run failed and cancelled items again")
+	flags.BoolVar(&r.fresh, "fresh", false, "start a new batch that reuses no earlier answer")
+	flags.BoolVarP(&r.yes, "yes", "y", false, "do not ask before a costly run")
+	r.settings.register(flags)
+	r.data.register(flags)
+	r.registerTools(flags)
+	a.registerNoSandbox(flags)
+	r.list.register(flags)
+	return command
+}
+
+func (a *app) registerNoSandbox(flags *pflag.FlagSet) {
+	flags.BoolVar(&a.noSandbox, "no-sandbox", false, "let shell commands run unconfined, though still without keys")
+}
+
+func checkPilot(flags *pflag.FlagSet, rows int) error {
+	if flags.Changed("pilot") && rows < 1 {
+		return problem.New(problem.Usage, "--pilot needs 1 row or more; 60 give a fair forecast")
+	}
+	return nil
+}
+
+func (r *run) do(ctx context.Context) error {
+	outliveReaders()
+	p, err := r.preflight(ctx)
+	if err != nil {
+		return err
+	}
+	if r.dryRun {
+		return r.printDryRun(ctx, p)
+	}
+	if err := r.svc.CheckKeys(ctx, p); err != nil {
+		return err
+	}
+	if p, err = r.awaitForerunners(ctx, p); err != nil {
+		return err
+	}
+	if p.RowsLeft() > 0 {
+		r.describePreflight(r.say, p, 1)
+	} else {
+		for _, notice := range p.Notices {
+			r.warn(notice)
+		}
+	}
+	if err := r.confirmCost(ctx, p); err != nil {
+		return err
+	}
+	b, err := r.svc.Launch(ctx, p, r.pilot)
+	if err != nil {
+		return err
+	}
+	e := &execution{app: r.app, id: b.ID, pilot: r.pilot, again: r.again, deliver: r.deliver}
+	if slices.Contains(r.args, "-") {
+		e.again = nil
+	}
+	return e.run(ctx, b)
+}
+
+func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
+	if r.json && r.output == "-" {
+		return nil, problem.New(problem.Usage, "--json and -o - both write to standard output; write the results to a file")
+	}
+	if err := checkPilot(r.flags, r.pilot); err != nil {
+		return nil, err
+	}
+	cfg, err := r.config()
+	if err != nil {
+		return nil, err
+	}
+	request, err := r.request(cfg, strings.Join(r.args, ""))
+	if err != nil {
+		return nil, err
+	}
+	request.Output, request.Fresh, request.RetryFailed = r.output, r.fresh, r.retryFailed
+	if err := r.open(ctx); err != nil {
+		return nil, err
+	}
+	if d := request.Job.Dataset; d != nil && d.Source == "-" && terminal.IsTerminal(os.Stdin) {
+		r.say.Line("Reading rows from standard input; end them with Ctrl-D.")
+	}
+	p, err := r.svc.Preflight(ctx, request)
+	if err != nil || r.output == "" && r.format == "" {
+		return p, err
+	}
+	inputs := slices.Concat([]string{p.Dataset.Source, r.file, cfg.Batch.PromptsFile}, r.args, r.list.files)
+	for _, value := range []string{r.prompt, r.system, r.schema} {
+		if path, isFile := strings.CutPrefix(value, "@"); isFile {
+			inputs = append(inputs, path)
+		}
+	}
+	if p.Dataset.Source == "-" {
+		inputs = append(inputs, "/dev/stdin")
+	}
+	return p, r.svc.CheckExport(ctx, p, cmp.Or(r.output, "-"), r.format, inputs...)
+}
+
+// awaitForerunners lets the same job finish on earlier versions of the data, and then checks the job anew.
+func (r *run) awaitForerunners(ctx context.Context, p *service.Preflight) (*service.Preflight, error) {
+	for {
+		id, err := r.svc.Forerunner(ctx, p)
+		if id == "" || err != nil {
+			return p, err
+		}
+		r.say.Line("Batch %s is running this job on an earlier version of %s. Waiting to reuse its answers; to go on now, type: %s",
+			terminal.Strong.Of(id), p.Dataset.Name, r.command("pause", id))
+		if err := r.svc.AwaitIdle(ctx, id); err != nil {
+			return nil, err
+		}
+		if p, err = r.preflight(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {
+	cost := p.Forecast.CostUSD
+	unbounded := p.Settings.GlobalBudget.IsZero() && r.cfg.ProjectBudget.IsZero() && r.pilot == 0 && (p.Existing == nil || !p.Existing.InPilot())
+	if r.yes || !unbounded || cost == nil || !r.canAsk() || p.RowsLeft() == 0 {
+		return nil
+	}
+	var spent float64
+	if p.Existing != nil && p.Existing.Usage.CostUSD != nil {
+		spent = p.Existing.Usage.CostUSD.Dollars()
+	}
+	left := cost.Expected - spent
+	amount := price.Rough(max(left, 0))
+	if p.Forecast.Basis == "estimate" {
+		left = cost.High - spent
+		amount += ", or up to " + price.Rough(left) + " if replies are long or the model reasons"
+	}
+	if left <= askAboveUSD {
+		return nil
+	}
+	agreed, err := r.confirm(ctx, fmt.Sprintf("This will cost about %s, and has no budget. Go on?", amount))
+	if err == nil && !agreed {
+		return problem.New(problem.Usage, "nothing was sent; set a limit with --budget, or try a sample with --pilot 60")
+	}
+	return err
+}
+
+// deliver writes the results where they were asked for, and says whether they were.
+func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
+	switch {
+	case r.output != "" && r.output != "-":
+		exported, err := r.svc.Deliver(ctx, b.ID, r.output, r.format)
+		if err != nil {
+			return false, err
+		}
+		r.warnOfKept(exported)
+		if exported.Path != r.output {
+			r.warn(r.output + " holds other results and this batch is unfinished, so it was left alone")
+		}
+		r.say.Field("Results", "%s", terminal.Strong.Of(exported.Path))
+		return true, nil
+	case r.output == "-" || !r.json && (r.format != "" || !terminal.IsTerminal(os.Stdout)):
+		return true, r.exportToStdout(ctx, b.ID, r.format)
+	}
+	return false, nil
+}
+
+// again is the line that was typed, without some flags and with more words.
+func (r *run) again(without []string, more ...string) terminal.Span {
+	words := append([]string{"run"}, r.args...)
+	without = append(without, "store", "config", "retry-failed")
+	r.flags.Visit(func(flag *pflag.Flag) {
+		if slices.Contains(without, flag.Name) {
+			return
+		}
+		name, values := "--"+flag.Name, []string{flag.Value.String()}
+		if flag.Shorthand != "" {
+			name = "-" + flag.Shorthand
+		}
+		if many, repeatable := flag.Value.(pflag.SliceValue); repeatable {
+			values = many.GetSlice()
+		}
+		for _, value := range values {
+			switch {
+			case flag.NoOptDefVal == "":
+				words = append(words, name, value)
+			case value == flag.NoOptDefVal:
+				words = append(words, name)
+			default:
+				words = append(words, name+"="+value)
+			}
+		}
+	})
+	return r.command(append(words, more...)...)
+}

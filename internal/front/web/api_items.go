@@ -1,0 +1,84 @@
+package web
+
+import (
+	"cmp"
+	"mime"
+	"path"
+	"slices"
+
+	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/text"
+)
+
+func (r *reader) itemQuery(after int64, limit int) service.Query {
+	return service.Query{State: job.ItemState(r.Get("state")), ErrorCode: r.Get("error_code"), Search: r.Get("search"), After: after, Limit: limit}
+}
+
+func (s *Server) listItems(c *call) (any, error) {
+	limit, cursor := c.paging()
+	if c.in.err != nil {
+		return nil, c.in.err
+	}
+	page, next, err := s.svc.Page(c.Context(), c.PathValue("id"), c.in.itemQuery(cursor, limit))
+	c.linkNext(next)
+	return page, err
+}
+
+func (s *Server) getItem(c *call) (any, error) {
+	return s.svc.Item(c.Context(), c.PathValue("id"), service.ItemRef{Key: c.PathValue("item_key")})
+}
+
+// download has a browser save the reply, and never run it as a page of this site.
+func (c *call) download(name, contentType string) {
+	header := c.w.Header()
+	header.Set("Content-Type", contentType)
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	header.Add("Content-Security-Policy", "sandbox allow-downloads")
+}
+
+func (s *Server) getArtifact(c *call) (any, error) {
+	id, name := c.PathValue("id"), c.PathValue("name")
+	item, err := s.svc.Item(c.Context(), id, service.ItemRef{Key: c.PathValue("item_key")})
+	if err != nil {
+		return nil, err
+	}
+	c.download(path.Base(name), "application/octet-stream")
+	return nil, s.svc.Artifact(c.Context(), id, item.Row, name, c.w)
+}
+
+// exportFormat is one kind of download.
+type exportFormat struct{ Name, Label, Use, extension, contentType string }
+
+var exportFormats = []exportFormat{
+	{"csv", "CSV", "for any spreadsheet", "csv", "text/csv; charset=utf-8"},
+	{"xlsx", "Excel workbook", "with typed cells", "xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"},
+	{"jsonl", "JSON Lines", "for programs", "jsonl", "application/jsonl"},
+	{"parquet", "Parquet", "for data frames and warehouses", "parquet", "application/vnd.apache.parquet"},
+	{"parquet-ready", "Parquet-ready", "JSON Lines and their schema, zipped", "zip", "application/zip"},
+}
+
+func exportTypes() (types media) {
+	for _, format := range exportFormats {
+		types = append(types, format.contentType)
+	}
+	return types
+}
+
+func (s *Server) exportBatch(c *call) (any, error) {
+	id, name := c.PathValue("id"), cmp.Or(c.in.word("format"), "jsonl")
+	var names []string
+	for _, format := range exportFormats {
+		names = append(names, format.Name)
+	}
+	at := slices.Index(names, name)
+	if at < 0 {
+		return nil, problem.New(problem.Usage, "unknown export format %q; %s", name, text.Suggest(name, names))
+	}
+	format := exportFormats[at]
+	if c.download(id+"."+format.extension, format.contentType); format.extension == "zip" {
+		return nil, s.svc.ExportArchive(c.Context(), id, c.w)
+	}
+	return nil, s.svc.ExportTo(c.Context(), id, name, c.w)
+}

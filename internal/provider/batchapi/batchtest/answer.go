@@ -1,0 +1,136 @@
+package batchtest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/model"
+)
+
+// Request is a call as the provider read it.
+type Request struct {
+	// Prompt is the text of the first message from the user.
+	Prompt string
+	// Turns counts the messages, without the system's: 1 for a first call.
+	Turns   int
+	Batched bool
+	// Body is the request in the provider's own format.
+	Body []byte
+}
+
+// Answer is what the model does with a Request.
+type Answer struct {
+	Text string
+	// Call, if set, is a tool call. The reply then holds signed reasoning too.
+	Call      *model.ToolCall
+	Truncated bool
+	// Usage defaults to a token for each 4 bytes of the request, and of the text, and one more.
+	// Gemini has no cache writes.
+	Usage model.Usage
+	// Reasoning is how many of the output tokens were thought. Gemini counts them apart.
+	Reasoning int64
+	// Status, if set, refuses the request with this HTTP status and Text as the message.
+	Status int
+}
+
+// Signature is on the reasoning that comes with a tool call.
+const Signature = "c2lnbmVkIHRob3VnaHQ="
+
+// Charge is a request that was answered.
+type Charge struct {
+	Prompt  string
+	Batched bool
+	Usage   model.Usage
+}
+
+// Bill is the provider's own account. It leaves out what AddForeign added.
+type Bill struct {
+	Charges []Charge
+	// Submissions counts those that were taken, and Waiting the requests in those that have not ended.
+	Submissions, Waiting int
+	// Uploads counts the uploaded files that are still stored.
+	Uploads int
+}
+
+// Bill returns the account so far.
+func (s *Server) Bill() Bill {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	bill := s.bill
+	bill.Charges, bill.Waiting = slices.Clone(bill.Charges), s.waiting(false)
+	for _, f := range s.files {
+		if f.uploaded {
+			bill.Uploads++
+		}
+	}
+	return bill
+}
+
+// Cost prices the charges at live rates, and at half of them where they were batched.
+func (b Bill) Cost(live *price.Rates) (total price.USD) {
+	for _, charge := range b.Charges {
+		if charge.Batched {
+			total += live.Batch().Cost(charge.Usage)
+		} else {
+			total += live.Cost(charge.Usage)
+		}
+	}
+	return total
+}
+
+// run answers a request and bills it.
+func (s *Server) run(body gjson.Result, batched bool) Answer {
+	request := Request{Batched: batched, Body: []byte(body.Raw)}
+	for _, message := range body.Get("[messages,input,contents].0").Array() {
+		if role := message.Get("role").Str; role == "system" || message.Get("type").Str == "reasoning" {
+			continue
+		}
+		if request.Turns++; request.Turns == 1 {
+			request.Prompt = textOf(message.Get("[content,parts].0"))
+		}
+	}
+	answer := s.answer(request)
+	if answer.Status == 0 {
+		answer.Usage = cmp.Or(answer.Usage, model.Usage{InputTokens: int64(len(body.Raw)/4 + 1), OutputTokens: int64(len(answer.Text)/4 + 1)})
+		s.bill.Charges = append(s.bill.Charges, Charge{request.Prompt, batched, answer.Usage})
+	}
+	return answer
+}
+
+func textOf(content gjson.Result) string {
+	var text strings.Builder
+	for _, part := range content.Array() {
+		text.WriteString(cmp.Or(part.Str, part.Get("text").Str))
+	}
+	return text.String()
+}
+
+// live answers one request at once.
+func (s *Server) live(body []byte, write func(Answer) object) reply {
+	if !gjson.ValidBytes(body) {
+		return s.invalid("The body is not JSON.")
+	}
+	return s.written(s.run(gjson.ParseBytes(body), false), write)
+}
+
+func (s *Server) written(answer Answer, write func(Answer) object) reply {
+	if answer.Status != 0 {
+		return s.refusal(answer.Status, "", answer.Text)
+	}
+	return ok(write(answer))
+}
+
+// ending picks the provider's word for how an answer ended.
+func (a Answer) ending(done, called, truncated string) string {
+	switch {
+	case a.Truncated:
+		return truncated
+	case a.Call != nil:
+		return called
+	}
+	return done
+}

@@ -1,0 +1,111 @@
+package agent
+
+import (
+	"strings"
+
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/ledger/transcript"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+	"github.com/tranche/tranche/internal/spec/schema"
+	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/model"
+)
+
+// judge decides about a reply that calls no tool. With neither an answer nor a
+// fault, the model has finished with its tools and has yet to be given the schema.
+func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byte, fault *job.Fault) {
+	because := func(code, words string) *job.Fault {
+		if turn.Detail != "" {
+			words += ": " + text.Clip(turn.Detail, 500)
+		}
+		return &job.Fault{Code: code, Message: words}
+	}
+	switch turn.Stop {
+	case model.Done:
+	case model.Truncated:
+		return nil, c.truncated(outputCap)
+	case model.Refused:
+		return nil, because(job.Refused, "the model refused")
+	case model.Filtered:
+		return nil, because(job.ContentFiltered, "the provider's filter stopped the reply")
+	default:
+		return nil, because(job.ProviderError, "the reply holds no answer")
+	}
+
+	var unable string
+	var mismatch *schema.Mismatch
+	switch reply := turn.Message.Text; {
+	case c.Prompt.Schema == nil:
+		return freeAnswer(reply)
+	case c.Prompt.MayGiveUp:
+		answer, unable, mismatch = c.Prompt.Schema.CheckStep(reply)
+	default:
+		answer, mismatch = c.Prompt.Schema.Check(reply)
+	}
+	switch {
+	case unable != "":
+		return nil, &job.Fault{Code: job.UnableToFulfill, Message: text.Clip(unable, 2000)}
+	case mismatch == nil:
+		return answer, nil
+	case c.withholdsSchema():
+		return nil, nil
+	}
+	return nil, &job.Fault{Code: mismatch.Code, Message: mismatch.Message}
+}
+
+// freeAnswer takes the answer from a reply that has no schema.
+func freeAnswer(reply string) ([]byte, *job.Fault) {
+	switch answer := schema.DropReasoning(reply); {
+	case strings.TrimSpace(answer) != "":
+		return record.AppendString(nil, answer), nil
+	case answer != reply:
+		return nil, &job.Fault{Code: job.EmptyReply, Message: "the reply holds reasoning and no answer"}
+	}
+	return nil, &job.Fault{Code: job.EmptyReply, Message: "the reply is empty"}
+}
+
+// stillHolds reports whether a stored answer would be accepted now.
+func (c *conversation) stillHolds(answer []byte) bool {
+	if c.Prompt.Schema == nil {
+		_, fault := freeAnswer(record.Value(answer).Text())
+		return fault == nil
+	}
+	return !c.Prompt.Schema.AnswersNothing(answer)
+}
+
+// Accept returns the answer in a reply to a prompt that has no tools, or nil if there is no valid one.
+func Accept(prompt *pipeline.Prompt, turn *transcript.Turn) []byte {
+	if turn.CallsTools() || turn.Stop != model.Done {
+		return nil
+	}
+	answer, _ := (&conversation{Agent: &Agent{Prompt: prompt}}).judge(turn, 0)
+	return answer
+}
+
+// record ends the attempt, if there is an answer or a fault, and returns the entry that says so.
+func (c *conversation) record(answer []byte, fault *job.Fault) *ledger.Entry {
+	switch {
+	case answer != nil:
+		e := c.Journal.EndAttempt(ledger.Succeeded, "")
+		e.Result, e.ReuseKey = answer, c.reuseKey()
+		return e
+	case fault != nil:
+		return c.Journal.EndAttempt(fault.Code, fault.Message)
+	}
+	return nil
+}
+
+// judgeRecorded decides about a reply that is in the ledger without an outcome.
+func (c *conversation) judgeRecorded() error {
+	answer, fault := c.judge(c.Unjudged, c.LastCap)
+	switch {
+	case fault != nil:
+		return c.fail(fault)
+	case answer != nil:
+		return c.Apply(c.record(answer, nil))
+	}
+	c.Close()
+	return nil
+}

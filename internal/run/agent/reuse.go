@@ -1,0 +1,76 @@
+package agent
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/run/gate"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+)
+
+// sharing ties a tool-less prompt's answers to those of other batches.
+type sharing struct {
+	keys map[*gate.Route]pipeline.ReuseKeys
+	find Finder
+}
+
+// Finder returns another batch's answer to the request with a key, or nil.
+type Finder func(ctx context.Context, key []byte) (*ledger.Answer, error)
+
+// AllowReuse makes the agent keep its answers for later batches, and take those
+// that find returns. find is nil if there are none to take.
+func (a *Agent) AllowReuse(find Finder) {
+	if a.Tools != nil {
+		return
+	}
+	a.shared = &sharing{keys: map[*gate.Route]pipeline.ReuseKeys{}, find: find}
+	for _, route := range []*gate.Route{a.Route, a.Fallback} {
+		if route != nil && !route.Target.Demo {
+			a.shared.keys[route] = a.Prompt.ReuseKeys(route.Target)
+		}
+	}
+}
+
+// reuseKey is that of the conversation's first request, as the present model would get it.
+func (c *conversation) reuseKey() []byte {
+	if c.shared == nil {
+		return nil
+	}
+	keys, found := c.shared.keys[c.route]
+	if !found {
+		return nil
+	}
+	return keys.Key(c.Question.Text, slices.Concat(c.Journal.Item.RepeatKey(), c.digests))
+}
+
+// reuse takes an earlier batch's answer, if this is a first try and there is one.
+func (c *conversation) reuse(ctx context.Context) (bool, error) {
+	if c.shared == nil || c.shared.find == nil || c.Repeat || c.Journal.Item.Redone || c.Failures+c.Turns > 0 {
+		return false, nil
+	}
+	keys, shared := c.shared.keys[c.route]
+	if !shared {
+		return false, nil
+	}
+	for key := range keys.Candidates(c.Question.Text, slices.Concat(c.Journal.Item.RepeatKey(), c.digests)) {
+		answer, err := c.shared.find(ctx, key)
+		if err != nil {
+			return false, err
+		}
+		if answer != nil && c.stillHolds(answer.Value) {
+			return true, c.take(answer)
+		}
+	}
+	return false, nil
+}
+
+func (c *conversation) take(answer *ledger.Answer) error {
+	name, worth := c.route.Target.Traits.Name, answer.WorthAt(c.route.Target.Rates)
+	c.Journal.Item.Saved.Add(worth)
+	c.Journal.Add(&ledger.Entry{Kind: ledger.CallEntry, State: ledger.Reused, Model: name, Reserved: worth})
+	c.Journal.Item.TookAnswer, c.Journal.Item.Model = true, name
+	e := c.Journal.EndAttempt(ledger.Succeeded, "")
+	e.Result, e.ReuseKey = answer.Value, c.reuseKey()
+	return c.Apply(e)
+}

@@ -1,0 +1,36 @@
+package delivery_test
+
+import (
+	"testing"
+
+	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
+	"github.com/tranche/tranche/internal/spec/job"
+)
+
+func TestDeliveryOnPostgres(t *testing.T) {
+	t.Parallel()
+	database := testenv.Postgres(t).NewDatabase(t)
+	w := newWorld(t, "openai", plainRows(20, "sloppy", "long", "flaky"), script())
+	ok(t, w.Close())
+	var err error
+	w.Service, err = service.Open(t.Context(), database, w.Config, w.Resolve)
+	ok(t, err)
+
+	w.hold(true)
+	w.launch(batchJob + inOrder)
+	first, second := w.start(), w.start()
+	w.awaitSubmitted()
+	equal(t, "calls at the provider, with two hosts", w.server.Bill().Waiting, 22)
+	w.apply(service.Change{Action: job.Cancel})
+	ok(t, w.host().Settle(t.Context(), batchID, w))
+	first()
+	second()
+	w.checkBooks()
+
+	w.server.Set(func(s *batchtest.Settings) { s.Hold, s.Expire = false, 1 })
+	w.apply(service.Change{Action: job.Retry})
+	w.run(batchJob)
+	w.checkCompleted()
+}

@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/run/agent"
+	"github.com/tranche/tranche/internal/run/gate"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+	"github.com/tranche/tranche/internal/tools/artifact"
+	"github.com/tranche/tranche/internal/tools/tool"
+	"github.com/tranche/tranche/internal/tools/workspace"
+)
+
+// openMarker exists in a batch's work folder while its copies or worktrees may.
+const openMarker = "open"
+
+// filesPerItem is how many an item may have open for its connection, its log and the pipes of its commands.
+const filesPerItem = 16
+
+func (r *Run) prepare(ctx context.Context) (err error) {
+	if r.pipeline, err = pipeline.Load(ctx, r.Store, r.batch); err != nil {
+		return err
+	}
+	options := pipeline.Workspace(r.Store, r.Config, r.batch, r.pipeline.Plan)
+	r.hidden = options.Hidden
+	find, err := r.earlierAnswers(ctx)
+	if err != nil {
+		return err
+	}
+	for _, step := range r.pipeline.All {
+		built, err := r.buildStep(ctx, step, find)
+		if err != nil {
+			return err
+		}
+		r.steps = append(r.steps, built)
+	}
+	if err := errors.Join(r.checkModels(ctx), r.checkFolders()); err != nil {
+		return err
+	}
+	if r.pipeline.KeepsRunFolders() {
+		if err := artifact.Folder(r.batch.RunFolder).Create(); err != nil {
+			return err
+		}
+	}
+	if r.pipeline.Access() != tool.NoWorkspace {
+		if r.pool, err = openPool(ctx, options); err != nil {
+			return err
+		}
+	}
+	// Where items share nothing and order does not matter, one may start while another waits to be resent.
+	independent := r.pool == nil && !r.batch.Settings.StopsOnError() && !r.pipeline.KeepsRunFolders() &&
+		(r.pipeline.Single || r.pipeline.Plan.Kind == job.Requests)
+	slots := r.pipeline.Slots(r.Config, r.batch.Settings)
+	if r.pool != nil || r.pipeline.KeepsRunFolders() || slices.ContainsFunc(r.pipeline.All, func(step *pipeline.Step) bool { return step.Run != "" }) {
+		slots = min(slots, max(gate.SpareFiles()/filesPerItem, 1))
+	}
+	r.crew.hire(slots, independent, r.work)
+	return nil
+}
+
+// earlierAnswers returns nil if the batch has none to take.
+func (r *Run) earlierAnswers(ctx context.Context) (agent.Finder, error) {
+	if plan := r.pipeline.Plan; plan.Fresh || plan.Kind != job.Table {
+		return nil, nil
+	}
+	if found, err := r.Store.IndexAnswers(ctx, r.batch.Number, r.batch.Models); !found {
+		return nil, err
+	}
+	return func(ctx context.Context, key []byte) (*ledger.Answer, error) {
+		return r.Store.Answer(ctx, r.batch.Number, key)
+	}, nil
+}
+
+func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find agent.Finder) (Step, error) {
+	switch {
+	case r.pipeline.Plan.Kind == job.Requests:
+		return r.newRequests(ctx)
+	case step.Prompt != nil:
+		a, err := r.newAgent(ctx, step.Prompt)
+		if err != nil {
+			return nil, err
+		}
+		if r.pipeline.Plan.Kind == job.Table {
+			a.AllowReuse(find)
+		}
+		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, nil
+	case step.Run != "":
+		return runCommand, tool.CheckRunStep(step.Name, step.Sandbox && !r.NoSandbox)
+	case step.Assertion != nil:
+		return check, nil
+	case step.CommitMessage != nil:
+		return commit, nil
+	case r.Steps[step.Name] != nil:
+		return r.Steps[step.Name], nil
+	}
+	return nil, problem.New(problem.InvalidJob, "batch %s belongs to a Go program, and only that program can run it", r.batch.ID)
+}
+
+func openPool(ctx context.Context, options workspace.Options) (workspace.Pool, error) {
+	err := os.MkdirAll(options.StateDir, 0o700)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(options.StateDir, openMarker), nil, 0o600)
+	}
+	if err != nil {
+		return nil, problem.Default(problem.Store, err)
+	}
+	return workspace.Open(ctx, options)
+}
+
+func closePool(pool workspace.Pool, workFolder string) error {
+	if err := pool.Close(); err != nil {
+		return err
+	}
+	if err := os.Remove(filepath.Join(workFolder, openMarker)); !errors.Is(err, os.ErrNotExist) {
+		return problem.Default(problem.Store, err)
+	}
+	return nil
+}
+
+// Conclude is for the host that holds a batch and has no run of it. It clears
+// what a crash left of the workspace, and writes the summary of the run folders.
+func Conclude(ctx context.Context, env Env, b *ledger.Batch) error {
+	p, err := pipeline.Load(ctx, env.Store, b)
+	if err != nil {
+		return err
+	}
+	options := pipeline.Workspace(env.Store, env.Config, b, p.Plan)
+	if _, err := os.Stat(filepath.Join(options.StateDir, openMarker)); err == nil {
+		pool, err := openPool(ctx, options)
+		if err != nil {
+			return err
+		}
+		if err := closePool(pool, options.StateDir); err != nil {
+			return err
+		}
+	}
+	if _, err := os.Stat(b.RunFolder); err != nil || !p.KeepsRunFolders() || b.State == job.Ready {
+		return nil
+	}
+	return artifact.Folder(b.RunFolder).Summarize(b.ID, b.State, b.Counts.Failed > 0, env.Store.Views(ctx, b, ledger.Filter{}))
+}

@@ -1,0 +1,211 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/wait"
+	"github.com/tranche/tranche/model"
+)
+
+// A strike is a failure after which another call succeeded. These many make a fault the row's own.
+const (
+	refusalStrikes = 3
+	// ErrorStrikes is for a server's errors and dropped connections.
+	ErrorStrikes = 7
+	// A provider that says that it is overloaded is believed for longer.
+	overloadStrikes = 14
+	// More are needed while good requests fail too, so that one is given up on with no more than this chance.
+	maxInjustice = 1e-9
+)
+
+const (
+	firstBackoff = 250 * time.Millisecond
+	// maxRowBackoff is short, since a row waits anyway while no call succeeds.
+	maxRowBackoff = 4 * time.Second
+	// freeResends go without waiting for another call's success. Most faults have passed by then.
+	freeResends = 3
+	// Refusals that blame their rows are doubted once there are this many in a row.
+	doubtAfter = 4
+
+	// A row that is throttled fails after a whole minute, since limits are counted by
+	// the minute, and only if probes got through at these times, each just after it was refused.
+	firstThrottleProbe, throttleProbeEvery, throttleProbes = 10 * time.Second, 25 * time.Second, 3
+)
+
+// resends is the history of one call's faults.
+type resends struct {
+	// failures leaves out throttling, which sends counts too.
+	sends, failures int
+	last            *model.Error
+	lastAt          time.Time
+	// strikes counts them all, and alike the last ones that had one status.
+	strikes, alike, status int
+	// throttledSince is when the present run of 429s began. passed counts the probes that got through in it.
+	throttledSince time.Time
+	passed         int
+	// excused counts the timeouts that were put down to a queue.
+	excused int
+}
+
+// mark tells the pacer what a call's history means for others, if it fails again.
+func (s *sender) mark(t *ticket) {
+	if s.last == nil {
+		return
+	}
+	t.throttled = !s.throttledSince.IsZero()
+	t.suspect = s.health.succeededSince(s.lastAt) && s.health.failureRate() < 0.1
+	if t.throttled && s.pacer.limitShownSince(s.throttledSince) {
+		t.suspect = t.suspect && s.sends > freeResends
+	} else if s.passed > 0 {
+		t.suspect = true
+	}
+}
+
+// handle returns nil once the call may be sent again.
+func (s *sender) handle(ctx context.Context, out outcome) error {
+	fault := out.fault
+	if lowered, err := s.lowerCap(out); lowered || err != nil {
+		return err
+	}
+	switch {
+	case isRefusal(fault) && fault.Status == 0:
+		// It did not come from a server, so no other call can tell more.
+		return Judge(s.Name, fault)
+	case s.call.OwnParams && fault.Fault == model.Misconfigured:
+		return &job.Fault{Code: job.InvalidRow, Message: haltFor(s.Name, fault).Message}
+	}
+	s.sends, s.last, s.lastAt = s.sends+1, fault, time.Now()
+	if err := s.noteFault(out); err != nil {
+		return err
+	}
+	switch {
+	case fault.Fault == model.Throttled:
+		return s.handleThrottling(ctx)
+	case blamesRow(fault):
+		return s.handleRowFault(ctx)
+	}
+	s.failures++
+	s.throttledSince, s.passed = time.Time{}, 0
+	// Words about the key or the model are checked at once, so that few more rows meet them.
+	if blamesJob(fault) && s.failures == 1 {
+		if err := s.awaitSuccess(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.backOff(max(backoff(s.failures, maxRowBackoff), fault.Limits.RetryAfter)); err != nil {
+		return err
+	}
+	if isRefusal(fault) || s.failures >= freeResends {
+		if err := s.awaitSuccess(ctx); err != nil {
+			return err
+		}
+	}
+	if s.health.succeededSince(s.lastAt) && s.strike() {
+		return s.giveUp()
+	}
+	return nil
+}
+
+// noteFault returns a *Halt if nothing has succeeded for too long.
+func (s *sender) noteFault(out outcome) error {
+	if !s.health.failed(out.fault, out.entry.Started, out.entry.Probe) {
+		return nil
+	}
+	trouble := "is not answering"
+	if out.fault.Fault == model.Throttled {
+		trouble = fmt.Sprintf("has let no call through for %.0f minutes", LongestOutage.Minutes())
+	}
+	return &Halt{job.Fault{Code: job.PausedUnreachable, Message: fmt.Sprintf("%s at %s %s: %s", s.Name, s.Target.Traits.Address, trouble, out.fault)}}
+}
+
+func backoff(failures int, limit time.Duration) time.Duration {
+	d := min(firstBackoff<<min(failures-1, 10), limit)
+	return d/2 + rand.N(d/2)
+}
+
+// backOff waits, and lets another row start meanwhile.
+func (s *sender) backOff(d time.Duration) error {
+	if err := s.journal.CommitSettlement(); err != nil {
+		return err
+	}
+	s.batch.BackingOff()
+	if !wait.For(s.batch.Stop, min(d, LongestOutage)) {
+		return ledger.ErrStopped
+	}
+	return nil
+}
+
+// strike counts the last failure against the row, and says whether that is enough.
+func (s *sender) strike() bool {
+	if s.last.Status != s.status {
+		s.alike, s.status = 0, s.last.Status
+	}
+	s.strikes++
+	s.alike++
+	beyondChance := func(strikes int) bool { return math.Pow(s.health.failureRate(), float64(strikes)) <= maxInjustice }
+	switch {
+	case isRefusal(s.last) && s.alike >= refusalStrikes && beyondChance(s.alike):
+		return true
+	case IsDown(s.last):
+		return s.strikes >= overloadStrikes && beyondChance(s.strikes/2)
+	}
+	return s.strikes >= ErrorStrikes && beyondChance(s.strikes)
+}
+
+func (s *sender) giveUp() error {
+	// A probe has no attachments and no later turns, so it cannot show that the provider takes any.
+	messages := s.call.Request.Messages
+	if blamesJob(s.last) && (len(messages) != 1 || messages[0].Attachments != nil) && !s.batch.hasSucceeded.Load() {
+		return haltFor(s.Name, s.last)
+	}
+	return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times, while other calls succeeded)", s.last, s.sends)}
+}
+
+// handleRowFault believes a provider that blames the row, unless it says the same of all.
+func (s *sender) handleRowFault(ctx context.Context) error {
+	if busy, _ := s.pacer.activity(&s.queue); busy {
+		if err := s.backOff(firstBackoff); err != nil {
+			return err
+		}
+	}
+	if refusals, _ := s.health.refusedInARow(); refusals >= doubtAfter {
+		if err := s.awaitSuccess(ctx); err != nil || !s.health.succeededSince(s.lastAt) {
+			return err
+		}
+	}
+	return Judge(s.Name, s.last)
+}
+
+// handleThrottling leaves the waiting to the pacer, unless this row alone is refused.
+func (s *sender) handleThrottling(ctx context.Context) error {
+	if s.throttledSince.IsZero() || s.pacer.limitShownSince(s.throttledSince) {
+		s.throttledSince, s.passed = s.lastAt, 0
+	}
+	if s.lastAt.Sub(s.throttledSince) >= firstThrottleProbe+time.Duration(s.passed)*throttleProbeEvery {
+		// After any wait, a probe could take the very room that the row is waiting for.
+		out, err := s.probe(ctx, true)
+		if err != nil {
+			return err
+		}
+		if out.response != nil {
+			if s.passed++; s.passed == throttleProbes {
+				return s.giveUp()
+			}
+		}
+	}
+	pause := s.last.Limits.RetryAfter
+	if s.passed > 0 || s.sends > freeResends {
+		pause = max(pause, backoff(s.sends, 2*time.Second))
+	}
+	if err := s.backOff(pause); err != nil {
+		return err
+	}
+	// Other rows go first, so that they can show whether there is a limit.
+	return s.awaitOthers(maxRowBackoff)
+}

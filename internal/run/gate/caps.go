@@ -1,0 +1,94 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/text"
+	"github.com/tranche/tranche/model"
+)
+
+// safeCap is one that nearly every server takes.
+const safeCap = 4096
+
+// caps returns the output cap that a call should have, and the lowest that is
+// worth sending it with if a budget has too little room.
+func (s *sender) caps(call *Call) (wanted, least int64) {
+	if set := int64(call.Request.MaxOutputTokens); set > 0 {
+		return set, set
+	}
+	traits, rateLimited := s.Target.Traits, s.pacer.metersCap.Load()
+	longest, generous := s.replies.expect(s.journal.Step)
+	floor := minCap(traits, call.Request.Params)
+	switch {
+	case call.CutAt > 0 && rateLimited:
+		wanted, least = max(8*call.CutAt, safeCap), 4*call.CutAt
+	case call.CutAt > 0:
+		wanted, least = max(8*call.CutAt, generous), 4*call.CutAt
+	case longest > 0 && (rateLimited || s.batch.reservesOutput()):
+		wanted = max(longest, floor)
+		if generous < job.GenerousCap {
+			wanted = min(wanted, generous)
+		}
+		least = wanted
+	case rateLimited:
+		wanted, least = safeCap, 2*floor
+	case generous == job.GenerousCap:
+		wanted, least = max(generous, longest), 2*floor
+	default:
+		wanted, least = generous, 2*floor
+	}
+	limit := job.CapLimit(traits)
+	wanted = min(wanted, limit, cmp.Or(call.MaxOutput, limit), cmp.Or(s.maxCap, limit))
+	return wanted, min(least, wanted)
+}
+
+// minCap is the lowest that is fitted. How long a model reasons varies far more than how long it answers.
+func minCap(traits model.Traits, params model.Params) int64 {
+	switch {
+	case params.Extra["thinking"] != nil || params.Extra["additionalModelRequestFields"] != nil:
+		return 2048 // Claude's least budget for thinking is half of this.
+	case job.Reasons(traits, params):
+		return 1024
+	}
+	return job.MinFittedCap
+}
+
+func thinksHard(params model.Params) bool {
+	return slices.Contains([]string{"high", "xhigh", "max"}, params.ReasoningEffort)
+}
+
+// reservesOutput says whether a high cap would take room from other calls in a budget.
+func (b *Batch) reservesOutput() bool {
+	return b.Settings.GlobalBudget.CountsOutput() || b.ProjectBudget.CountsOutput()
+}
+
+// lowerCap says whether a refusal may be of a cap that the gate chose, whatever
+// its words, and then has the call sent again with a lower one.
+func (s *sender) lowerCap(out outcome) (lowered bool, _ error) {
+	sent, fault := out.entry.Reserved.Output, out.fault
+	if s.call.Request.MaxOutputTokens > 0 || sent <= safeCap || fault.Status/100 != 4 {
+		return false, nil
+	}
+	// A cap that others got through with may still overflow the context beside this row.
+	untried := !s.replies.accepts(sent)
+	refused := fault.Fault == model.Misconfigured || fault.Fault == model.Rejected || fault.Status == http.StatusPaymentRequired
+	if fault.Fault != model.TooLarge && (!refused || !untried) {
+		return false, nil
+	}
+	if s.maxCap = safeCap; s.call.CutAt == 0 {
+		return true, nil
+	}
+	// Servers' limits are mostly powers of two.
+	for 2*s.maxCap < sent {
+		s.maxCap *= 2
+	}
+	if s.maxCap <= s.call.CutAt {
+		message := fmt.Sprintf("the reply was cut off at %s, and the provider refuses a higher cap: %s", text.Count(s.call.CutAt, "token"), fault)
+		return false, &job.Fault{Code: job.Truncated, Message: message}
+	}
+	return true, nil
+}
