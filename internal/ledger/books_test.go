@@ -88,7 +88,7 @@ type spender struct {
 
 type spending struct {
 	flight
-	from     *shift
+	from     *holder
 	accounts [2]*account
 	lost     bool
 }

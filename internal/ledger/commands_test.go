@@ -107,7 +107,7 @@ func oneRacingCommandWins(f *fixture) {
 }
 
 func batchesPauseThemselves(f *fixture) {
-	pauseOf := func(s *shift) string {
+	pauseOf := func(s *holder) string {
 		if b := f.now(s.batch); b.Pause != nil {
 			return b.Pause.Code
 		}

@@ -208,14 +208,14 @@ func times(n int, one Tally) (sum Tally) {
 	return sum
 }
 
-// shift is a host's hold on one partition.
-type shift struct {
+// holder is a host's hold on one partition.
+type holder struct {
 	*fixture
 	batch *Batch
 	lease Lease
 }
 
-func (f *fixture) lease(b *Batch, size int64) *shift {
+func (f *fixture) lease(b *Batch, size int64) *holder {
 	f.Helper()
 	b = f.now(b)
 	lease, _, err := f.OpenPartition(f.ctx, b, size, "")
@@ -223,17 +223,17 @@ func (f *fixture) lease(b *Batch, size int64) *shift {
 		f.Fatalf("batch %s has no rows to lease", b.ID)
 		return nil
 	}
-	return &shift{f, b, *lease}
+	return &holder{f, b, *lease}
 }
 
 // running starts a batch and leases all of it.
-func (f *fixture) running(rows int, settings job.Settings) *shift {
+func (f *fixture) running(rows int, settings job.Settings) *holder {
 	return f.lease(f.do(f.ready(rows, settings), job.Start), int64(rows))
 }
 
-func (s *shift) release() { s.must(s.Release(s.ctx, s.batch, s.lease)) }
+func (s *holder) release() { s.must(s.Release(s.ctx, s.batch, s.lease)) }
 
-func (s *shift) journal(row int64) *Journal {
+func (s *holder) journal(row int64) *Journal {
 	return s.Journal(s.batch, s.lease, s.itemAt(s.batch, row))
 }
 
@@ -249,7 +249,7 @@ type flight struct {
 	call *Entry
 }
 
-func (s *shift) send(row int64) flight {
+func (s *holder) send(row int64) flight {
 	s.Helper()
 	j := s.journal(row)
 	call, err := j.Reserve(s.reservation())
@@ -270,7 +270,7 @@ func (c flight) answer(outcome, result string) error {
 }
 
 // finish gives rows their outcomes, from the lease's first on.
-func (s *shift) finish(outcomes ...string) {
+func (s *holder) finish(outcomes ...string) {
 	s.Helper()
 	for i, outcome := range outcomes {
 		s.must(s.send(s.lease.First+int64(i)).answer(outcome, fmt.Sprint(s.lease.First+int64(i))))

@@ -61,8 +61,8 @@ type Position struct {
 	LastError string `json:"last_error,omitempty"`
 	// Rewinds counts, by step, how often that step has sent the item back.
 	Rewinds map[int]int `json:"rewinds,omitempty"`
-	// Stumbled marks the steps that have been tried before, and so use the fallback.
-	Stumbled map[int]bool `json:"stumbled,omitempty"`
+	// Tried marks the steps that have been tried before, and so use the fallback.
+	Tried map[int]bool `json:"stumbled,omitempty"`
 	// Failing is the item's fault while its failure hooks run, and Hooks counts those that have had their turn.
 	// Hooked says that one of them did run, and so may have undone the steps' work.
 	Failing   *job.Fault `json:"failing,omitempty"`
@@ -73,7 +73,7 @@ type Position struct {
 
 func (p *Position) isZero() bool {
 	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.LastError == "" && p.Rewinds == nil &&
-		p.Stumbled == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil
+		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil
 }
 
 // Version is an item's record and files after a step.

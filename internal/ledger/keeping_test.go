@@ -18,7 +18,7 @@ func requestKey(question string) []byte {
 	return sum[:20]
 }
 
-func (s *shift) answerForReuse(row int64, question, answer string) {
+func (s *holder) answerForReuse(row int64, question, answer string) {
 	call := s.send(row)
 	call.call.ReuseKey = requestKey(question)
 	s.must(call.answer(Succeeded, answer))

@@ -14,7 +14,7 @@ type Member struct {
 	Slots int
 }
 
-// Standing is a batch with its members, its keeper first, and its open partitions.
+// Standing is a batch with its members, its leader first, and its open partitions.
 type Standing struct {
 	*Batch
 	Members      []Member

@@ -22,14 +22,14 @@ type batchModel struct {
 	codes []string
 	begun []bool
 	// held are the leases that still hold, and flights the calls that await a reply, whoever sent them.
-	held           []*shift
+	held           []*holder
 	flights        []modelFlight
 	answered, lost int
 }
 
 type modelFlight struct {
 	flight
-	from *shift
+	from *holder
 }
 
 func (f *fixture) within(t *rapid.T) *fixture {
@@ -135,8 +135,8 @@ func (m *batchModel) expect(c Command) problem.Code {
 	return ""
 }
 
-func (m *batchModel) drop(s *shift) {
-	m.held = slices.DeleteFunc(m.held, func(other *shift) bool { return other == s })
+func (m *batchModel) drop(s *holder) {
+	m.held = slices.DeleteFunc(m.held, func(other *holder) bool { return other == s })
 	for i := s.lease.First - 1; i < s.lease.Last; i++ {
 		if m.items[i] == 'r' {
 			m.items[i] = 'p'
@@ -159,7 +159,7 @@ func (m *batchModel) takeLease(t *rapid.T) {
 	m.completeIfDone()
 	var want *Lease
 	for row := int64(1); row <= int64(len(m.items)) && m.state == job.Running; row++ {
-		taken := slices.ContainsFunc(m.held, func(s *shift) bool { return s.lease.First <= row && row <= s.lease.Last })
+		taken := slices.ContainsFunc(m.held, func(s *holder) bool { return s.lease.First <= row && row <= s.lease.Last })
 		if want != nil && (taken || row == want.First+size) {
 			break
 		}
@@ -171,13 +171,13 @@ func (m *batchModel) takeLease(t *rapid.T) {
 		}
 	}
 	if m.equal("the lease", lease, want); lease != nil {
-		m.held = append(m.held, &shift{m.fixture, b, *lease})
+		m.held = append(m.held, &holder{m.fixture, b, *lease})
 	}
 }
 
 func (m *batchModel) sendCall(t *rapid.T) { m.sendFrom(t, takeAny(t, new(slices.Clone(m.held)))) }
 
-func (m *batchModel) sendFrom(t *rapid.T, s *shift) {
+func (m *batchModel) sendFrom(t *rapid.T, s *holder) {
 	row := rapid.Int64Range(s.lease.First, s.lease.Last).Draw(t, "row")
 	if m.items[row-1] != 'p' {
 		return

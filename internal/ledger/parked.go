@@ -141,12 +141,12 @@ func (s *Store) Settle(ctx context.Context, of *Batch, sub *Submission, settleme
 	return s.settle(ctx, of, sub, func(*session, *Batch) []Settlement { return settlements })
 }
 
-// SettleRest ends up to most of a submission's calls alike, whichever they are.
-func (s *Store) SettleRest(ctx context.Context, of *Batch, sub *Submission, most int64, end func(*Settling)) (err error) {
-	for ; most > 0 && sub.Calls > 0 && err == nil; most -= parkedPage {
+// SettleRest ends up to limit of a submission's calls alike, whichever they are.
+func (s *Store) SettleRest(ctx context.Context, of *Batch, sub *Submission, limit int64, end func(*Settling)) (err error) {
+	for ; limit > 0 && sub.Calls > 0 && err == nil; limit -= parkedPage {
 		err = s.settle(ctx, of, sub, func(t *session, b *Batch) []Settlement {
 			calls := t.parkedCalls(b, sub.Number)
-			return alike(calls[:min(int64(len(calls)), most)], end)
+			return alike(calls[:min(int64(len(calls)), limit)], end)
 		})
 	}
 	return err

@@ -199,7 +199,7 @@ func (s *Store) TakeUp(ctx context.Context, of *Batch) (unlock func(), err error
 // Recover closes the partitions of hosts that have died, so that counts are
 // true and their reservations no longer stand in other calls' way.
 func (s *Store) Recover(ctx context.Context) error {
-	if s.Pool() != nil {
+	if s.IsCluster() {
 		return s.expireWorkers(ctx)
 	}
 	unsettled, err := s.findBatches(ctx, fmt.Sprintf("number IN (SELECT id >> %d FROM partitions)", rowBits))
@@ -217,7 +217,7 @@ func (s *Store) Recover(ctx context.Context) error {
 
 // IsHosted says whether some host is executing the batch.
 func (s *Store) IsHosted(ctx context.Context, b *Batch) (hosted bool, err error) {
-	if s.Pool() != nil {
+	if s.IsCluster() {
 		return s.hasMembers(ctx, b)
 	}
 	if b.State != job.Running {

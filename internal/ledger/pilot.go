@@ -9,7 +9,7 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
-// Pilot describes a batch's rows in the table pilot_rows. It outlasts pauses, retries
+// Pilot describes a batch's rows in the table pilot_rows. It survives pauses, retries
 // and rewinds, and is over only when the batch is resumed from the pause at its end.
 type Pilot struct {
 	Rows int64 `json:"rows"`

@@ -13,8 +13,8 @@ import (
 	"github.com/tranche/tranche/internal/wait"
 )
 
-// readPatience is how long a read waits for a server that has gone away. Writes wait for good.
-const readPatience = 10 * time.Second
+// readTimeout is how long a read waits for a server that has gone away. Writes wait for good.
+const readTimeout = 10 * time.Second
 
 // lost marks an error that came with the loss of a connection.
 type lost struct{ error }
@@ -46,8 +46,8 @@ func markLost(err error) error {
 	return err
 }
 
-// outlast repeats try while it meets an outage and keepTrying agrees.
-func outlast(ctx context.Context, keepTrying func() bool, try func() error) error {
+// retryOutages repeats try while it meets an outage and keepTrying agrees.
+func retryOutages(ctx context.Context, keepTrying func() bool, try func() error) error {
 	for delay := 20 * time.Millisecond; ; delay = min(2*delay, time.Second) {
 		if err := try(); !IsOutage(err) || !keepTrying() {
 			return err
@@ -58,9 +58,9 @@ func outlast(ctx context.Context, keepTrying func() bool, try func() error) erro
 	}
 }
 
-func (db *postgres) patiently(ctx context.Context, try func() error) error {
+func (db *postgres) retryRead(ctx context.Context, try func() error) error {
 	since := time.Now()
-	return outlast(ctx, func() bool { return db.opened.Load() && time.Since(since) < readPatience }, func() error { return markLost(try()) })
+	return retryOutages(ctx, func() bool { return db.opened.Load() && time.Since(since) < readTimeout }, func() error { return markLost(try()) })
 }
 
 // socket is a connection that its database knows of while it is open.

@@ -15,7 +15,7 @@ import (
 
 // exec outside a transaction may run twice.
 func (db *postgres) exec(ctx context.Context, sql string, args ...any) (changed int64, err error) {
-	err = db.patiently(ctx, func() error {
+	err = db.retryRead(ctx, func() error {
 		tag, err := db.pool.Exec(ctx, sql, args...)
 		changed = tag.RowsAffected()
 		return err
@@ -25,7 +25,7 @@ func (db *postgres) exec(ctx context.Context, sql string, args ...any) (changed 
 
 func (db *postgres) query(ctx context.Context, sql string, args ...any) (cursor, error) {
 	c := &postgresCursor{}
-	err := db.patiently(ctx, func() (err error) {
+	err := db.retryRead(ctx, func() (err error) {
 		if c.Rows, err = db.pool.Query(ctx, sql, args...); err != nil {
 			return err
 		}

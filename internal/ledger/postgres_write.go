@@ -12,8 +12,8 @@ const (
 	turnLock = "hashtextextended('tranche', 0)"
 	// takeTurn waits for every other write transaction, and then reads the clock.
 	takeTurn = "SELECT clock_timestamp() FROM (SELECT pg_advisory_xact_lock(" + turnLock + ") OFFSET 0) AS turn"
-	// turnPatience is how long a writer waits before it looks at who has the turn.
-	turnPatience = 6 * time.Second
+	// turnTimeout is how long a writer waits before it looks at who has the turn.
+	turnTimeout = 6 * time.Second
 	// endStalledTurn ends a session that has the turn and whose process went silent in
 	// the middle of a statement. The server's own timeout covers only the gaps between them.
 	endStalledTurn = `SELECT pg_terminate_backend(a.pid) FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid
@@ -24,12 +24,12 @@ const (
 func (db *postgres) write(ctx context.Context, work func(querier, time.Time) error) error {
 	db.commits++
 	inDoubt := false
-	return outlast(ctx, db.opened.Load, func() error { return db.tryWrite(ctx, &inDoubt, work) })
+	return retryOutages(ctx, db.opened.Load, func() error { return db.tryWrite(ctx, &inDoubt, work) })
 }
 
 // tryWrite sets inDoubt while a commit may have been made without its answer arriving.
 func (db *postgres) tryWrite(ctx context.Context, inDoubt *bool, work func(querier, time.Time) error) error {
-	starting, cancel := context.WithTimeout(ctx, turnPatience)
+	starting, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
 	conn, err := db.pool.Acquire(starting)
 	if err != nil {
@@ -56,7 +56,7 @@ func (db *postgres) tryWrite(ctx context.Context, inDoubt *bool, work func(queri
 	case conn.Conn().IsClosed():
 		return lost{err}
 	}
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnPatience)
+	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnTimeout)
 	defer cancel()
 	_ = tx.Rollback(ending) // If it fails the connection is closed, which rolls back too.
 	return err
@@ -86,7 +86,7 @@ func (db *postgres) commit(ctx context.Context, q *postgresTx, now time.Time, in
 }
 
 func (db *postgres) unblock(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, turnPatience)
+	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
 	_, _ = db.pool.Exec(ctx, endStalledTurn) // The wait for the turn goes on either way.
 }

@@ -106,12 +106,12 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 		b.Counts.Move(item.State, job.ItemPending, 1)
 		b.NextRow = min(b.NextRow, item.Number)
 		item.State, item.Fault, item.Output, item.Allowance = job.ItemPending, nil, before.Output, Tally{}
-		stumbled := map[int]bool{}
-		maps.Copy(stumbled, item.Position.Stumbled)
-		for tried := step; tried <= item.Position.Step && item.Attempts > 0; tried++ {
-			stumbled[tried] = true
+		tried := map[int]bool{}
+		maps.Copy(tried, item.Position.Tried)
+		for at := step; at <= item.Position.Step && item.Attempts > 0; at++ {
+			tried[at] = true
 		}
-		item.Position = Position{Step: step, Stumbled: stumbled, Since: item.Entries, Snapshot: before.Snapshot, Before: before.Snapshot, LastError: before.LastError}
+		item.Position = Position{Step: step, Tried: tried, Since: item.Entries, Snapshot: before.Snapshot, Before: before.Snapshot, LastError: before.LastError}
 		item.Retried, item.Redone = false, true
 		s.insert(upsertItems, s.itemValues(nil, b.Number, item)...)
 		moved++

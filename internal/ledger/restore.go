@@ -91,9 +91,9 @@ func mergeSpending(ours, copied *project) *project {
 	known := map[string]Tally{}
 	for _, p := range []*project{ours, copied} {
 		note := func(uid string, spent Tally) {
-			most := known[uid]
-			most.combine(spent, func(a, b int64) int64 { return max(a, b) })
-			known[uid] = most
+			highest := known[uid]
+			highest.combine(spent, func(a, b int64) int64 { return max(a, b) })
+			known[uid] = highest
 		}
 		for uid, spent := range p.Inherited {
 			note(uid, spent)

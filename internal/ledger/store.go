@@ -6,6 +6,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -73,15 +74,15 @@ func (s *Store) Name() string { return s.name }
 // Folder is the embedded store's folder, or "" for Postgres.
 func (s *Store) Folder() string { return s.folder }
 
+// IsCluster says whether workers on any machine may share the store, as they may one on Postgres.
+func (s *Store) IsCluster() bool { return s.Pool() != nil }
+
 // WorkLock is the file in a WorkFolder that a worker of a cluster locks while it uses the folder.
 const WorkLock = "lock"
 
 // WorkFolder is where this machine keeps a batch's snapshots and copies.
 func (s *Store) WorkFolder(b *Batch) string {
-	if s.folder != "" {
-		return filepath.Join(s.folder, "work", b.UID)
-	}
-	return filepath.Join(cacheFolder(), "work", b.UID)
+	return filepath.Join(cmp.Or(s.folder, cacheFolder()), "work", b.UID)
 }
 
 // cacheFolder holds what a machine of a cluster keeps for itself.

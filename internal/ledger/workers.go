@@ -52,8 +52,8 @@ type Holding struct {
 	Partitions int64  `json:"partitions"`
 	// Rows counts all of those partitions' rows, finished ones too.
 	Rows int64 `json:"rows"`
-	// Keeper marks the worker that tends the batch's queue and submits to providers' batch services.
-	Keeper bool `json:"-"`
+	// Leader marks the worker that tends the batch's queue and submits to providers' batch services.
+	Leader bool `json:"-"`
 }
 
 // lifeLock is held by a worker's process, so that others on its machine know at once when it has died.
@@ -179,7 +179,7 @@ func (s *session) releaseAll(leases []Lease) {
 
 // Workers lists those that are alive, oldest first. An embedded store has none.
 func (s *Store) Workers(ctx context.Context) (all []Worker, err error) {
-	if s.Pool() == nil {
+	if !s.IsCluster() {
 		return nil, nil
 	}
 	err = s.snapshot(ctx, func(r *session) error {
@@ -190,7 +190,7 @@ func (s *Store) Workers(ctx context.Context) (all []Worker, err error) {
 			GROUP BY m.batch, m.worker, b.batch_id ORDER BY m.batch`, lastRow, rowBits)) {
 			var id string
 			var held Holding
-			scan(&id, &held.BatchID, &held.Keeper, &held.Partitions, &held.Rows)
+			scan(&id, &held.BatchID, &held.Leader, &held.Partitions, &held.Rows)
 			if at := slices.IndexFunc(all, func(w Worker) bool { return w.ID == id }); at >= 0 {
 				all[at].Batches = append(all[at].Batches, held)
 			}

@@ -43,7 +43,7 @@ func (s *Service) Activity(ctx context.Context, id string) (*Activity, error) {
 	if err != nil {
 		return nil, err
 	}
-	sample, err := s.Store.Glimpse(ctx, b)
+	sample, err := s.Store.SampleFinished(ctx, b)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func runningTime(history []job.Event, by time.Time) (seconds float64) {
 	return seconds
 }
 
-func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.Glimpsed) []Moment {
+func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.ItemSummary) []Moment {
 	end := Moment{
 		Seconds: runningTime(history, time.Now()), Finished: float64(b.Counts.Succeeded + b.Counts.Failed),
 		Tokens: float64(b.Books.Used.Tokens()), CostUSD: price.USD(b.Books.Used.Cost).Dollars(),
@@ -100,8 +100,8 @@ func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.Glimpsed) [
 }
 
 // milestones adds up the sample in order of time, scaled to the batch's true totals.
-func milestones(history []job.Event, sample []*ledger.Glimpsed, end Moment) (moments []Moment) {
-	sample = slices.SortedFunc(slices.Values(sample), func(a, b *ledger.Glimpsed) int { return a.Ended.Compare(b.Ended) })
+func milestones(history []job.Event, sample []*ledger.ItemSummary, end Moment) (moments []Moment) {
+	sample = slices.SortedFunc(slices.Values(sample), func(a, b *ledger.ItemSummary) int { return a.Ended.Compare(b.Ended) })
 	var whole, sum ledger.Tally
 	for _, item := range sample {
 		whole.Add(item.Usage)
@@ -116,8 +116,8 @@ func milestones(history []job.Event, sample []*ledger.Glimpsed, end Moment) (mom
 	isWhole := float64(len(sample)) >= end.Finished
 	for i, item := range sample {
 		// A run of neighbours ends together and stands for the rows up to the next run, so it marks where those begin.
-		if !isWhole && i%ledger.GlimpseRun == 0 {
-			mark(sample[min(i+ledger.GlimpseRun/2, len(sample)-1)].Ended, i)
+		if !isWhole && i%ledger.SampleRun == 0 {
+			mark(sample[min(i+ledger.SampleRun/2, len(sample)-1)].Ended, i)
 		}
 		if sum.Add(item.Usage); isWhole {
 			mark(item.Ended, i+1)

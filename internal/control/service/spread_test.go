@@ -40,9 +40,9 @@ func TestTimelineLeavesPausesOut(t *testing.T) {
 		{At: resumed, State: job.Running}, {At: resumed.Add(8 * time.Second), State: job.Completed},
 	}
 	b := &ledger.Batch{}
-	var sample []*ledger.Glimpsed
+	var sample []*ledger.ItemSummary
 	add := func(ended time.Time) {
-		sample = append(sample, &ledger.Glimpsed{Ended: ended, Usage: ledger.Tally{Input: 10, Cost: 1e9}})
+		sample = append(sample, &ledger.ItemSummary{Ended: ended, Usage: ledger.Tally{Input: 10, Cost: 1e9}})
 		b.Counts.Succeeded++
 		b.Books.Used.Add(sample[len(sample)-1].Usage)
 	}

@@ -42,7 +42,7 @@ func TestCluster(t *testing.T) {
 	}
 }
 
-func TestWorkersOutlastACrashOfTheServer(t *testing.T) {
+func TestWorkersSurviveACrashOfTheServer(t *testing.T) {
 	server := testenv.Postgres(t)
 	s := newSite(t, server.NewDatabase(t), after(0))
 	s.create(400, "concurrency: 10")

@@ -46,45 +46,45 @@ func (l *folderLock) unlock() {
 }
 
 // takeWorkspace makes the worker the only member of a batch with a workspace, unless another is.
-func (a *attendance) takeWorkspace(ctx context.Context, standing ledger.Standing) (ours bool, err error) {
+func (m *member) takeWorkspace(ctx context.Context, standing ledger.Standing) (ours bool, err error) {
 	const frozen = "a process on the batch's machine has its workspace open and does not answer; wake it or end it"
-	if len(standing.Members) > 0 && !a.isMember(standing) {
-		a.Observer.Waiting("following another host, which has this batch's workspace")
+	if len(standing.Members) > 0 && !m.isMember(standing) {
+		m.Observer.Waiting("following another host, which has this batch's workspace")
 		return false, nil
 	}
 	if err := standing.CheckMachine(); err != nil {
 		return false, err
 	}
-	if ours, err = a.folders.try(); err != nil {
+	if ours, err = m.folders.try(); err != nil {
 		return false, err
 	}
 	if !ours {
-		a.Observer.Waiting("another process on this machine has this batch's workspace open")
+		m.Observer.Waiting("another process on this machine has this batch's workspace open")
 		if standing.Machine != "" && standing.Declined != frozen {
-			err = a.store.Decline(ctx, standing.Batch, frozen)
+			err = m.store.Decline(ctx, standing.Batch, frozen)
 		}
-		return false, errors.Join(err, a.resign(ctx))
+		return false, errors.Join(err, m.resign(ctx))
 	}
-	if err = a.enlist(ctx, 0, true); errors.Is(err, ledger.ErrTaken) {
-		a.folders.unlock()
-		return false, a.resign(ctx)
+	if err = m.enlist(ctx, 0, true); errors.Is(err, ledger.ErrTaken) {
+		m.folders.unlock()
+		return false, m.resign(ctx)
 	}
 	return err == nil, err
 }
 
 // conclude clears what a crash left of the workspace on this machine, and on
 // the batch's home it completes the run folder with what others have stored.
-func (a *attendance) conclude(ctx context.Context) error {
+func (m *member) conclude(ctx context.Context) error {
 	calm := context.WithoutCancel(ctx)
-	b, err := a.store.Reload(calm, a.of)
-	if err != nil || !a.alone && (b.RunFolder == "" || !b.IsAtHome()) {
+	b, err := m.store.Reload(calm, m.of)
+	if err != nil || !m.alone && (b.RunFolder == "" || !b.IsAtHome()) {
 		return err
 	}
 	// Whoever has the lock is doing the same, and is waited for unless it is frozen.
 	waiting, cancel := context.WithTimeout(ctx, ledger.LeaseTime)
 	defer cancel()
 	for {
-		held, err := a.folders.try()
+		held, err := m.folders.try()
 		if held {
 			break
 		}
@@ -94,8 +94,8 @@ func (a *attendance) conclude(ctx context.Context) error {
 	}
 	if !b.IsAtHome() {
 		b.RunFolder = ""
-	} else if err := engine.GatherRunFolder(ctx, a.store, b); err != nil && ctx.Err() == nil {
+	} else if err := engine.GatherRunFolder(ctx, m.store, b); err != nil && ctx.Err() == nil {
 		return err
 	}
-	return engine.Conclude(calm, a.Env, b)
+	return engine.Conclude(calm, m.Env, b)
 }

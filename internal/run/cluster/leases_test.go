@@ -176,9 +176,9 @@ func testDrain(t *testing.T, store string) {
 			slices.Equal(workers[0].Batches, []ledger.Holding{{BatchID: "b", Partitions: 1, Rows: 4}}) &&
 			slices.Equal(workers[1].Batches, []ledger.Holding{{BatchID: "b"}})
 	})
-	await(t, "the keeper's duties to pass on", func() bool {
+	await(t, "the leader's duties to pass on", func() bool {
 		workers, err := s.open().Workers(t.Context())
-		return err == nil && !workers[0].Batches[0].Keeper && workers[1].Batches[0].Keeper
+		return err == nil && !workers[0].Batches[0].Leader && workers[1].Batches[0].Leader
 	})
 	release()
 	must(t, a.Wait())

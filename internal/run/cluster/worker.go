@@ -17,9 +17,9 @@ import (
 
 const (
 	beatEvery = 2 * time.Second
-	// doubtAfter is when a worker that could not renew its leases stops relying on
+	// expireAfter is when a worker that could not renew its leases stops relying on
 	// them. That is well before the database lets others have them.
-	doubtAfter = ledger.LeaseTime - 2*beatEvery
+	expireAfter = ledger.LeaseTime - 2*beatEvery
 	// After an outage every worker has been silent, so each leaves the others this long to speak up.
 	grace = 3 * beatEvery
 )
@@ -40,7 +40,7 @@ type Worker struct {
 	// term lasts while the worker is sure of its leases.
 	term    context.Context
 	endTerm context.CancelFunc
-	doubt   *time.Timer
+	expiry  *time.Timer
 	// steadyFrom is when the worker may begin to end other workers' leases.
 	steadyFrom time.Time
 }
@@ -81,11 +81,11 @@ func Join(ctx context.Context, store *ledger.Store, slots int, log *slog.Logger)
 	return w, nil
 }
 
-// Leave takes the worker out of the cluster. No call of Attend may be under way.
+// Leave takes the worker out of the cluster. No call of Run may be under way.
 func (w *Worker) Leave() {
 	w.stop()
 	w.background.Wait()
-	w.doubt.Stop()
+	w.expiry.Stop()
 	w.endTerm()
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
@@ -139,8 +139,8 @@ func (w *Worker) beat(ctx context.Context) error {
 func (w *Worker) renew(sent time.Time, late bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.doubt != nil {
-		w.doubt.Stop()
+	if w.expiry != nil {
+		w.expiry.Stop()
 	}
 	if w.term == nil || w.term.Err() != nil {
 		late = w.term != nil
@@ -149,7 +149,7 @@ func (w *Worker) renew(sent time.Time, late bool) {
 	if late {
 		w.steadyFrom = time.Now().Add(grace)
 	}
-	w.doubt = time.AfterFunc(doubtAfter-time.Since(sent), w.endTerm)
+	w.expiry = time.AfterFunc(expireAfter-time.Since(sent), w.endTerm)
 }
 
 func (w *Worker) lapse() {

@@ -15,33 +15,33 @@ import (
 
 // keepDeadline makes the batch go live once waiting longer would risk its
 // deadline, and warns as soon as even that would be too late.
-func (c *courier) keepDeadline(ctx context.Context) error {
-	b := c.batch
+func (d *deliverer) keepDeadline(ctx context.Context) error {
+	b := d.batch
 	due := b.Settings.Due()
-	if due.IsZero() || !c.running() || b.Pilot != nil || b.Counts.Unfinished() == 0 {
+	if due.IsZero() || !d.running() || b.Pilot != nil || b.Counts.Unfinished() == 0 {
 		return nil
 	}
-	work, offer, err := c.liveWork(ctx)
+	work, offer, err := d.liveWork(ctx)
 	if err != nil || !offer.Live {
 		return err
 	}
 	left := time.Until(due)
-	if need := work.Likely(); need > left && !c.warnedOf.Equal(due) {
-		c.warnedOf = due
-		c.Observer.Warn(tooLate(left, need))
+	if need := work.Likely(); need > left && !d.warnedOf.Equal(due) {
+		d.warnedOf = due
+		d.Observer.Warn(tooLate(left, need))
 	}
 	if !b.Settings.UsesBatchAPI() || work.Safe()+offer.Recall < left {
 		return nil
 	}
 	reason := fmt.Sprintf("going live, at full price, to finish %s by the deadline", text.Count(int64(work.Rows), "row"))
-	live, err := c.Store.Apply(ctx, b, ledger.Command{
+	live, err := d.Store.Apply(ctx, b, ledger.Command{
 		Action: job.Configure, ExpectedRevision: &b.Revision, Reason: reason, Settings: job.Settings{Delivery: new(job.DeliverLive)},
 	})
 	if err != nil {
 		return err
 	}
-	c.batch = live
-	c.Observer.Warn(reason)
+	d.batch = live
+	d.Observer.Warn(reason)
 	return nil
 }
 
@@ -54,20 +54,20 @@ func tooLate(left, need time.Duration) string {
 }
 
 // liveWork sizes what would be left to do if the batch went live now, by the rows that have run live.
-func (c *courier) liveWork(ctx context.Context) (work forecast.LiveWork, offer batchapi.Offer, err error) {
-	b := c.batch
-	if err := c.loadPipeline(ctx); err != nil {
+func (d *deliverer) liveWork(ctx context.Context) (work forecast.LiveWork, offer batchapi.Offer, err error) {
+	b := d.batch
+	if err := d.loadPipeline(ctx); err != nil {
 		return work, offer, err
 	}
 	work = forecast.LiveWork{
-		Rows: float64(b.Counts.Unfinished()), Slots: c.pipeline.Slots(c.Config, b.Settings), Adaptive: b.Settings.Concurrency == nil,
+		Rows: float64(b.Counts.Unfinished()), Slots: d.pipeline.Slots(d.Config, b.Settings), Adaptive: b.Settings.Concurrency == nil,
 		// Until a row has finished, all the work so far is that of the row that goes ahead.
 		RowSeconds: cmp.Or(b.Sample.Seconds.Weighted(), b.Books.Used.Time.Seconds()),
 		RowCalls:   max(b.Sample.Calls[0]/max(b.Sample.Count, 1), 1), RowTokens: b.Sample.Tokens[0] / max(b.Sample.Count, 1),
 	}
 	offer = batchapi.Offer{Live: true, KeepsPartial: true}
-	for name := range c.pipeline.Plan.Models {
-		target, pace, err := c.Gate.Live(ctx, name)
+	for name := range d.pipeline.Plan.Models {
+		target, pace, err := d.Gate.Live(ctx, name)
 		if err != nil {
 			return work, offer, err
 		}
@@ -76,9 +76,9 @@ func (c *courier) liveWork(ctx context.Context) (work forecast.LiveWork, offer b
 			offer = offer.With(own)
 		}
 	}
-	for _, sub := range c.open {
+	for _, sub := range d.open {
 		work.Limit(0, sub.Live.Calls, sub.Live.Tokens)
-		if offer.KeepsPartial && c.pipeline.Single && !c.pipeline.UsesTools() {
+		if offer.KeepsPartial && d.pipeline.Single && !d.pipeline.UsesTools() {
 			work.Rows = max(work.Rows-float64(min(sub.Done, sub.Calls)), 0)
 		}
 	}

@@ -43,13 +43,13 @@ type Env struct {
 	Observer gate.Observer
 	// Finished, if set, is told of each item that a result finishes.
 	Finished func(*ledger.Batch, *ledger.Item)
-	// Visiting is for a caller that does not hold the batch's lock. It only
+	// SettleOnly is for a caller that does not hold the batch's lock. It only
 	// settles a cancelled batch, and returns when there is no more of that to do.
-	Visiting bool
+	SettleOnly bool
 }
 
-// courier is one host's delivery of one batch. One goroutine uses it.
-type courier struct {
+// deliverer is one host's delivery of one batch. One goroutine uses it.
+type deliverer struct {
 	Env
 	// stop ends when no new step may begin.
 	stop context.Context
@@ -80,28 +80,28 @@ func Run(ctx context.Context, env Env, b *ledger.Batch) error {
 		wait.For(working, grace)
 		abort()
 	})()
-	c := &courier{Env: env, stop: ctx, batch: b, lanes: map[string]*lane{}, watches: map[int64]*watch{}}
+	d := &deliverer{Env: env, stop: ctx, batch: b, lanes: map[string]*lane{}, watches: map[int64]*watch{}}
 	for {
-		if err := c.meet(working, c.pass(working)); err != nil && working.Err() == nil {
+		if err := d.handle(working, d.pass(working)); err != nil && working.Err() == nil {
 			return err
 		}
-		if c.Visiting && (c.batch.State != job.Cancelled || len(c.open) == 0) {
+		if d.SettleOnly && (d.batch.State != job.Cancelled || len(d.open) == 0) {
 			return nil
 		}
-		if !wait.For(ctx, c.rest()) {
+		if !wait.For(ctx, d.rest()) {
 			return nil
 		}
 	}
 }
 
-// meet deals with what ended a pass, and returns it if it is to end the delivery.
-func (c *courier) meet(ctx context.Context, err error) error {
+// handle deals with what ended a pass, and returns it if it is to end the delivery.
+func (d *deliverer) handle(ctx context.Context, err error) error {
 	halt, halts := errors.AsType[*gate.Halt](err)
 	switch {
-	case halts && c.batch.State == job.Cancelled:
-		return problem.New(problem.InvalidConfig, "the submissions of batch %s cannot be settled: %s", c.batch.ID, halt.Message)
+	case halts && d.batch.State == job.Cancelled:
+		return problem.New(problem.InvalidConfig, "the submissions of batch %s cannot be settled: %s", d.batch.ID, halt.Message)
 	case halts:
-		return c.Store.Halt(ctx, c.batch, halt.Fault)
+		return d.Store.Halt(ctx, d.batch, halt.Fault)
 	case errors.Is(err, ledger.ErrFenced), errors.Is(err, ledger.ErrStopped), problem.CodeOf(err) == problem.StaleRevision:
 		return nil // The next pass sees what has changed.
 	}
@@ -109,98 +109,98 @@ func (c *courier) meet(ctx context.Context, err error) error {
 }
 
 // pass does all that is due.
-func (c *courier) pass(ctx context.Context) error {
-	if err := c.look(ctx); err != nil || c.Visiting && c.batch.State != job.Cancelled {
+func (d *deliverer) pass(ctx context.Context) error {
+	if err := d.refresh(ctx); err != nil || d.SettleOnly && d.batch.State != job.Cancelled {
 		return err
 	}
-	if len(c.open) > 0 {
-		for _, sub := range slices.Clone(c.open) {
-			if err := c.attend(ctx, sub); err != nil {
+	if len(d.open) > 0 {
+		for _, sub := range slices.Clone(d.open) {
+			if err := d.advance(ctx, sub); err != nil {
 				return err
 			}
 		}
-		if err := c.look(ctx); err != nil {
+		if err := d.refresh(ctx); err != nil {
 			return err
 		}
-		c.report()
+		d.report()
 	}
-	if !c.running() {
+	if !d.running() {
 		return nil
 	}
-	if err := c.keepDeadline(ctx); err != nil || !c.batch.Settings.UsesBatchAPI() {
+	if err := d.keepDeadline(ctx); err != nil || !d.batch.Settings.UsesBatchAPI() {
 		return err
 	}
-	return c.submitGathered(ctx)
+	return d.submitGathered(ctx)
 }
 
 // rest is how long to wait for the next pass.
-func (c *courier) rest() time.Duration {
-	if c.batch.Settings.UsesBatchAPI() && len(c.open) == 0 {
+func (d *deliverer) rest() time.Duration {
+	if d.batch.Settings.UsesBatchAPI() && len(d.open) == 0 {
 		return passEvery
 	}
 	rest := idlePassEvery
-	for _, w := range c.watches {
+	for _, w := range d.watches {
 		rest = min(rest, time.Until(w.next))
 	}
 	return max(rest, passEvery)
 }
 
-func (c *courier) look(ctx context.Context) error {
-	b, err := c.Store.Reload(ctx, c.batch)
+func (d *deliverer) refresh(ctx context.Context) error {
+	b, err := d.Store.Reload(ctx, d.batch)
 	if err != nil {
 		return err
 	}
-	if c.open, err = c.Store.Submissions(ctx, b); err != nil {
+	if d.open, err = d.Store.Submissions(ctx, b); err != nil {
 		return err
 	}
-	c.batch = b
-	maps.DeleteFunc(c.watches, func(number int64, _ *watch) bool {
-		return !slices.ContainsFunc(c.open, func(sub *ledger.Submission) bool { return sub.Number == number })
+	d.batch = b
+	maps.DeleteFunc(d.watches, func(number int64, _ *watch) bool {
+		return !slices.ContainsFunc(d.open, func(sub *ledger.Submission) bool { return sub.Number == number })
 	})
 	return nil
 }
 
-func (c *courier) loadPipeline(ctx context.Context) (err error) {
-	if c.pipeline == nil {
-		c.pipeline, err = pipeline.Load(ctx, c.Store, c.batch)
+func (d *deliverer) loadPipeline(ctx context.Context) (err error) {
+	if d.pipeline == nil {
+		d.pipeline, err = pipeline.Load(ctx, d.Store, d.batch)
 	}
 	return err
 }
 
-func (c *courier) running() bool {
-	return c.batch.State == job.Running && c.stop.Err() == nil && !c.Visiting
+func (d *deliverer) running() bool {
+	return d.batch.State == job.Running && d.stop.Err() == nil && !d.SettleOnly
 }
 
 // recalls says whether a submission is to be ended early.
-func (c *courier) recalls(sub *ledger.Submission) bool {
-	return sub.Dropped || !c.batch.Settings.UsesBatchAPI()
+func (d *deliverer) recalls(sub *ledger.Submission) bool {
+	return sub.Dropped || !d.batch.Settings.UsesBatchAPI()
 }
 
-func (c *courier) close(ctx context.Context, sub *ledger.Submission) error {
-	c.open = slices.DeleteFunc(c.open, func(other *ledger.Submission) bool { return other.Number == sub.Number })
-	return c.Store.CloseSubmission(ctx, c.batch, sub)
+func (d *deliverer) close(ctx context.Context, sub *ledger.Submission) error {
+	d.open = slices.DeleteFunc(d.open, func(other *ledger.Submission) bool { return other.Number == sub.Number })
+	return d.Store.CloseSubmission(ctx, d.batch, sub)
 }
 
 // report says what the batch is waiting for.
-func (c *courier) report() {
+func (d *deliverer) report() {
 	var requests, done int64
 	var reason string
-	for _, sub := range c.open {
+	for _, sub := range d.open {
 		requests, done = requests+sub.Requests, done+sub.Done
-		switch w := c.watches[sub.Number]; {
+		switch w := d.watches[sub.Number]; {
 		case w != nil && w.trouble.count > 0:
 			reason = "the provider's batch API is not answering: " + text.Line(w.trouble.cause, 100)
 		case sub.ID == "":
 			reason = "finding out whether the provider took a submission"
-		case reason == "" && c.recalls(sub):
+		case reason == "" && d.recalls(sub):
 			reason = "the provider is ending its batch early"
 		}
 	}
 	if reason == "" && requests > 0 {
 		reason = fmt.Sprintf("the provider's batch is under way: %s of %s run after %s", text.Number(done), text.Count(requests, "call"),
-			text.Duration(max(time.Since(c.open[0].Began), time.Second).Round(time.Second).Seconds()))
+			text.Duration(max(time.Since(d.open[0].Began), time.Second).Round(time.Second).Seconds()))
 	}
 	if reason != "" {
-		c.Observer.Waiting(reason)
+		d.Observer.Waiting(reason)
 	}
 }

@@ -23,21 +23,21 @@ type lane struct {
 	*gate.Service
 	name      string
 	connected bool
-	// refused is submissions that could not be made, and barren those that came back with nothing.
-	refused, barren trouble
-	queue           queue
+	// refused is submissions that could not be made, and stalled those that came back with nothing.
+	refused, stalled trouble
+	queue            queue
 }
 
-func (c *courier) lane(ctx context.Context, profile string) (*lane, error) {
-	if l := c.lanes[profile]; l != nil {
+func (d *deliverer) lane(ctx context.Context, profile string) (*lane, error) {
+	if l := d.lanes[profile]; l != nil {
 		return l, nil
 	}
-	service, err := c.Gate.Service(ctx, profile)
+	service, err := d.Gate.Service(ctx, profile)
 	if err != nil {
 		return nil, err
 	}
-	c.lanes[profile] = &lane{Service: service, name: profile, queue: queue{size: int64(service.Limits().Requests)}}
-	return c.lanes[profile], nil
+	d.lanes[profile] = &lane{Service: service, name: profile, queue: queue{size: int64(service.Limits().Requests)}}
+	return d.lanes[profile], nil
 }
 
 // trouble is a run of faults that waiting may cure.

@@ -18,8 +18,8 @@ type queue struct {
 	refusals trouble
 	// heldUntil is set when the batch's own submissions fill the queue, until one of them ends.
 	heldUntil time.Time
-	// doubt is how long a submission that was taken may yet turn out to be refused.
-	doubt time.Duration
+	// refusalDelay is how long a submission that was taken may yet turn out to be refused.
+	refusalDelay time.Duration
 }
 
 // room is how many calls may be submitted now, beside the open submissions of the same profile.
@@ -29,7 +29,7 @@ func (q *queue) room(open []*ledger.Submission) int64 {
 	}
 	var taken int64
 	for _, sub := range open {
-		if time.Since(sub.Began) < q.doubt {
+		if time.Since(sub.Began) < q.refusalDelay {
 			return 0
 		}
 		taken += sub.Requests
@@ -46,7 +46,7 @@ func (q *queue) refused(sub *ledger.Submission, alone bool) {
 		q.heldUntil = time.Now().Add(queueProbe)
 	}
 	if sub.ID != "" {
-		q.doubt = min(2*time.Since(sub.Began), queueProbe)
+		q.refusalDelay = min(2*time.Since(sub.Began), queueProbe)
 	}
 }
 

@@ -30,7 +30,7 @@ const strike = "strike"
 
 // collection is the reading of one submission's results.
 type collection struct {
-	*courier
+	*deliverer
 	lane   *lane
 	sub    *ledger.Submission
 	status batchapi.Status
@@ -42,19 +42,19 @@ type collection struct {
 	finished map[int64]*ledger.Item
 
 	responses int
-	// headway says that some row came nearer to its end. Without it, setback says why none did.
-	headway bool
-	setback *model.Error
-	halt    error
+	// progressed says that some row came nearer to its end. Without it, setback says why none did.
+	progressed bool
+	setback    *model.Error
+	halt       error
 }
 
 // collect settles all the calls of a submission that has ended.
-func (c *courier) collect(ctx context.Context, l *lane, sub *ledger.Submission, status batchapi.Status) error {
-	if err := c.loadPipeline(ctx); err != nil {
+func (d *deliverer) collect(ctx context.Context, l *lane, sub *ledger.Submission, status batchapi.Status) error {
+	if err := d.loadPipeline(ctx); err != nil {
 		return err
 	}
-	c.Observer.Waiting("reading the provider's results")
-	r := &collection{courier: c, lane: l, sub: sub, status: status, rates: l.Target.Priced(c.batch.Settings, c.batch.Models).Rates.Batch(), finished: map[int64]*ledger.Item{}, setback: status.Fault}
+	d.Observer.Waiting("reading the provider's results")
+	r := &collection{deliverer: d, lane: l, sub: sub, status: status, rates: l.Target.Priced(d.batch.Settings, d.batch.Models).Rates.Batch(), finished: map[int64]*ledger.Item{}, setback: status.Fault}
 	unrun := "the provider gave no result"
 	if status.Fault != nil {
 		r.halt, unrun = l.haltFor(status.Fault), status.Fault.Error()
@@ -65,22 +65,22 @@ func (c *courier) collect(ctx context.Context, l *lane, sub *ledger.Submission, 
 	if err := r.settleRest(ctx, unrun); err != nil {
 		return err
 	}
-	if err := c.finish(ctx, sub); err != nil {
+	if err := d.finish(ctx, sub); err != nil {
 		return err
 	}
 	l.queue.ended(sub)
 	switch {
-	case c.recalls(sub):
+	case d.recalls(sub):
 		return nil
 	case r.halt != nil:
 		// Only now, so that a resume does not meet the same results again.
 		return r.halt
-	case r.headway:
-		l.barren = trouble{}
+	case r.progressed:
+		l.stalled = trouble{}
 		return nil
 	}
-	err := l.wait(&l.barren, cmp.Or(r.setback, &model.Error{Message: "a submission ended with no call run"}), gate.LongestOutage)
-	if outage, pauses := errors.AsType[*gate.Halt](err); pauses && r.setback != nil && !gate.IsDown(r.setback) && c.batch.Counts.Succeeded > 0 && c.batch.Counts.Unfinished() == sub.Requests {
+	err := l.wait(&l.stalled, cmp.Or(r.setback, &model.Error{Message: "a submission ended with no call run"}), gate.LongestOutage)
+	if outage, pauses := errors.AsType[*gate.Halt](err); pauses && r.setback != nil && !gate.IsDown(r.setback) && d.batch.Counts.Succeeded > 0 && d.batch.Counts.Unfinished() == sub.Requests {
 		outage.Message += "; other rows were answered, so the fault may lie with those that are left, and --delivery live finds out"
 	}
 	return err
@@ -144,7 +144,7 @@ func (r *collection) judge(result batchapi.Result) func(*ledger.Settling) {
 	switch {
 	case result.Response != nil:
 		r.responses++
-		r.headway, r.bytes = true, r.bytes+len(result.Response.Raw)
+		r.progressed, r.bytes = true, r.bytes+len(result.Response.Raw)
 		return r.answered(result.Response)
 	case result.Err != nil:
 		r.bytes += len(result.Err.Raw)
@@ -199,7 +199,7 @@ func (r *collection) refused(fault *model.Error) func(*ledger.Settling) {
 			ends = r.countStrike(call, fault)
 		}
 		if ends != nil {
-			r.headway, call.Outcome, call.Message = true, ends.Code, ends.Message
+			r.progressed, call.Outcome, call.Message = true, ends.Code, ends.Message
 		}
 	}
 }
@@ -218,7 +218,7 @@ func (r *collection) countStrike(call *ledger.Settling, fault *model.Error) *job
 	if r.status.Answered == 0 && fault.Usage == nil && (strikes == 0 || gate.IsDown(fault)) {
 		return nil
 	}
-	if r.headway, call.Result = true, []byte(strike); strikes+1 < gate.ErrorStrikes {
+	if r.progressed, call.Result = true, []byte(strike); strikes+1 < gate.ErrorStrikes {
 		return nil
 	}
 	return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (submitted %d times)", fault, strikes+1)}

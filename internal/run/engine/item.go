@@ -90,7 +90,7 @@ func (t *Task) begin(ctx context.Context) error {
 	if item.Retried {
 		item.Retried, position.Rewinds = false, nil
 		if item.Attempts > 0 {
-			position.Stumbled = map[int]bool{everyStep: true}
+			position.Tried = map[int]bool{everyStep: true}
 		}
 		if item.Entries > position.Since {
 			// A cancelled item goes on with its conversation.

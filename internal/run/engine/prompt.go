@@ -34,7 +34,7 @@ func (t *Task) prompt(ctx context.Context, a *agent.Agent) error {
 // clearLastAnswer makes null what the step answered before a rewind, since its new
 // answer may leave out an optional field. What another step may have set stays.
 func (t *Task) clearLastAnswer() {
-	if !t.Item.Position.Stumbled[t.step.Index] {
+	if !t.Item.Position.Tried[t.step.Index] {
 		return
 	}
 	for _, name := range pipeline.FieldsOf(t.step.Step) {
@@ -76,8 +76,8 @@ func (t *Task) question(ctx context.Context, prompt *pipeline.Prompt) (pipeline.
 }
 
 func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Question, history []*ledger.Entry) ([]byte, error) {
-	stumbled := t.Item.Position.Stumbled
-	task := agent.Task{Journal: t.journal, Question: question, History: history, Repeat: stumbled[everyStep] || stumbled[t.step.Index]}
+	tried := t.Item.Position.Tried
+	task := agent.Task{Journal: t.journal, Question: question, History: history, Repeat: tried[everyStep] || tried[t.step.Index]}
 	if a.Tools != nil {
 		task.Checkpoint = func() error { return t.checkpoint(ctx) }
 		task.Env = &tool.Env{Hidden: t.run.hidden, Memory: memory{t.journal, t.run.pipeline.Plan.CrossRowMemory}}

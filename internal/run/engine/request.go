@@ -84,7 +84,7 @@ func (q *requests) answer(ctx context.Context, t *Task) (*chat.Failure, error) {
 	if failure != nil {
 		return failure, nil
 	}
-	if t.Item.Position.Stumbled[everyStep] {
+	if t.Item.Position.Tried[everyStep] {
 		name = cmp.Or(q.run.batch.Settings.Fallback(), name)
 	}
 	to, err := q.open(ctx, name)

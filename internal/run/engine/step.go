@@ -16,7 +16,7 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
-// everyStep is the key in Position.Stumbled that stands for all steps.
+// everyStep is the key in Position.Tried that stands for all steps.
 const everyStep = -1
 
 // enterStep reads what an earlier host did of the step's present run.
@@ -154,12 +154,12 @@ func (t *Task) moveOn(fault *job.Fault, back *Rewind) {
 
 func (t *Task) rewind(to int) {
 	position := &t.Item.Position
-	rewinds, stumbled := map[int]int{}, map[int]bool{}
+	rewinds, tried := map[int]int{}, map[int]bool{}
 	maps.Copy(rewinds, position.Rewinds)
-	maps.Copy(stumbled, position.Stumbled)
+	maps.Copy(tried, position.Tried)
 	rewinds[position.Step]++
 	for step := to; step <= position.Step; step++ {
-		stumbled[step] = true
+		tried[step] = true
 	}
-	position.Step, position.Rewinds, position.Stumbled = to, rewinds, stumbled
+	position.Step, position.Rewinds, position.Tried = to, rewinds, tried
 }

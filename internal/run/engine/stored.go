@@ -27,7 +27,7 @@ func (r *Run) attachments() attachment.Folder {
 // The record is left out until the item ends, since any host can write it anew.
 func (t *Task) storeFiles(ctx context.Context, ended bool) error {
 	// An embedded store has them only if it was restored from a backup, and they must not go stale there.
-	if t.folder == nil || t.run.Store.Pool() == nil && !t.folder.HasFetched() {
+	if t.folder == nil || !t.run.Store.IsCluster() && !t.folder.HasFetched() {
 		return nil
 	}
 	changed, err := t.folder.Changed(ended)

@@ -35,7 +35,7 @@ func (h *Host) executeInCluster(ctx context.Context, id string) error {
 	}
 	defer worker.Leave()
 	for {
-		err := worker.Attend(ctx, b, h.duties())
+		err := worker.Run(ctx, b, h.duties())
 		if err == nil || b.Kind == job.Library || !h.follow(ctx, b, err) {
 			return err
 		}
@@ -69,11 +69,11 @@ func (h *Host) serveInCluster(ctx context.Context, log *slog.Logger) {
 		}
 	}
 	defer worker.Leave()
-	h.serveEach(ctx, log, func(b *ledger.Batch, log *slog.Logger) { h.attend(ctx, worker, b, log) })
+	h.serveEach(ctx, log, func(b *ledger.Batch, log *slog.Logger) { h.serveClusterBatch(ctx, worker, b, log) })
 }
 
-func (h *Host) attend(ctx context.Context, worker *cluster.Worker, b *ledger.Batch, log *slog.Logger) {
-	switch err := worker.Attend(ctx, b, h.logging(log).duties()); {
+func (h *Host) serveClusterBatch(ctx context.Context, worker *cluster.Worker, b *ledger.Batch, log *slog.Logger) {
+	switch err := worker.Run(ctx, b, h.logging(log).duties()); {
 	case err == nil:
 		log.Info("let go of the batch")
 	case problem.CodeOf(err) == problem.NotFound:

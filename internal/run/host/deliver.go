@@ -46,7 +46,7 @@ func (h Host) Settle(ctx context.Context, id string, observer Observer) error {
 		return err
 	}
 	env := h.deliveryEnv()
-	env.Visiting = true
+	env.SettleOnly = true
 	return delivery.Run(ctx, env, b)
 }
 

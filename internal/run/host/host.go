@@ -43,7 +43,7 @@ func New(store *ledger.Store, cfg *config.Config, resolve config.Resolver, noSan
 // Ending ctx lets calls in flight finish.
 func (h Host) Execute(ctx context.Context, id string, observer Observer) error {
 	h.Observer = observer
-	if h.Store.Pool() != nil {
+	if h.Store.IsCluster() {
 		return h.executeInCluster(ctx, id)
 	}
 	calm := context.WithoutCancel(ctx)

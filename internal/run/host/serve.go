@@ -18,7 +18,7 @@ const retryAfter = 10 * time.Second
 // Serve takes up every running batch until ctx ends, and then lets calls in
 // flight finish. The batches stay running, for the next host.
 func (h *Host) Serve(ctx context.Context, log *slog.Logger) {
-	if h.Store.Pool() != nil {
+	if h.Store.IsCluster() {
 		h.serveInCluster(ctx, log)
 		return
 	}

@@ -16,8 +16,8 @@ import (
 
 // A submission is asked after at intervals of a quarter of the time waited so far, within these bounds.
 const (
-	firstPoll   = 100 * time.Millisecond
-	longestPoll = time.Minute
+	firstPoll = 100 * time.Millisecond
+	maxPoll   = time.Minute
 )
 
 // watch is what a host keeps of a submission between passes.
@@ -31,62 +31,62 @@ type watch struct {
 	recalling, recalled bool
 }
 
-func (c *courier) watch(sub *ledger.Submission) *watch {
-	if c.watches[sub.Number] == nil {
-		c.watches[sub.Number] = &watch{since: time.Now(), alone: len(c.open) == 1}
+func (d *deliverer) watch(sub *ledger.Submission) *watch {
+	if d.watches[sub.Number] == nil {
+		d.watches[sub.Number] = &watch{since: time.Now(), alone: len(d.open) == 1}
 	}
-	return c.watches[sub.Number]
+	return d.watches[sub.Number]
 }
 
-// attend takes a submission's next step, if that is due.
-func (c *courier) attend(ctx context.Context, sub *ledger.Submission) error {
+// advance takes a submission's next step, if that is due.
+func (d *deliverer) advance(ctx context.Context, sub *ledger.Submission) error {
 	switch {
 	case sub.Began.IsZero():
 		// Its host died while filling it.
-		return c.close(ctx, sub)
+		return d.close(ctx, sub)
 	case sub.Calls == 0:
-		return c.finish(ctx, sub)
-	case c.stop.Err() != nil || c.batch.State != job.Running && !sub.Dropped:
+		return d.finish(ctx, sub)
+	case d.stop.Err() != nil || d.batch.State != job.Running && !sub.Dropped:
 		return nil
 	}
-	l, err := c.lane(ctx, sub.Profile)
+	l, err := d.lane(ctx, sub.Profile)
 	if err != nil {
 		return err
 	}
-	w := c.watch(sub)
-	if c.recalls(sub) && !w.recalling {
+	w := d.watch(sub)
+	if d.recalls(sub) && !w.recalling {
 		*w = watch{since: time.Now(), alone: w.alone, recalling: true}
 	}
 	if time.Now().Before(w.next) || w.trouble.isWaiting() {
 		return nil
 	}
 	if sub.ID == "" {
-		err = c.find(ctx, l, sub)
+		err = d.find(ctx, l, sub)
 	} else {
-		err = c.poll(ctx, l, sub, w)
+		err = d.poll(ctx, l, sub, w)
 	}
-	w.next = time.Now().Add(min(max(time.Since(w.since)/4, firstPoll), longestPoll))
+	w.next = time.Now().Add(min(max(time.Since(w.since)/4, firstPoll), maxPoll))
 	fault, _ := errors.AsType[*model.Error](err)
 	switch {
 	case err == nil:
 		l.connected, w.trouble = true, trouble{}
 		return nil
 	case fault != nil && fault.Fault == batchapi.Gone:
-		return c.miss(ctx, l, sub, fault)
+		return d.miss(ctx, l, sub, fault)
 	}
 	// The provider works on meanwhile, so nothing is lost by waiting out a long outage.
 	return l.endure(&w.trouble, err, l.Limits().Window)
 }
 
 // find resolves a submission that the provider may or may not have taken.
-func (c *courier) find(ctx context.Context, l *lane, sub *ledger.Submission) error {
+func (d *deliverer) find(ctx context.Context, l *lane, sub *ledger.Submission) error {
 	if sub.Stopped.IsZero() {
-		if err := c.Store.Amend(ctx, c.batch, sub, func(sub *ledger.Submission) { sub.Stopped = time.Now() }); err != nil {
+		if err := d.Store.Amend(ctx, d.batch, sub, func(sub *ledger.Submission) { sub.Stopped = time.Now() }); err != nil {
 			return err
 		}
 	}
 	intent := batchapi.Intent{Token: sub.Token, Requests: int(sub.Requests), Began: sub.Began, Stopped: sub.Stopped}
-	for _, other := range c.open {
+	for _, other := range d.open {
 		if other.ID != "" {
 			intent.Others = append(intent.Others, other.ID)
 		}
@@ -97,18 +97,18 @@ func (c *courier) find(ctx context.Context, l *lane, sub *ledger.Submission) err
 	case err != nil:
 		return err
 	case finding == batchapi.Found:
-		return c.adopt(ctx, l, sub, status.ID)
+		return d.adopt(ctx, l, sub, status.ID)
 	case finding == batchapi.Absent:
-		return c.close(ctx, sub)
+		return d.close(ctx, sub)
 	}
 	return nil
 }
 
-func (c *courier) poll(ctx context.Context, l *lane, sub *ledger.Submission, w *watch) error {
+func (d *deliverer) poll(ctx context.Context, l *lane, sub *ledger.Submission, w *watch) error {
 	timed, cancel := context.WithTimeout(ctx, requestTime)
 	defer cancel()
 	var cancelErr error
-	if c.recalls(sub) && !w.recalled {
+	if d.recalls(sub) && !w.recalled {
 		cancelErr = l.Cancel(timed, sub.ID)
 		w.recalled = cancelErr == nil
 	}
@@ -117,14 +117,14 @@ func (c *courier) poll(ctx context.Context, l *lane, sub *ledger.Submission, w *
 	case err != nil:
 		return err
 	case status.Ended && status.Fault != nil && status.Fault.Fault == batchapi.QueueFull:
-		if err := c.finish(ctx, sub); err != nil {
+		if err := d.finish(ctx, sub); err != nil {
 			return err
 		}
 		return l.didNotFit(sub, w.alone, status.Fault)
 	case status.Ended:
-		return c.collect(ctx, l, sub, status)
+		return d.collect(ctx, l, sub, status)
 	case done != sub.Done || sub.Missed:
-		return c.Store.Amend(ctx, c.batch, sub, func(sub *ledger.Submission) { sub.Done, sub.Missed = done, false })
+		return d.Store.Amend(ctx, d.batch, sub, func(sub *ledger.Submission) { sub.Done, sub.Missed = done, false })
 	}
 	if fault, refused := errors.AsType[*model.Error](cancelErr); refused && fault.Status/100 == 4 {
 		// Providers refuse to cancel a submission that is about to end, or is being cancelled already.
@@ -135,32 +135,32 @@ func (c *courier) poll(ctx context.Context, l *lane, sub *ledger.Submission, w *
 
 // miss deals with a submission that the provider does not know. A key of another
 // account would look the same, so the user is told once before it is written off.
-func (c *courier) miss(ctx context.Context, l *lane, sub *ledger.Submission, fault *model.Error) error {
+func (d *deliverer) miss(ctx context.Context, l *lane, sub *ledger.Submission, fault *model.Error) error {
 	if !sub.Missed {
-		if err := c.Store.Amend(ctx, c.batch, sub, func(sub *ledger.Submission) { sub.Missed = true }); err != nil {
+		if err := d.Store.Amend(ctx, d.batch, sub, func(sub *ledger.Submission) { sub.Missed = true }); err != nil {
 			return err
 		}
 		return halt(job.PausedBadRequest, "%s does not have the results of its batch %s (%s); check that the key and the address are those that it was "+
 			"submitted with. If they are, go on as you are: its %s will be given up, and stay charged at their worst case",
 			l.name, sub.ID, fault, text.Count(sub.Calls, "call"))
 	}
-	c.Observer.Warn(fmt.Sprintf("the results of the provider's batch %s are gone, so its calls stay charged at their worst case", sub.ID))
-	if err := c.Store.SettleRest(ctx, c.batch, sub, math.MaxInt64, ending(ledger.Lost, "the provider no longer has the result")); err != nil {
+	d.Observer.Warn(fmt.Sprintf("the results of the provider's batch %s are gone, so its calls stay charged at their worst case", sub.ID))
+	if err := d.Store.SettleRest(ctx, d.batch, sub, math.MaxInt64, ending(ledger.Lost, "the provider no longer has the result")); err != nil {
 		return err
 	}
-	return c.close(ctx, sub)
+	return d.close(ctx, sub)
 }
 
 // finish clears away a submission that has ended.
-func (c *courier) finish(ctx context.Context, sub *ledger.Submission) error {
-	l, err := c.lane(ctx, sub.Profile)
+func (d *deliverer) finish(ctx context.Context, sub *ledger.Submission) error {
+	l, err := d.lane(ctx, sub.Profile)
 	if err == nil {
 		timed, cancel := context.WithTimeout(ctx, requestTime)
 		defer cancel()
 		err = l.Tidy(timed, sub.ID)
 	}
 	if err != nil {
-		c.Observer.Warn(fmt.Sprintf("the file of rows that was uploaded for the provider's batch %s could not be deleted: %v", sub.ID, err))
+		d.Observer.Warn(fmt.Sprintf("the file of rows that was uploaded for the provider's batch %s could not be deleted: %v", sub.ID, err))
 	}
-	return c.close(ctx, sub)
+	return d.close(ctx, sub)
 }
