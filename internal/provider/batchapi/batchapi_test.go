@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/provider"
 	"github.com/tranche/tranche/internal/provider/batchapi"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/model"
@@ -66,7 +66,7 @@ func TestEndingEarlyKeepsWhatWasDone(t *testing.T) {
 			everyAccount(t, func(a account) {
 				id := a.submit(rows(10)...)
 				if reason == batchapi.Expired {
-					a.server.Set(func(s *batchtest.Settings) { s.Expire = 1 })
+					a.server.Set(func(s *fake.Settings) { s.Expire = 1 })
 				} else if err := a.Cancel(a.Context(), id); err != nil {
 					a.Fatal(err)
 				}
@@ -94,7 +94,7 @@ func TestEndingEarlyKeepsWhatWasDone(t *testing.T) {
 func TestFullQueue(t *testing.T) {
 	for _, late := range []bool{false, true} {
 		everyAccount(t, func(a account) {
-			a.server.Set(func(s *batchtest.Settings) { s.Queue, s.LateQueueFull = 5, late })
+			a.server.Set(func(s *fake.Settings) { s.Queue, s.LateQueueFull = 5, late })
 			first := a.submit(rows(4)...)
 			_, status, err := a.try(a.Context(), rows(2)...)
 			if taken := a.provider == "openai" || late && a.provider != "anthropic"; taken != (err == nil) {
@@ -120,14 +120,14 @@ func TestLinesHoldWhatALiveCallSends(t *testing.T) {
 	request.Cached, request.Params.Temperature = []string{"Shared."}, new(0.5)
 	request.Schema = json.RawMessage(`{"type":"object","properties":{"z":{"type":"string"},"a":{"type":"integer"}},"required":["z","a"]}`)
 	request.Tools = []model.Tool{{Name: "lookup", Parameters: json.RawMessage("{\n\"type\": \"object\"\n}")}}
-	for _, name := range batchtest.Providers() {
+	for _, name := range fake.Providers() {
 		t.Run(name, func(t *testing.T) {
 			var bodies []string
-			a := open(t, config.Profile{Provider: name, Model: "m"}, func(got batchtest.Request) batchtest.Answer {
+			a := open(t, config.Profile{Provider: name, Model: "m"}, func(got fake.Request) fake.Answer {
 				if got.Prompt == request.Messages[0].Text {
 					bodies = append(bodies, gjson.GetBytes(got.Body, "@ugly").Raw)
 				}
-				return batchtest.Answer{Text: "{}", Usage: model.Usage{InputTokens: 90, CacheReadTokens: 60, OutputTokens: 9}}
+				return fake.Answer{Text: "{}", Usage: model.Usage{InputTokens: 90, CacheReadTokens: 60, OutputTokens: 9}}
 			})
 			live, err := a.live.Generate(t.Context(), request)
 			if err != nil {
@@ -153,7 +153,7 @@ func TestSignedReasoningSurvivesABatch(t *testing.T) {
 		request.Messages = append(request.Messages, turn.Message, model.Message{
 			Role: model.User, ToolResults: []model.ToolResult{{CallID: turn.Message.ToolCalls[0].ID, Name: "lookup", Text: "found"}},
 		})
-		if line, err := a.Encode("0", request); !bytes.Contains(line, []byte(batchtest.Signature)) {
+		if line, err := a.Encode("0", request); !bytes.Contains(line, []byte(fake.Signature)) {
 			a.Errorf("the next turn is %s: %v", line, err)
 		}
 		if got := a.results(a.submit(request))["0"].Response.Message.Text; got != "re: call it" {
@@ -207,8 +207,8 @@ func TestUnreadResultsAreAnError(t *testing.T) {
 			a.Error("a running submission has results")
 		}
 		a.await(id)
-		for _, action := range []batchtest.Action{batchtest.Drop, batchtest.Fail} {
-			a.once(batchtest.Results, true, action)
+		for _, action := range []fake.Action{fake.Drop, fake.Fail} {
+			a.once(fake.Results, true, action)
 			a.fault(lastError(a.Results(a.Context(), id)), model.Transient)
 		}
 		a.answered(a.results(id))
@@ -224,8 +224,8 @@ func TestTheVendorsVariablesReachTheFakeAtHalfPrice(t *testing.T) {
 	for name, want := range map[string]price.USD{"openai/gpt-4o-mini": 375_000, "azure/gpt-4o-mini": 375_000, "anthropic/claude-haiku-4-5": 3_000_000, "gemini/gemini-2.5-flash": 1_400_000} {
 		t.Run(name, func(t *testing.T) {
 			vendor, _, _ := strings.Cut(name, "/")
-			a := account{T: t, server: batchtest.New(t, vendor, func(batchtest.Request) batchtest.Answer {
-				return batchtest.Answer{Text: "x", Usage: model.Usage{InputTokens: 1000, OutputTokens: 1000}}
+			a := account{T: t, server: fake.New(t, vendor, func(fake.Request) fake.Answer {
+				return fake.Answer{Text: "x", Usage: model.Usage{InputTokens: 1000, OutputTokens: 1000}}
 			})}
 			for variable, value := range a.server.Env() {
 				t.Setenv(variable, value)

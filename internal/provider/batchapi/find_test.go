@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/provider/batchapi"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/model"
 )
@@ -40,9 +40,9 @@ func (a account) crowd(requests int) {
 }
 
 func TestAFaultAtAnyStagePaysOnce(t *testing.T) {
-	for _, stage := range []batchtest.Stage{batchtest.Upload, batchtest.Create} {
+	for _, stage := range []fake.Stage{fake.Upload, fake.Create} {
 		for _, after := range []bool{false, true} {
-			for _, action := range []batchtest.Action{batchtest.Drop, batchtest.Fail} {
+			for _, action := range []fake.Action{fake.Drop, fake.Fail} {
 				t.Run(fmt.Sprint(stage, " ", after, " ", action), func(t *testing.T) {
 					everyAccount(t, func(a account) { payOnce(a, stage, after, action) })
 				})
@@ -52,19 +52,19 @@ func TestAFaultAtAnyStagePaysOnce(t *testing.T) {
 }
 
 // payOnce hides the submission among others of its own size, on a later page of the list.
-func payOnce(a account, stage batchtest.Stage, after bool, action batchtest.Action) {
-	if a.provider == "anthropic" && stage == batchtest.Upload {
-		stage = batchtest.Create
+func payOnce(a account, stage fake.Stage, after bool, action fake.Action) {
+	if a.provider == "anthropic" && stage == fake.Upload {
+		stage = fake.Create
 	}
 	a.crowd(3)
 	a.once(stage, after, action)
 	intent, _, err := a.try(a.Context(), rows(3)...)
-	if a.fault(err, model.Transient) != (stage == batchtest.Create) {
+	if a.fault(err, model.Transient) != (stage == fake.Create) {
 		a.Errorf("got %#v", err)
 	}
 	a.crowd(3)
 	status, finding := a.settle(intent)
-	if made := stage == batchtest.Create && after; made != (finding == batchapi.Found) {
+	if made := stage == fake.Create && after; made != (finding == batchapi.Found) {
 		a.Fatalf("the submission is %s", finding)
 	} else if !made {
 		status.ID = a.submit(rows(3)...)
@@ -79,15 +79,15 @@ func TestAStalledSubmissionIsNotCalledAbsent(t *testing.T) {
 		ctx, giveUp := context.WithCancel(a.Context())
 		defer giveUp()
 		resume, stored := make(chan struct{}), make(chan struct{})
-		a.server.Set(func(s *batchtest.Settings) {
-			s.Hook = func(_ context.Context, stage batchtest.Stage, done bool) batchtest.Action {
-				if stage == batchtest.Create && done {
+		a.server.Set(func(s *fake.Settings) {
+			s.Hook = func(_ context.Context, stage fake.Stage, done bool) fake.Action {
+				if stage == fake.Create && done {
 					close(stored)
-				} else if stage == batchtest.Create {
+				} else if stage == fake.Create {
 					giveUp()
 					<-resume
 				}
-				return batchtest.Proceed
+				return fake.Proceed
 			}
 		})
 		intent, _, err := a.try(ctx, rows(2)...)
@@ -111,7 +111,7 @@ func TestAStalledSubmissionIsNotCalledAbsent(t *testing.T) {
 func TestAnUnreadListProvesNothing(t *testing.T) {
 	everyAccount(t, func(a account) {
 		intent, _, _ := a.try(a.Context(), rows(2)...)
-		a.once(batchtest.List, false, batchtest.Fail)
+		a.once(fake.List, false, fake.Fail)
 		if _, finding, err := a.Find(a.Context(), intent); finding != batchapi.Unsure || err == nil {
 			a.Errorf("%s: %v", finding, err)
 		}
@@ -121,7 +121,7 @@ func TestAnUnreadListProvesNothing(t *testing.T) {
 func TestFindAllowsForTheProvidersClock(t *testing.T) {
 	for _, ahead := range []time.Duration{-3 * time.Hour, 3 * time.Hour} {
 		everyAccount(t, func(a account) {
-			a.server.Set(func(s *batchtest.Settings) { s.ClockAhead, s.NoLabels = ahead, true })
+			a.server.Set(func(s *fake.Settings) { s.ClockAhead, s.NoLabels = ahead, true })
 			intent, made, _ := a.try(a.Context(), rows(2)...)
 			a.crowd(2)
 			if status, finding := a.settle(intent); status.ID != made.ID {
@@ -133,9 +133,9 @@ func TestFindAllowsForTheProvidersClock(t *testing.T) {
 
 func TestAnthropicWaitsForProof(t *testing.T) {
 	a := open(t, config.Profile{Provider: "anthropic", Model: "m"}, echo)
-	a.server.Set(func(s *batchtest.Settings) { s.Hold, s.ClockAhead = true, -time.Hour })
+	a.server.Set(func(s *fake.Settings) { s.Hold, s.ClockAhead = true, -time.Hour })
 	a.server.AddForeign(2)
-	a.server.Set(func(s *batchtest.Settings) { s.ClockAhead = 0 })
+	a.server.Set(func(s *fake.Settings) { s.ClockAhead = 0 })
 	a.server.AddForeign(3)
 	past := time.Now().Add(-time.Minute)
 	unsent := batchapi.Intent{Token: batchapi.NewToken(), Requests: 2, Began: past, Stopped: past}
@@ -154,8 +154,8 @@ func TestAnthropicWaitsForProof(t *testing.T) {
 	told.Others = []string{made.ID}
 	expect(told, batchapi.Absent, "when the one like it is known")
 
-	a.server.Set(func(s *batchtest.Settings) { s.Hold = false })
-	a.once(batchtest.Results, false, batchtest.Fail)
+	a.server.Set(func(s *fake.Settings) { s.Hold = false })
+	a.once(fake.Results, false, fake.Fail)
 	if _, finding, err := a.Find(t.Context(), sent); finding != batchapi.Unsure || err == nil {
 		t.Errorf("%s when the results cannot be read: %v", finding, err)
 	}

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/provider"
 	"github.com/tranche/tranche/internal/provider/batchapi"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/model"
 )
@@ -22,25 +22,25 @@ type account struct {
 	batchapi.API
 	provider string
 	live     model.Model
-	server   *batchtest.Server
+	server   *fake.Server
 }
 
 // echo refuses a prompt that is a status and a message, calls a tool when asked to, and else repeats the prompt.
-func echo(request batchtest.Request) batchtest.Answer {
+func echo(request fake.Request) fake.Answer {
 	first, rest, _ := strings.Cut(request.Prompt, " ")
 	if status, err := strconv.Atoi(first); err == nil {
-		return batchtest.Answer{Status: status, Text: rest}
+		return fake.Answer{Status: status, Text: rest}
 	}
 	if first == "call" && request.Turns == 1 {
-		return batchtest.Answer{Call: &model.ToolCall{ID: "call_a", Name: "lookup", Arguments: `{"id":7}`}}
+		return fake.Answer{Call: &model.ToolCall{ID: "call_a", Name: "lookup", Arguments: `{"id":7}`}}
 	}
-	return batchtest.Answer{Text: "re: " + request.Prompt, Truncated: first == "long"}
+	return fake.Answer{Text: "re: " + request.Prompt, Truncated: first == "long"}
 }
 
-func open(t *testing.T, profile config.Profile, answer func(batchtest.Request) batchtest.Answer) account {
+func open(t *testing.T, profile config.Profile, answer func(fake.Request) fake.Answer) account {
 	t.Helper()
-	a := account{T: t, provider: profile.Provider, server: batchtest.New(t, profile.Provider, answer)}
-	t.Setenv("BATCH_KEY", batchtest.Key)
+	a := account{T: t, provider: profile.Provider, server: fake.New(t, profile.Provider, answer)}
+	t.Setenv("BATCH_KEY", fake.Key)
 	profile.BaseURL, profile.APIKeyEnv = a.server.URL, "BATCH_KEY"
 	a.live = resolve(t, profile)
 	var ok bool
@@ -168,13 +168,13 @@ func (a account) answered(results map[string]batchapi.Result) (count int) {
 }
 
 // once makes the first call of a stage meet an action, before or after it takes effect.
-func (a account) once(at batchtest.Stage, after bool, action batchtest.Action) {
-	a.server.Set(func(s *batchtest.Settings) {
-		s.Hook = func(_ context.Context, stage batchtest.Stage, done bool) batchtest.Action {
+func (a account) once(at fake.Stage, after bool, action fake.Action) {
+	a.server.Set(func(s *fake.Settings) {
+		s.Hook = func(_ context.Context, stage fake.Stage, done bool) fake.Action {
 			if stage != at || done != after {
-				return batchtest.Proceed
+				return fake.Proceed
 			}
-			a.server.Set(func(s *batchtest.Settings) { s.Hook = nil })
+			a.server.Set(func(s *fake.Settings) { s.Hook = nil })
 			return action
 		}
 	})

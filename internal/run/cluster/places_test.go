@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/control/service"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -198,8 +198,8 @@ func testBackupAndRestore(t *testing.T, store string) {
 }
 
 func testOneSubmitter(t *testing.T, store string) {
-	service := batchtest.New(t, "anthropic", func(r batchtest.Request) batchtest.Answer {
-		return batchtest.Answer{Text: rowName.FindString(r.Prompt) + " by the service"}
+	service := fake.New(t, "anthropic", func(r fake.Request) fake.Answer {
+		return fake.Answer{Text: rowName.FindString(r.Prompt) + " by the service"}
 	})
 	s := newSite(t, store, after(time.Hour))
 	for name, value := range service.Env() {

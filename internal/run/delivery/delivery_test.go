@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/provider/batchapi"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -27,13 +27,13 @@ const inOrder = "concurrency: 1\n"
 
 func everyProvider(t *testing.T, test func(t *testing.T, name string)) {
 	t.Parallel()
-	together(t, batchtest.Providers(), test)
+	together(t, fake.Providers(), test)
 }
 
 func TestRowsEndRightDespiteFaultsExpiryAndAFullQueue(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
 		w := newWorld(t, name, plainRows(24, "sloppy a", "sloppy b", "hopeless", "long", "huge", "flaky"), script())
-		w.server.Set(func(s *batchtest.Settings) { s.Expire, s.Queue, s.LateQueueFull, s.Looks = 1, 20, name == "azure", 0 })
+		w.server.Set(func(s *fake.Settings) { s.Expire, s.Queue, s.LateQueueFull, s.Looks = 1, 20, name == "azure", 0 })
 		w.run(batchJob + inOrder)
 		w.checkCompleted()
 		equal(t, "live calls", w.liveCalls(), w.trials())
@@ -104,10 +104,10 @@ func TestRowsGoLiveUntilOneIsValid(t *testing.T) {
 
 func TestMistakeShowsLiveBeforeAnythingIsSubmitted(t *testing.T) {
 	t.Parallel()
-	for code, answer := range map[string]batchtest.Answer{
+	for code, answer := range map[string]fake.Answer{
 		job.PausedAuth: {Status: 401, Text: "bad key"}, job.PausedFailureRate: {Text: "{", Truncated: true},
 	} {
-		w := newWorld(t, "anthropic", plainRows(50), func(batchtest.Request) batchtest.Answer { return answer })
+		w := newWorld(t, "anthropic", plainRows(50), func(fake.Request) fake.Answer { return answer })
 		b := w.run(batchJob)
 		equal(t, "pause", b.Pause.Code, code)
 		equal(t, "submissions", w.server.Bill().Submissions, 0)
@@ -119,14 +119,14 @@ func TestRowThatIsNeverAnsweredFailsButAnOutageFailsNone(t *testing.T) {
 	t.Parallel()
 	together(t, []string{"openai", "anthropic"}, func(t *testing.T, name string) {
 		rest, outage := script(), 3*9
-		w := newWorld(t, name, plainRows(5, "cursed a", "cursed b", "cursed c", "cursed d"), func(r batchtest.Request) batchtest.Answer {
+		w := newWorld(t, name, plainRows(5, "cursed a", "cursed b", "cursed c", "cursed d"), func(r fake.Request) fake.Answer {
 			if r.Batched && outage >= 8 {
 				outage--
-				return batchtest.Answer{Status: 500, Text: "down"}
+				return fake.Answer{Status: 500, Text: "down"}
 			}
 			return rest(r)
 		})
-		w.server.Set(func(s *batchtest.Settings) { s.Looks = 0 })
+		w.server.Set(func(s *fake.Settings) { s.Looks = 0 })
 		w.run(batchJob + inOrder)
 		w.checkCompleted()
 		item, err := w.Store.Item(t.Context(), w.batch(), 9)
@@ -139,9 +139,9 @@ func TestAccountFaultInResultsPausesAndFailsNoRow(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
 		var mended atomic.Bool
 		answered := 0
-		w := newWorld(t, name, plainRows(12), func(r batchtest.Request) batchtest.Answer {
+		w := newWorld(t, name, plainRows(12), func(r fake.Request) fake.Answer {
 			if answered++; answered > 5 && !mended.Load() {
-				return batchtest.Answer{Status: 401, Text: "the key was revoked"}
+				return fake.Answer{Status: 401, Text: "the key was revoked"}
 			}
 			return echo(r.Prompt)
 		})
@@ -159,8 +159,8 @@ func TestBrokenConnectionsLoseNothing(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
 		together(t, []string{"dropped", "unavailable"}, func(t *testing.T, how string) {
 			w := newWorld(t, name, plainRows(10), script())
-			hook := once(map[string]batchtest.Action{"dropped": batchtest.Drop, "unavailable": batchtest.Fail}[how])
-			w.server.Set(func(s *batchtest.Settings) { s.Hook = hook })
+			hook := once(map[string]fake.Action{"dropped": fake.Drop, "unavailable": fake.Fail}[how])
+			w.server.Set(func(s *fake.Settings) { s.Hook = hook })
 			w.run(batchJob)
 			w.checkCompleted()
 			equal(t, "submissions", w.server.Bill().Submissions, 1)
@@ -168,14 +168,14 @@ func TestBrokenConnectionsLoseNothing(t *testing.T) {
 	})
 }
 
-func once(action batchtest.Action) batchtest.Hook {
+func once(action fake.Action) fake.Hook {
 	met := make(chan map[string]bool, 1)
 	met <- map[string]bool{}
-	return func(_ context.Context, stage batchtest.Stage, done bool) batchtest.Action {
+	return func(_ context.Context, stage fake.Stage, done bool) fake.Action {
 		seen, key := <-met, fmt.Sprint(stage, done)
 		defer func() { seen[key] = true; met <- seen }()
-		if seen[key] || stage == batchtest.Live {
-			return batchtest.Proceed
+		if seen[key] || stage == fake.Live {
+			return fake.Proceed
 		}
 		return action
 	}
@@ -184,12 +184,12 @@ func once(action batchtest.Action) batchtest.Hook {
 func TestQueueThatOthersFillIsWaitedOut(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
 		w := newWorld(t, name, plainRows(12), script())
-		w.server.Set(func(s *batchtest.Settings) { s.Queue, s.Looks = 50, 0 })
+		w.server.Set(func(s *fake.Settings) { s.Queue, s.Looks = 50, 0 })
 		w.server.AddForeign(50)
 		w.launch(batchJob)
 		wait := w.start()
 		eventually(t, "the queue is found full", func() bool { return strings.Contains(w.said(), "queue is full") })
-		w.server.Set(func(s *batchtest.Settings) { s.Queue = 100 })
+		w.server.Set(func(s *fake.Settings) { s.Queue = 100 })
 		wait()
 		w.checkCompleted()
 	})
@@ -197,13 +197,13 @@ func TestQueueThatOthersFillIsWaitedOut(t *testing.T) {
 
 func TestBudgetHoldsAcrossSubmissions(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
-		costly := func(r batchtest.Request) batchtest.Answer {
+		costly := func(r fake.Request) fake.Answer {
 			answer := echo(r.Prompt)
 			answer.Usage = model.Usage{InputTokens: 100, OutputTokens: 20_000}
 			return answer
 		}
 		w := newWorld(t, name, plainRows(20), costly)
-		w.server.Set(func(s *batchtest.Settings) { s.Looks = 0 })
+		w.server.Set(func(s *fake.Settings) { s.Looks = 0 })
 		// A call reserves a little over $0.20 and takes $0.10, or twice that live.
 		b := w.run(batchJob + "max_output_tokens: 40000\nglobal_budget: {cost_usd: 1}")
 		equal(t, "pause", b.Pause.Code, job.PausedBudget)
@@ -220,12 +220,12 @@ func TestBudgetHoldsAcrossSubmissions(t *testing.T) {
 
 func TestAgentsAndPipelinesTakeARoundForEachCall(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
-		w := newWorld(t, name, plainRows(4), func(r batchtest.Request) batchtest.Answer {
+		w := newWorld(t, name, plainRows(4), func(r fake.Request) fake.Answer {
 			switch path := strings.TrimPrefix(r.Prompt, "read "); {
 			case path == r.Prompt:
-				return batchtest.Answer{Text: strings.ToUpper(r.Prompt)}
+				return fake.Answer{Text: strings.ToUpper(r.Prompt)}
 			case r.Turns == 1:
-				return batchtest.Answer{Call: &model.ToolCall{ID: "call_1", Name: "read_file", Arguments: fmt.Sprintf(`{"path":%q}`, path)}}
+				return fake.Answer{Call: &model.ToolCall{ID: "call_1", Name: "read_file", Arguments: fmt.Sprintf(`{"path":%q}`, path)}}
 			case strings.Contains(string(r.Body), "inside "+path):
 				return echo("inside " + path)
 			}
@@ -235,7 +235,7 @@ func TestAgentsAndPipelinesTakeARoundForEachCall(t *testing.T) {
 		for _, row := range plainRows(4) {
 			w.write("files/"+row, "inside "+row)
 		}
-		w.server.Set(func(s *batchtest.Settings) { s.Looks = 0 })
+		w.server.Set(func(s *fake.Settings) { s.Looks = 0 })
 		b := w.run(`delivery: batch
 workspace: {source_root: files, init_mode: copy}
 steps:
@@ -253,8 +253,8 @@ steps:
 
 func TestPilotRunsLiveAndForecastsHalfPrice(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "openai", plainRows(40), func(r batchtest.Request) batchtest.Answer {
-		return batchtest.Answer{Text: echo(r.Prompt).Text, Usage: model.Usage{InputTokens: 500, OutputTokens: 100}}
+	w := newWorld(t, "openai", plainRows(40), func(r fake.Request) fake.Answer {
+		return fake.Answer{Text: echo(r.Prompt).Text, Usage: model.Usage{InputTokens: 500, OutputTokens: 100}}
 	})
 	p, err := w.preflight(batchJob)
 	ok(t, err)

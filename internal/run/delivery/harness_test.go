@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/provider"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/run/host"
 	"github.com/tranche/tranche/internal/spec/config"
@@ -36,7 +36,7 @@ var rates = &price.Rates{Input: 2 * price.Dollar, Output: 10 * price.Dollar, Cac
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so more run at once than there are processors.
-	if err := errors.Join(os.Setenv(keyVariable, batchtest.Key), flag.Set("test.parallel", "8")); err != nil {
+	if err := errors.Join(os.Setenv(keyVariable, fake.Key), flag.Set("test.parallel", "8")); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -84,26 +84,26 @@ func eventually(t testing.TB, what string, holds func() bool) {
 }
 
 // script answers as a row's first word says, and otherwise echoes the row.
-func script() func(batchtest.Request) batchtest.Answer {
+func script() func(fake.Request) fake.Answer {
 	seen := map[string]int{}
-	return func(r batchtest.Request) batchtest.Answer {
+	return func(r fake.Request) fake.Answer {
 		seen[r.Prompt]++
 		switch word, _, _ := strings.Cut(r.Prompt, " "); {
 		case word == "sloppy" && r.Turns == 1, word == "hopeless":
-			return batchtest.Answer{Text: "not JSON"}
+			return fake.Answer{Text: "not JSON"}
 		case word == "long":
-			return batchtest.Answer{Text: `{"ec`, Truncated: true}
+			return fake.Answer{Text: `{"ec`, Truncated: true}
 		case word == "huge":
-			return batchtest.Answer{Status: 400, Text: "prompt is too long: the input token count exceeds the maximum context length"}
+			return fake.Answer{Status: 400, Text: "prompt is too long: the input token count exceeds the maximum context length"}
 		case word == "flaky" && seen[r.Prompt] == 1, word == "cursed":
-			return batchtest.Answer{Status: 500, Text: "internal error"}
+			return fake.Answer{Status: 500, Text: "internal error"}
 		}
 		return echo(r.Prompt)
 	}
 }
 
-func echo(text string) batchtest.Answer {
-	return batchtest.Answer{Text: fmt.Sprintf(`{"echo":%q}`, text)}
+func echo(text string) fake.Answer {
+	return fake.Answer{Text: fmt.Sprintf(`{"echo":%q}`, text)}
 }
 
 // plainRows are n rows that are simply echoed, and then any others.
@@ -119,15 +119,15 @@ type world struct {
 	testing.TB
 	*service.Service
 	provider, dir string
-	server        *batchtest.Server
+	server        *fake.Server
 	rates         *price.Rates
 
 	mu    sync.Mutex
 	heard map[string]bool
 }
 
-func newWorld(t testing.TB, name string, rows []string, answer func(batchtest.Request) batchtest.Answer) *world {
-	w := &world{TB: t, provider: name, dir: t.TempDir(), server: batchtest.New(t, name, answer), rates: rates, heard: map[string]bool{}}
+func newWorld(t testing.TB, name string, rows []string, answer func(fake.Request) fake.Answer) *world {
+	w := &world{TB: t, provider: name, dir: t.TempDir(), server: fake.New(t, name, answer), rates: rates, heard: map[string]bool{}}
 	w.write("rows.csv", "text\n"+strings.Join(rows, "\n")+"\n")
 	w.configure("model: m, price: {input: 2, output: 10}")
 	return w
@@ -226,7 +226,7 @@ func (w *world) batch() *ledger.Batch {
 	return b
 }
 
-func (w *world) hold(held bool) { w.server.Set(func(s *batchtest.Settings) { s.Hold = held }) }
+func (w *world) hold(held bool) { w.server.Set(func(s *fake.Settings) { s.Hold = held }) }
 
 // awaitSubmitted returns once every unfinished row is known to be with the provider.
 func (w *world) awaitSubmitted() {
@@ -245,7 +245,7 @@ func (w *world) awaitSubmitted() {
 
 // liveCalls counts the calls that the provider billed at full price.
 func (w *world) liveCalls() int {
-	return len(slices.DeleteFunc(w.server.Bill().Charges, func(c batchtest.Charge) bool { return c.Batched }))
+	return len(slices.DeleteFunc(w.server.Bill().Charges, func(c fake.Charge) bool { return c.Batched }))
 }
 
 // trials is how many rows go live ahead of the others.

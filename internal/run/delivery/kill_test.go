@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/dev/testenv"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -33,7 +33,7 @@ func (w *world) spawn(args ...string) *program {
 	ctx, cancel := context.WithTimeout(w.Context(), patience)
 	w.Cleanup(cancel)
 	p := &program{Cmd: exec.CommandContext(ctx, binary, append(args, "--config", "tranche.yaml")...)}
-	p.Dir, p.Env, p.Stdout, p.Stderr = w.dir, []string{"HOME=" + w.dir, keyVariable + "=" + batchtest.Key, "GORACE=halt_on_error=1"}, &p.output, &p.output
+	p.Dir, p.Env, p.Stdout, p.Stderr = w.dir, []string{"HOME=" + w.dir, keyVariable + "=" + fake.Key, "GORACE=halt_on_error=1"}, &p.output, &p.output
 	ok(w, p.Start())
 	return p
 }
@@ -55,17 +55,17 @@ func (w *world) tranche(status int, args ...string) string {
 }
 
 // killAt runs a command and kills it at its first call of a stage, before or after that takes effect.
-func (w *world) killAt(stage batchtest.Stage, after bool, args ...string) {
+func (w *world) killAt(stage fake.Stage, after bool, args ...string) {
 	w.Helper()
 	victim := make(chan *program, 1)
 	var struck atomic.Bool
-	w.server.Set(func(s *batchtest.Settings) {
-		s.Hook = func(_ context.Context, at batchtest.Stage, done bool) batchtest.Action {
+	w.server.Set(func(s *fake.Settings) {
+		s.Hook = func(_ context.Context, at fake.Stage, done bool) fake.Action {
 			if at != stage || done != after || struck.Swap(true) {
-				return batchtest.Proceed
+				return fake.Proceed
 			}
 			_ = (<-victim).Process.Kill() // The status below shows whether it died.
-			return batchtest.Drop
+			return fake.Drop
 		}
 	})
 	p := w.spawn(args...)
@@ -79,15 +79,15 @@ func (w *world) killAt(stage batchtest.Stage, after bool, args ...string) {
 func TestKillAtEveryStage(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
 		w := newWorld(t, name, plainRows(16, "sloppy", "long", "huge", "flaky"), script())
-		w.server.Set(func(s *batchtest.Settings) { s.Expire, s.Looks = 1, 3 })
+		w.server.Set(func(s *fake.Settings) { s.Expire, s.Looks = 1, 3 })
 		for range 3 {
 			w.server.AddForeign(2)
 		}
 		line := append(runLine, "-c", "1")
-		for _, stage := range []batchtest.Stage{
-			batchtest.Live, batchtest.Upload, batchtest.Create, batchtest.List, batchtest.Poll, batchtest.Results, batchtest.File,
+		for _, stage := range []fake.Stage{
+			fake.Live, fake.Upload, fake.Create, fake.List, fake.Poll, fake.Results, fake.File,
 		} {
-			if stage == batchtest.Live && name == "azure" || name == "anthropic" && (stage == batchtest.Upload || stage == batchtest.File) {
+			if stage == fake.Live && name == "azure" || name == "anthropic" && (stage == fake.Upload || stage == fake.File) {
 				continue
 			}
 			w.killAt(stage, false, line...)
@@ -115,7 +115,7 @@ func (w *world) checkBatchedBill() {
 func TestKillWhileCancelling(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
 		w := paused(t, name)
-		for _, stage := range []batchtest.Stage{batchtest.Cancel, batchtest.Poll, batchtest.Results} {
+		for _, stage := range []fake.Stage{fake.Cancel, fake.Poll, fake.Results} {
 			w.killAt(stage, false, "cancel", batchID)
 			w.killAt(stage, true, "cancel", batchID, "--wait")
 		}
@@ -138,7 +138,7 @@ func TestKillAtAnyMoment(t *testing.T) {
 	}
 	everyProvider(t, func(t *testing.T, name string) {
 		w := newWorld(t, name, plainRows(150*kills), script())
-		w.server.Set(func(s *batchtest.Settings) { s.Expire, s.Looks, s.Queue = kills/4, 0, 1200 })
+		w.server.Set(func(s *fake.Settings) { s.Expire, s.Looks, s.Queue = kills/4, 0, 1200 })
 		random := rand.New(rand.NewPCG(uint64(kills), 1))
 		for range kills {
 			w.killOnProgress(time.Duration(random.IntN(20)) * time.Millisecond)
@@ -181,11 +181,11 @@ func TestCommandsSayWhatTheProviderHolds(t *testing.T) {
 	equal(t, "calls at the provider", w.server.Bill().Waiting, 10)
 	contains(t, w.tranche(4, "delete", batchID, "--yes"), "cancel b --wait")
 
-	w.server.Set(func(s *batchtest.Settings) {
-		s.Hook = func(context.Context, batchtest.Stage, bool) batchtest.Action { return batchtest.Fail }
+	w.server.Set(func(s *fake.Settings) {
+		s.Hook = func(context.Context, fake.Stage, bool) fake.Action { return fake.Fail }
 	})
 	contains(t, w.tranche(0, "cancel", batchID), "is cancelled", "not answering", "cancel b --wait")
-	w.server.Set(func(s *batchtest.Settings) { s.Hook = nil })
+	w.server.Set(func(s *fake.Settings) { s.Hook = nil })
 	contains(t, w.tranche(0, "cancel", batchID, "--wait", "--json"), `"succeeded": 6`, `"cancelled": 5`)
 	w.checkBooks()
 

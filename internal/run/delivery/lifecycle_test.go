@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/model"
 )
@@ -201,8 +201,8 @@ func TestBillFollowsPublishedRates(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			usage.CacheWriteTokens = c.written
-			w := newWorld(t, name, plainRows(3), func(r batchtest.Request) batchtest.Answer {
-				return batchtest.Answer{Text: echo(r.Prompt).Text, Usage: usage, Reasoning: 400}
+			w := newWorld(t, name, plainRows(3), func(r fake.Request) fake.Answer {
+				return fake.Answer{Text: echo(r.Prompt).Text, Usage: usage, Reasoning: 400}
 			})
 			for variable, value := range w.server.Env() {
 				t.Setenv(variable, value)

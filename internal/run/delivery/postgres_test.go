@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/dev/testenv"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -29,7 +29,7 @@ func TestDeliveryOnPostgres(t *testing.T) {
 	second()
 	w.checkBooks()
 
-	w.server.Set(func(s *batchtest.Settings) { s.Hold, s.Expire = false, 1 })
+	w.server.Set(func(s *fake.Settings) { s.Hold, s.Expire = false, 1 })
 	w.apply(service.Change{Action: job.Retry})
 	w.run(batchJob)
 	w.checkCompleted()

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/batchapi"
-	"github.com/tranche/tranche/internal/provider/batchapi/batchtest"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -66,7 +66,7 @@ func TestOtherProvidersAreRefused(t *testing.T) {
 }
 
 func TestOffersAgreeWithTheServices(t *testing.T) {
-	for _, name := range batchtest.Providers() {
+	for _, name := range fake.Providers() {
 		w := newWorld(t, name, nil, script())
 		opened, err := w.host().Gate.Service(t.Context(), "p")
 		ok(t, err)

@@ -1,7 +1,7 @@
-// Package batchtest fakes the live and batch endpoints of OpenAI, Azure,
+// Package fake fakes the live and batch endpoints of OpenAI, Azure,
 // Anthropic and Gemini on a loopback port. It keeps state and a bill of its own.
 // No clock is involved: a submission ends when it has been looked at often enough.
-package batchtest
+package fake
 
 import (
 	"bytes"
@@ -22,7 +22,7 @@ import (
 )
 
 // Key is the only key that a Server takes.
-const Key = "batchtest-key-0123456789"
+const Key = "fake-key-0123456789"
 
 // Providers returns the names that New takes. The fakes of OpenAI and Azure speak both of their APIs.
 func Providers() []string { return []string{"openai", "azure", "anthropic", "gemini"} }

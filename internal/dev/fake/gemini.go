@@ -1,4 +1,4 @@
-package batchtest
+package fake
 
 import (
 	"net/http"
