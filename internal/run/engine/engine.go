@@ -53,7 +53,7 @@ type Run struct {
 	stop, abort      context.CancelFunc
 	watching         sync.WaitGroup
 
-	crew     crew
+	workers  workers
 	attached *agent.Memory
 	// released is signalled when a partition has been given back.
 	released chan struct{}
@@ -73,7 +73,7 @@ func Start(ctx context.Context, env Env, b *ledger.Batch) (*Run, error) {
 	r.secrets = env.Config.KeyVariables()
 	r.gated = gate.Batch{
 		Stop: r.stopped, Settings: b.Settings, ProjectBudget: env.Config.ProjectBudget, Observer: env.Observer,
-		Models: b.Models, BackingOff: r.crew.lend,
+		Models: b.Models, BackingOff: r.workers.lend,
 		Pilot: b.Pilot != nil, Proven: b.Counts.Succeeded > b.Counts.Reused || b.Counts.Failed >= batchapi.MaxTrials,
 	}
 	r.gated.Follow(b)
@@ -131,7 +131,7 @@ func (r *Run) Failed() bool {
 // No call of Feed may be under way.
 func (r *Run) Wait() error {
 	r.stop()
-	r.crew.dismiss()
+	r.workers.stop()
 	r.abort()
 	r.watching.Wait()
 	r.box.Close()

@@ -149,7 +149,7 @@ func (t *Task) finish(ctx context.Context) error {
 	if err := errors.Join(t.closeFolder(&finished), t.leaveWorkspace(ctx, true)); err != nil {
 		return err
 	}
-	if t.run.crew.independent && t.journal.Settling() {
+	if t.run.workers.independent && t.journal.Settling() {
 		// The next item's reservation can then share a transaction with this one's outcome.
 		t.vacate()
 	}

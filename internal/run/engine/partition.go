@@ -40,7 +40,7 @@ func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 			continue
 		}
 		p.holders.Add(1)
-		if r.stopped.Err() != nil || !r.crew.assign(ctx, assignment{item, p}) {
+		if r.stopped.Err() != nil || !r.workers.assign(ctx, assignment{item, p}) {
 			if p.holders.Add(-1) > 1 {
 				r.meet(r.Store.HandBack(r.aborted, r.batch, lease, item.Number))
 			}
@@ -51,9 +51,9 @@ func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 
 func (r *Run) work(a assignment) {
 	defer r.leave(a.partition)
-	defer r.crew.share.release()
-	defer r.crew.memory.Release(a.bytes())
-	vacate := sync.OnceFunc(r.crew.vacate)
+	defer r.workers.share.release()
+	defer r.workers.memory.Release(a.bytes())
+	vacate := sync.OnceFunc(r.workers.vacate)
 	defer vacate()
 	if r.stopped.Err() == nil {
 		r.meet(r.runItem(a.item, a.partition.lease, vacate))
@@ -72,15 +72,15 @@ func (r *Run) leave(p *partition) {
 }
 
 // Slots is how many items the run would work on at once if it had the batch to itself.
-func (r *Run) Slots() int { return r.crew.size }
+func (r *Run) Slots() int { return r.workers.size }
 
 // Within holds the run to a share of its host's slots. It is called before Feed.
-func (r *Run) Within(share *Share) { r.crew.share = share }
+func (r *Run) Within(share *Share) { r.workers.share = share }
 
 // AwaitSlot returns when another item could start, or the run has stopped.
 func (r *Run) AwaitSlot() {
-	if r.crew.takeSlot(r.stopped.Done()) {
-		r.crew.share.release()
+	if r.workers.takeSlot(r.stopped.Done()) {
+		r.workers.share.release()
 	}
 }
 

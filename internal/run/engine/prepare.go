@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -56,12 +55,12 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 	}
 	// Where items share nothing and order does not matter, one may start while another waits to be resent.
 	independent := r.pool == nil && !r.batch.Settings.StopsOnError() && !r.pipeline.KeepsRunFolders() &&
-		(r.pipeline.Single || r.pipeline.Plan.Kind == job.Requests)
+		(r.pipeline.Single || r.pipeline.Has(job.RequestStep))
 	slots := r.pipeline.Slots(r.Config, r.batch.Settings)
-	if r.pool != nil || r.pipeline.KeepsRunFolders() || slices.ContainsFunc(r.pipeline.All, func(step *pipeline.Step) bool { return step.Run != "" }) {
+	if r.pool != nil || r.pipeline.KeepsRunFolders() || r.pipeline.Has(job.RunStep) {
 		slots = min(slots, max(gate.SpareFiles()/filesPerItem, 1))
 	}
-	r.crew.hire(slots, independent, r.work)
+	r.workers.start(slots, independent, r.work)
 	return nil
 }
 
@@ -79,26 +78,24 @@ func (r *Run) earlierAnswers(ctx context.Context) (agent.Finder, error) {
 }
 
 func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find agent.Finder) (Step, error) {
-	switch {
-	case r.pipeline.Plan.Kind == job.Requests:
-		return r.newRequests(ctx)
-	case step.Prompt != nil:
+	switch step.Kind {
+	case job.PromptStep:
 		a, err := r.newAgent(ctx, step.Prompt)
-		if err != nil {
-			return nil, err
-		}
-		if r.pipeline.Plan.Kind == job.Table {
+		if err == nil && r.pipeline.Plan.Kind == job.Table {
 			a.AllowReuse(find)
 		}
-		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, nil
-	case step.Run != "":
+		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, err
+	case job.RunStep:
 		return runCommand, tool.CheckRunStep(step.Name, step.Sandbox && !r.NoSandbox)
-	case step.Assertion != nil:
+	case job.CheckStep:
 		return check, nil
-	case step.CommitMessage != nil:
+	case job.CommitStep:
 		return commit, nil
-	case r.Steps[step.Name] != nil:
-		return r.Steps[step.Name], nil
+	case job.RequestStep:
+		return r.newRequests(ctx)
+	}
+	if code := r.Steps[step.Name]; code != nil {
+		return code, nil
 	}
 	return nil, problem.New(problem.InvalidJob, "batch %s belongs to a Go program, and only that program can run it", r.batch.ID)
 }

@@ -23,12 +23,12 @@ import (
 type requests struct {
 	run     *Run
 	schemas chat.Schemas
-	// outlets holds, by a model's name, a function that opens it once.
-	outlets sync.Map
+	// models holds, by a model's name, a function that opens it once.
+	models sync.Map
 }
 
-// outlet is an open model, and the terms in which it takes lines.
-type outlet struct {
+// destination is an open model, and the terms in which it takes lines.
+type destination struct {
 	*gate.Route
 	chat.Destination
 }
@@ -45,10 +45,10 @@ func (r *Run) newRequests(ctx context.Context) (Step, error) {
 	return q.step, nil
 }
 
-func (q *requests) open(ctx context.Context, name string) (*outlet, error) {
-	open, known := q.outlets.Load(name)
+func (q *requests) open(ctx context.Context, name string) (*destination, error) {
+	open, known := q.models.Load(name)
 	if !known {
-		open, _ = q.outlets.LoadOrStore(name, sync.OnceValues(func() (*outlet, error) {
+		open, _ = q.models.LoadOrStore(name, sync.OnceValues(func() (*destination, error) {
 			route, err := q.run.route(ctx, name)
 			if err != nil {
 				return nil, err
@@ -62,10 +62,10 @@ func (q *requests) open(ctx context.Context, name string) (*outlet, error) {
 			} else if route.Relay() {
 				to.Dialect = chat.Verbatim
 			}
-			return &outlet{route, to}, nil
+			return &destination{route, to}, nil
 		}))
 	}
-	return open.(func() (*outlet, error))()
+	return open.(func() (*destination, error))()
 }
 
 func (q *requests) step(ctx context.Context, t *Task) error {
@@ -111,7 +111,7 @@ func (q *requests) answer(ctx context.Context, t *Task) (*chat.Failure, error) {
 }
 
 // reply returns the line's last one, asking again for as long as a cap that the line did not choose cuts it off.
-func (q *requests) reply(ctx context.Context, t *Task, to *outlet, call *chat.Call) (entry *ledger.Entry, turn transcript.Turn, err error) {
+func (q *requests) reply(ctx context.Context, t *Task, to *destination, call *chat.Call) (entry *ledger.Entry, turn transcript.Turn, err error) {
 	for _, e := range t.history {
 		if e.HasReply() {
 			entry = e
@@ -131,7 +131,7 @@ func (q *requests) reply(ctx context.Context, t *Task, to *outlet, call *chat.Ca
 }
 
 // send returns the settled entry of the line's call, which is staged with the reply.
-func (q *requests) send(ctx context.Context, t *Task, to *outlet, call *chat.Call, cutAt int64) (*ledger.Entry, error) {
+func (q *requests) send(ctx context.Context, t *Task, to *destination, call *chat.Call, cutAt int64) (*ledger.Entry, error) {
 	settings := q.run.batch.Settings
 	gated := &gate.Call{Request: call.Request, Input: call.Input, CutAt: cutAt, OwnParams: true, Probe: to.probe}
 	// An item's budget cannot lower a cap that the line has chosen.
@@ -156,7 +156,7 @@ func (q *requests) send(ctx context.Context, t *Task, to *outlet, call *chat.Cal
 // probeLine has no parameter that a model could refuse.
 const probeLine = `{"body":{"model":"any","messages":[{"role":"user","content":"Say hello."}]}}`
 
-func (o *outlet) probe() (*model.Request, forecast.Input) {
+func (o *destination) probe() (*model.Request, forecast.Input) {
 	call, _ := chat.Prepare([]byte(probeLine), o.Destination) // Every dialect takes it.
 	return call.Request, call.Input
 }

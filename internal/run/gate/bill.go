@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"cmp"
-	"math"
 	"time"
 
 	"github.com/tranche/tranche/internal/forecast"
@@ -50,46 +48,11 @@ func markupOf(rates *price.Rates, usage model.Usage) float64 {
 	return 0
 }
 
-// worst prices a call's worst case only when the ledger gets to it, since the
-// replies that come while it waits may make that far smaller.
-func (s *sender) worst(call *Call, rates *price.Rates) func(maxOutput int64) ledger.Tally {
-	rates = rates.For(call.Request.Params)
-	return func(maxOutput int64) ledger.Tally {
-		input := s.bounds.of(s.journal.Step, call)
-		if context := int64(s.Target.Traits.ContextTokens); context > 0 {
-			input = min(input, context)
-		}
-		wanted, least := s.caps(call)
-		worst := Worst(rates, input, max(min(wanted, maxOutput), least))
-		if markup := s.replies.noteMarkup(0); markup > 1 {
-			worst.Cost = int64(math.Ceil(min(float64(worst.Cost)*markup, 1e18)))
-		}
-		worst.Time = call.Time
-		return worst
-	}
-}
-
-// maxPrice keeps a server that chooses among vendors to the rates at which calls are reserved.
-func (r *Route) maxPrice(request *model.Request) *model.Price {
-	rates := r.Target.Rates.For(request.Params)
-	if rates == nil || cmp.Or(r.batch.Settings.GlobalBudget.CostUSD, r.batch.Settings.ItemBudget.CostUSD, r.batch.ProjectBudget.CostUSD) == nil {
-		return nil
-	}
-	for rates.Long != nil {
-		rates = rates.Long
-	}
-	return &model.Price{Input: rates.Input.Dollars(), Output: rates.Output.Dollars()}
-}
-
 // answered settles the entry of a call that got a reply, and learns from it.
-func (s *sender) answered(entry *ledger.Entry, call *Call, response *model.Response, took time.Duration) {
+func (s *sender) answered(entry *ledger.Entry, terms Terms, response *model.Response, took time.Duration) {
 	entry.Raw = response.Raw
-	var charged ledger.Tally
-	if isReport(response.Usage) {
-		charged = Bill(s.Target.Rates, *response.Usage)
-		entry.State, entry.Usage = ledger.Answered, charged
-	} else {
-		charged = Bill(s.Target.Rates, model.Usage{InputTokens: call.Input.Estimate, OutputTokens: forecast.Tokens(len(response.Message.Text))})
+	charged := Bill(s.Target.Rates, usageOf(response, terms.Input))
+	if entry.State, entry.Usage = ledger.Answered, charged; !isReport(response.Usage) {
 		entry.State, entry.Usage = ledger.Unreported, ledger.Tally{Unpriced: charged.Unpriced}
 		s.batch.Observer.Warn(s.Name + " reports no usage, so its calls stay charged at their worst case")
 	}
@@ -101,31 +64,18 @@ func (s *sender) answered(entry *ledger.Entry, call *Call, response *model.Respo
 	}
 	s.health.succeeded(entry.Started, s.failures, false)
 	s.journal.Item.Allowance.Add(charged)
-	s.learn(entry, response, charged)
+	entry.Markup = s.replies.noteMarkup(0)
 	if response.Warning != "" {
 		s.batch.Observer.Warn(response.Warning)
 	}
 }
 
-func (s *sender) learn(entry *ledger.Entry, response *model.Response, charged ledger.Tally) {
-	step := s.journal.Step
-	s.replies.noteCap(entry.Reserved.Output, s.maxCap > 0)
-	// A reply that is cut off twice may have no end, and says nothing of the others.
-	if response.Stop != model.Truncated || s.call.CutAt == 0 {
-		s.replies.noteLength(step, charged.Output)
+// usageOf estimates what the provider has not reported.
+func usageOf(response *model.Response, input int64) model.Usage {
+	if isReport(response.Usage) {
+		return *response.Usage
 	}
-	if charged.Time > slowReply {
-		s.replies.slow.Store(true)
-	}
-	if entry.State != ledger.Answered {
-		return
-	}
-	if entry.Markup = markupOf(s.Target.Rates.For(s.call.Request.Params), *response.Usage); entry.Markup > 0 {
-		s.replies.noteMarkup(entry.Markup)
-	}
-	if s.batch.reservesOutput() {
-		s.bounds.note(step, s.call, entry.Reserved.Input, charged.Input)
-	}
+	return model.Usage{InputTokens: input, OutputTokens: forecast.Tokens(len(response.Message.Text))}
 }
 
 // Refuse settles the entry of a call that met a fault.

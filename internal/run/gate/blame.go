@@ -70,15 +70,12 @@ func (s *sender) mark(t *ticket) {
 // handle returns nil once the call may be sent again.
 func (s *sender) handle(ctx context.Context, out outcome) error {
 	fault := out.fault
-	if lowered, err := s.lowerCap(out); lowered || err != nil {
+	if amended, err := s.op.Amend(out.entry.Reserved, fault); amended || err != nil {
 		return err
 	}
-	switch {
-	case isRefusal(fault) && fault.Status == 0:
+	if isRefusal(fault) && fault.Status == 0 {
 		// It did not come from a server, so no other call can tell more.
 		return Judge(s.Name, fault)
-	case s.call.OwnParams && fault.Fault == model.Misconfigured:
-		return &job.Fault{Code: job.InvalidRow, Message: haltFor(s.Name, fault).Message}
 	}
 	s.sends, s.last, s.lastAt = s.sends+1, fault, time.Now()
 	if err := s.noteFault(out); err != nil {
@@ -159,9 +156,8 @@ func (s *sender) strike() bool {
 }
 
 func (s *sender) giveUp() error {
-	// A probe has no attachments and no later turns, so it cannot show that the provider takes any.
-	messages := s.call.Request.Messages
-	if blamesJob(s.last) && (len(messages) != 1 || messages[0].Attachments != nil) && !s.batch.hasSucceeded.Load() {
+	// A probe cannot show that the provider takes what it lacks.
+	if blamesJob(s.last) && s.terms.UnlikeProbe && !s.batch.hasSucceeded.Load() {
 		return haltFor(s.Name, s.last)
 	}
 	return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times, while other calls succeeded)", s.last, s.sends)}

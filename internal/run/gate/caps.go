@@ -16,19 +16,20 @@ const safeCap = 4096
 
 // caps returns the output cap that a call should have, and the lowest that is
 // worth sending it with if a budget has too little room.
-func (s *sender) caps(call *Call) (wanted, least int64) {
+func (c *chat) caps() (wanted, least int64) {
+	call := c.call
 	if set := int64(call.Request.MaxOutputTokens); set > 0 {
 		return set, set
 	}
-	traits, rateLimited := s.Target.Traits, s.pacer.metersCap.Load()
-	longest, generous := s.replies.expect(s.journal.Step)
+	traits, rateLimited := c.Target.Traits, c.pacer.metersCap.Load()
+	longest, generous := c.replies.expect(c.step)
 	floor := minCap(traits, call.Request.Params)
 	switch {
 	case call.CutAt > 0 && rateLimited:
 		wanted, least = max(8*call.CutAt, safeCap), 4*call.CutAt
 	case call.CutAt > 0:
 		wanted, least = max(8*call.CutAt, generous), 4*call.CutAt
-	case longest > 0 && (rateLimited || s.batch.reservesOutput()):
+	case longest > 0 && (rateLimited || c.batch.reservesOutput()):
 		wanted = max(longest, floor)
 		if generous < job.GenerousCap {
 			wanted = min(wanted, generous)
@@ -42,7 +43,7 @@ func (s *sender) caps(call *Call) (wanted, least int64) {
 		wanted, least = generous, 2*floor
 	}
 	limit := job.CapLimit(traits)
-	wanted = min(wanted, limit, cmp.Or(call.MaxOutput, limit), cmp.Or(s.maxCap, limit))
+	wanted = min(wanted, limit, cmp.Or(call.MaxOutput, limit), cmp.Or(c.maxCap, limit))
 	return wanted, min(least, wanted)
 }
 
@@ -68,26 +69,25 @@ func (b *Batch) reservesOutput() bool {
 
 // lowerCap says whether a refusal may be of a cap that the gate chose, whatever
 // its words, and then has the call sent again with a lower one.
-func (s *sender) lowerCap(out outcome) (lowered bool, _ error) {
-	sent, fault := out.entry.Reserved.Output, out.fault
-	if s.call.Request.MaxOutputTokens > 0 || sent <= safeCap || fault.Status/100 != 4 {
+func (c *chat) lowerCap(sent int64, fault *model.Error) (lowered bool, _ error) {
+	if c.call.Request.MaxOutputTokens > 0 || sent <= safeCap || fault.Status/100 != 4 {
 		return false, nil
 	}
 	// A cap that others got through with may still overflow the context beside this row.
-	untried := !s.replies.accepts(sent)
+	untried := !c.replies.accepts(sent)
 	refused := fault.Fault == model.Misconfigured || fault.Fault == model.Rejected || fault.Status == http.StatusPaymentRequired
 	if fault.Fault != model.TooLarge && (!refused || !untried) {
 		return false, nil
 	}
-	if s.maxCap = safeCap; s.call.CutAt == 0 {
+	if c.maxCap = safeCap; c.call.CutAt == 0 {
 		return true, nil
 	}
 	// Servers' limits are mostly powers of two.
-	for 2*s.maxCap < sent {
-		s.maxCap *= 2
+	for 2*c.maxCap < sent {
+		c.maxCap *= 2
 	}
-	if s.maxCap <= s.call.CutAt {
-		message := fmt.Sprintf("the reply was cut off at %s, and the provider refuses a higher cap: %s", text.Count(s.call.CutAt, "token"), fault)
+	if c.maxCap <= c.call.CutAt {
+		message := fmt.Sprintf("the reply was cut off at %s, and the provider refuses a higher cap: %s", text.Count(c.call.CutAt, "token"), fault)
 		return false, &job.Fault{Code: job.Truncated, Message: message}
 	}
 	return true, nil

@@ -59,7 +59,7 @@ type queue struct {
 type ticket struct {
 	input float64
 	// outputCap is asked for when the ticket's turn comes.
-	outputCap func() float64
+	outputCap func() int64
 	// A probe goes first, as does a call that was throttled, and an urgent one goes at once.
 	probe, urgent bool
 	// suspect marks a call that has failed while others succeeded, and throttled one that was last told to wait.
@@ -192,7 +192,7 @@ func (p *pacer) amounts(input, cached, output, outputCap float64) [limitCount]fl
 
 // wait is how long until every limit has room for t.
 func (p *pacer) wait(q *queue, t *ticket, now time.Time) time.Duration {
-	outputCap := t.outputCap()
+	outputCap := float64(t.outputCap())
 	t.taken = p.amounts(t.input, q.cached, min(p.typicalOutput, outputCap), outputCap)
 	wait := p.throttle.wait(now)
 	for i := range p.buckets {

@@ -157,7 +157,7 @@ func press(t *testing.T, p *pacer, s *server, workers int) *demand {
 	for worker := range workers {
 		working.Go(func() {
 			for ctx.Err() == nil {
-				ticket := &ticket{input: float64(200 + worker%16*40), outputCap: func() float64 { return 4096 }}
+				ticket := &ticket{input: float64(200 + worker%16*40), outputCap: func() int64 { return 4096 }}
 				if p.acquire(ctx, q, ticket) != nil {
 					return
 				}

@@ -46,16 +46,16 @@ func (r *Route) AwaitTrial(j *ledger.Journal) (done func(answered bool), err err
 // otherwise one of those of Call. reuseKey may be nil.
 func (r *Route) Park(j *ledger.Journal, call *Call, reuseKey []byte) error {
 	// The request is written before it is reserved, so its cap is settled now.
-	s, capped := &sender{Route: r, journal: j, call: call}, *call
-	outputCap, _ := s.caps(call)
-	capped.Request, capped.Time = new(*call.Request), 0
-	capped.Request.MaxOutputTokens = int(outputCap)
+	capped := *call
+	op := &chat{Route: r, call: &capped, step: j.Step, rates: r.Target.Rates.Batch().For(call.Request.Params)}
+	capped.Request = new(*call.Request)
+	capped.Request.MaxOutputTokens = int(op.OutputCap())
 	line, err := r.api.Encode(fmt.Sprintf(callIDForm, j.Item.Number, j.Item.Entries), capped.Request)
 	if err != nil {
 		return cmp.Or[error](Judge(r.Name, classify(err)), &job.Fault{Code: job.ProviderError, Message: err.Error()})
 	}
 	reservation := &ledger.Reservation{
-		Stop: r.batch.Stop, Model: r.Target.Traits.Name, Worst: s.worst(&capped, r.Target.Rates.Batch()),
+		Stop: r.batch.Stop, Model: r.Target.Traits.Name, Worst: op.Worst,
 		Closing: call.Closing, ProjectBudget: r.batch.ProjectBudget, Profile: r.Name, ExpectedTokens: call.Input.Estimate,
 		Park: line, ReuseKey: reuseKey, Waiting: r.batch.waiting,
 	}

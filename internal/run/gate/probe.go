@@ -6,15 +6,10 @@ import (
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/wait"
-	"github.com/tranche/tranche/model"
 )
 
 const (
 	successPoll = 50 * time.Millisecond
-	// A probe may have to wait behind calls that were given up on.
-	minProbeTime = 2 * time.Minute
-	// lossCap is that of a probe which is likely to be lost, and so to stay on the books at its worst case.
-	lossCap = 128
 	// A refusal in unknown words pauses the batch once this many probes in a row have had one.
 	unknownRefusals = 3
 )
@@ -78,8 +73,8 @@ func (s *sender) probe(ctx context.Context, urgent bool) (outcome, error) {
 	if err := s.journal.CommitSettlement(); err != nil {
 		return outcome{}, err
 	}
-	t := s.newTicket(s.probeCall(false))
-	t.probe, t.urgent = true, urgent
+	op := s.op.Probe(false)
+	t := &ticket{input: float64(op.Terms().Input), outputCap: op.OutputCap, probe: true, urgent: urgent}
 	if err := s.pacer.acquire(s.batch.Stop, &s.queue, t); err != nil {
 		return outcome{}, err
 	}
@@ -93,7 +88,8 @@ func (s *sender) probe(ctx context.Context, urgent bool) (outcome, error) {
 // sendProbe books a probe to the row, and commits it, so that the row's outcome is not taken for its own.
 func (s *sender) sendProbe(ctx context.Context, t *ticket) (outcome, error) {
 	t.probe, t.suspect, t.throttled = true, false, false
-	out, err := s.send(ctx, t, s.probeCall(t.costly))
+	op := s.op.Probe(t.costly)
+	out, err := s.send(ctx, t, op, op.Terms())
 	if err == nil && out.entry != nil && out.response == nil {
 		out.entry.Message = "a probe: " + out.entry.Message
 	}
@@ -104,18 +100,4 @@ func (s *sender) sendProbe(ctx context.Context, t *ticket) (outcome, error) {
 		return out, err
 	}
 	return out, s.journal.CommitSettlement()
-}
-
-// probeCall keeps the row's own cap where it can, since that may be what the provider refuses.
-func (s *sender) probeCall(likelyLost bool) *Call {
-	probe := &Call{MaxOutput: safeCap, Time: max(s.call.Time, minProbeTime)}
-	probe.Request, probe.Input = s.call.Probe()
-	if !s.call.OwnParams {
-		probe.Request.MaxOutputTokens = s.call.Request.MaxOutputTokens
-	}
-	if likelyLost && minCap(model.Traits{}, probe.Request.Params) <= lossCap {
-		wanted, _ := s.caps(probe)
-		probe.Request.MaxOutputTokens = int(min(wanted, lossCap))
-	}
-	return probe
 }

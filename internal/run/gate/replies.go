@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -100,8 +101,10 @@ func (r *replies) noteMarkup(markup float64) float64 {
 	return r.markup
 }
 
-func (r *replies) noteFault(fault *model.Error, took time.Duration) {
-	if fault.Status == http.StatusGatewayTimeout || fault.Status == statusOriginTimeout || took > slowReply && fault.Fault == model.Transient {
+// noteTime takes how long a call took, and its error if it had one.
+func (r *replies) noteTime(took time.Duration, err error) {
+	fault, _ := errors.AsType[*model.Error](err)
+	if took > slowReply || fault != nil && (fault.Status == http.StatusGatewayTimeout || fault.Status == statusOriginTimeout) {
 		r.slow.Store(true)
 	}
 }

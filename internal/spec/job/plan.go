@@ -119,7 +119,7 @@ func (p *Plan) identity(datasetVersion string) record.Record {
 func (p *Plan) resolveSteps(steps []Step) []Step {
 	steps = slices.Clone(steps)
 	for i, step := range steps {
-		if step.PromptTemplate != "" {
+		if step.Kind() == PromptStep {
 			steps[i].Ask = p.resolve(p.Inherit(step.Ask))
 		}
 	}
@@ -169,7 +169,7 @@ func (d *Definition) Asks() []Ask {
 	}
 	var asks []Ask
 	for _, step := range slices.Concat(d.Steps, d.OnFailure) {
-		if step.PromptTemplate != "" {
+		if step.Kind() == PromptStep {
 			asks = append(asks, d.Inherit(step.Ask))
 		}
 	}

@@ -31,7 +31,7 @@ func (d *Definition) validateSteps() error {
 			step.validateAsk(),
 			step.validateOutput(),
 			step.validatePassEnv(),
-			refuse(step.Commit != "" && d.Repo == nil, "commit", "needs a repository; add repo to the job"),
+			refuse(step.Kind() == CommitStep && d.Repo == nil, "commit", "needs a repository; add repo to the job"),
 			document.Under("on_error", d.validateRewind(step, len(paths)-1)),
 		)
 		if err != nil {
@@ -71,7 +71,7 @@ func (s *Step) validateKind() error {
 	}
 	for _, name := range others {
 		if !slices.Contains(fitting[kinds[0]], name) {
-			return document.Faultf(name, "does not apply to a %s step; remove it", strings.TrimSuffix(kinds[0], "_template"))
+			return document.Faultf(name, "does not apply to a %s step; remove it", s.Kind())
 		}
 	}
 	return nil

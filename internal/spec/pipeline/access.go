@@ -30,7 +30,7 @@ func (p *Pipeline) Scope(prompt *Prompt, noSandbox bool) tool.Scope {
 
 // UsesTools says whether any prompt allows a tool.
 func (p *Pipeline) UsesTools() bool {
-	return slices.ContainsFunc(p.All, func(step *Step) bool { return step.Prompt != nil && len(step.Prompt.AllowedTools) > 0 })
+	return slices.ContainsFunc(p.Prompts, func(step *Step) bool { return len(step.Prompt.AllowedTools) > 0 })
 }
 
 // KeepsRunFolders says whether each item gets a folder with its outputs and its whole record.
@@ -38,8 +38,8 @@ func (p *Pipeline) KeepsRunFolders() bool { return p.Plan.Kind == job.PromptList
 
 // Writes says whether items may change files or start programs.
 func (p *Pipeline) Writes(cfg *config.Config) bool {
-	return p.Plan.Kind == job.Library || slices.ContainsFunc(p.All, func(step *Step) bool {
-		return step.Run != "" || step.Prompt != nil && tool.WritesWorkspace(cfg, p.Scope(step.Prompt, true))
+	return p.Has(job.CodeStep) || p.Has(job.RunStep) || slices.ContainsFunc(p.Prompts, func(step *Step) bool {
+		return tool.WritesWorkspace(cfg, p.Scope(step.Prompt, true))
 	})
 }
 

@@ -29,6 +29,8 @@ type Pipeline struct {
 	Plan *job.Plan
 	// All holds Steps and then Hooks, the steps that run when an item fails.
 	All, Steps, Hooks []*Step
+	// Prompts are those of All that are of that kind.
+	Prompts []*Step
 	// Single is set for a one-prompt job, whose output is the answer itself.
 	Single bool
 	// Declared are the fields that steps add, in order.
@@ -37,9 +39,10 @@ type Pipeline struct {
 	Used []string
 }
 
-// Step is a compiled step. A library's steps, and the one of a batch of requests, have nothing but a name.
+// Step is a compiled step.
 type Step struct {
 	job.Step
+	Kind          job.StepKind
 	Index         int
 	Prompt        *Prompt
 	Condition     *expression.Expression
@@ -65,25 +68,17 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 		names = unique(slices.Concat(columns, p.Declared, []string{LastError, GitDiff}))
 	}
 	for i, source := range steps {
-		step := &Step{Step: source, Index: i}
+		step := &Step{Step: source, Kind: source.Kind(), Index: i}
+		if plan.Kind == job.Requests {
+			step.Kind, p.Used = job.RequestStep, []string{"body"}
+		}
 		if err := p.compileStep(step, names); err != nil {
 			if !p.Single {
 				err = p.blame(step, err)
 			}
 			return nil, problem.New(problem.InvalidJob, "%w", err)
 		}
-		if step.Prompt != nil {
-			p.Used = append(p.Used, step.Prompt.Template.Uses()...)
-			for _, earlier := range p.All {
-				if earlier.Prompt != nil && reflect.DeepEqual(earlier.Prompt.Ask, step.Prompt.Ask) {
-					step.Prompt.twins++
-				}
-			}
-		}
 		p.All = append(p.All, step)
-	}
-	if plan.Kind == job.Requests {
-		p.Used = []string{"body"}
 	}
 	p.Used = slices.DeleteFunc(unique(p.Used), func(name string) bool { return !slices.Contains(columns, name) })
 	hooks := len(steps) - len(plan.OnFailure)
@@ -133,24 +128,36 @@ func (p *Pipeline) compileStep(step *Step, names []string) (err error) {
 			return document.Under("when", err)
 		}
 	}
-	switch {
-	case p.Single:
-		step.Prompt, err = NewPrompt(step.Ask, names, false)
-		if err == nil && len(step.Prompt.Template.Uses())+len(step.Attachments) == 0 {
-			return document.Under("prompt_template", noPlaceholder(names))
-		}
-	case step.PromptTemplate != "":
-		step.Prompt, err = NewPrompt(p.Plan.Inherit(step.Ask), names, true)
-	case step.Check != "":
-		if step.Assertion, err = expression.Compile(step.Check, names); err != nil {
-			return document.Under("check", err)
-		}
-	case step.Commit != "":
-		if step.CommitMessage, err = prompt.Parse(step.Commit, names); err != nil {
-			return document.Under("commit", err)
+	switch step.Kind {
+	case job.PromptStep:
+		return p.compilePrompt(step, names)
+	case job.CheckStep:
+		step.Assertion, err = expression.Compile(step.Check, names)
+	case job.CommitStep:
+		step.CommitMessage, err = prompt.Parse(step.Commit, names)
+	}
+	return document.Under(string(step.Kind), err)
+}
+
+func (p *Pipeline) compilePrompt(step *Step, names []string) (err error) {
+	if step.Prompt, err = NewPrompt(p.Plan.Inherit(step.Ask), names, !p.Single); err != nil {
+		return err
+	}
+	if p.Single && len(step.Prompt.Template.Uses())+len(step.Attachments) == 0 {
+		return document.Under("prompt_template", noPlaceholder(names))
+	}
+	for _, earlier := range p.Prompts {
+		if reflect.DeepEqual(earlier.Prompt.Ask, step.Prompt.Ask) {
+			step.Prompt.twins++
 		}
 	}
-	return err
+	p.Prompts, p.Used = append(p.Prompts, step), append(p.Used, step.Prompt.Template.Uses()...)
+	return nil
+}
+
+// Has says whether any step is of a kind.
+func (p *Pipeline) Has(kind job.StepKind) bool {
+	return slices.ContainsFunc(p.All, func(step *Step) bool { return step.Kind == kind })
 }
 
 func noPlaceholder(columns []string) error {
@@ -196,7 +203,7 @@ func (p *Pipeline) OutputSchema() []byte {
 	if p.Single {
 		return p.Plan.OutputSchema
 	}
-	if p.Plan.Kind == job.Requests {
+	if p.Has(job.RequestStep) {
 		return []byte(chat.OutputSchema)
 	}
 	var properties record.Record

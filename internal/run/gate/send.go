@@ -3,10 +3,9 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
+	"math"
 	"time"
 
-	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/model"
 )
@@ -18,28 +17,39 @@ const staleAfter = 10 * time.Second
 // ErrOutOfTime means that a call took all the time that it was given.
 var ErrOutOfTime = errors.New("the call ran out of time")
 
-// Call is one request and its limits.
-type Call struct {
-	// Request has a MaxOutputTokens of 0 if the gate is to choose the cap.
-	Request *model.Request
-	Input   forecast.Input
-	// MaxOutput, if set, bounds the cap that is chosen. CutAt is one that has cut this request's reply off.
-	MaxOutput, CutAt int64
-	Time             time.Duration
-	Closing          bool
-	// Probe returns the job's request with short, neutral values.
-	Probe func() (*model.Request, forecast.Input)
-	// OwnParams says that the row chose its parameters, and so is to blame if they are refused.
-	OwnParams bool
+// Operation is something to ask of a provider, with a worst case and a bill.
+type Operation interface {
+	Terms() Terms
+	// OutputCap and Worst are asked for when its turn comes, since replies that come while it waits may make them far smaller.
+	OutputCap() int64
+	// Worst has its output lowered as far towards maxOutput as it can go.
+	Worst(maxOutput int64) ledger.Tally
+	// Send makes it once, within what was reserved. The response's usage is its bill.
+	Send(ctx context.Context, reserved ledger.Tally) (*model.Response, error)
+	// Amend says whether it has changed itself in answer to a fault. Its error ends it.
+	Amend(reserved ledger.Tally, fault *model.Error) (bool, error)
+	// Probe is the same with short, neutral values. One that is likely to be lost should reserve little.
+	Probe(likelyLost bool) Operation
 }
 
-// sender takes one call through its resends, and the probes that go between them.
+// Terms are what does not change about an operation.
+type Terms struct {
+	// Input is its likely tokens, and Time the longest that it may take.
+	Input   int64
+	Time    time.Duration
+	Closing bool
+	// Prefix, if set, stands for text that one call should write to the provider's cache ahead of the others.
+	Prefix uint64
+	// UnlikeProbe says that it has something, such as an attachment, which its probe lacks.
+	UnlikeProbe bool
+}
+
+// sender takes one operation through its resends, and the probes that go between them.
 type sender struct {
 	*Route
 	journal *ledger.Journal
-	call    *Call
-	// maxCap, if set, lies below a cap that the provider has refused.
-	maxCap int64
+	op      Operation
+	terms   Terms
 	resends
 }
 
@@ -53,11 +63,11 @@ type outcome struct {
 	served int64
 }
 
-// Call sends a request until it is answered, and stages the settled entry in j.
+// Do sends an operation until it is answered, and stages the settled entry in j.
 // ctx aborts it. Its error may be the row's own *job.Fault, a *Halt,
 // ErrOutOfTime, or the ledger's.
-func (r *Route) Call(ctx context.Context, j *ledger.Journal, call *Call) (*ledger.Entry, *model.Response, error) {
-	s := &sender{Route: r, journal: j, call: call}
+func (r *Route) Do(ctx context.Context, j *ledger.Journal, op Operation) (*ledger.Entry, *model.Response, error) {
+	s := &sender{Route: r, journal: j, op: op, terms: op.Terms()}
 	for {
 		out, err := s.sendRow(ctx)
 		switch {
@@ -80,14 +90,16 @@ func (s *sender) sendRow(ctx context.Context) (out outcome, err error) {
 	if err := s.journal.CommitSettlement(); err != nil {
 		return out, err
 	}
-	warmed, err := s.awaitCache(s.call.Request)
-	if err != nil {
-		return out, err
+	if prefix := s.terms.Prefix; prefix != 0 {
+		warmed, err := leaderOf(&s.warmers, prefix).await(s.batch.Stop, math.MaxInt)
+		if err != nil {
+			return out, err
+		}
+		if warmed != nil {
+			defer func() { warmed(out.response != nil) }()
+		}
 	}
-	if warmed != nil {
-		defer func() { warmed(out.response != nil) }()
-	}
-	t := s.newTicket(s.call)
+	t := &ticket{input: float64(s.terms.Input), outputCap: s.op.OutputCap}
 	s.mark(t)
 	if err := s.pacer.acquire(s.batch.Stop, &s.queue, t); err != nil {
 		return out, err
@@ -96,23 +108,14 @@ func (s *sender) sendRow(ctx context.Context) (out outcome, err error) {
 		_, err = s.sendProbe(ctx, t)
 		return out, err
 	}
-	return s.send(ctx, t, s.call)
-}
-
-func (s *sender) newTicket(call *Call) *ticket {
-	t := &ticket{input: float64(call.Input.Estimate)}
-	t.outputCap = func() float64 {
-		wanted, _ := s.caps(call)
-		return float64(wanted)
-	}
-	return t
+	return s.send(ctx, t, s.op, s.terms)
 }
 
 // send reserves, sends and settles a call that has been granted its ticket.
-func (s *sender) send(ctx context.Context, t *ticket, call *Call) (out outcome, err error) {
+func (s *sender) send(ctx context.Context, t *ticket, op Operation, terms Terms) (out outcome, err error) {
 	var took time.Duration
 	defer func() { s.pacer.release(&s.queue, t, took, out) }()
-	entry, err := s.reserve(t, call)
+	entry, err := s.reserve(t, op, terms)
 	if errors.Is(err, ledger.ErrWithdrawn) {
 		return out, nil
 	}
@@ -133,12 +136,12 @@ func (s *sender) send(ctx context.Context, t *ticket, call *Call) (out outcome, 
 	defer cancel()
 	before := s.health.answers.Load()
 	out.entry, entry.Started, t.timeout = entry, time.Now(), entry.Reserved.Time
-	response, err := s.generate(timed, s.request(call, entry.Reserved.Output))
+	response, err := op.Send(timed, entry.Reserved)
 	took, out.served = time.Since(entry.Started), s.health.answers.Load()-before
 	switch {
 	case err == nil:
 		out.response = response
-		s.answered(entry, call, response, took)
+		s.answered(entry, terms, response, took)
 		return out, nil
 	case ctx.Err() != nil:
 		entry.State, entry.Message = ledger.Lost, "the call was aborted"
@@ -147,43 +150,23 @@ func (s *sender) send(ctx context.Context, t *ticket, call *Call) (out outcome, 
 	if fault := classify(err); timed.Err() == nil || fault.Fault == model.Unreachable {
 		out.fault = fault
 		Refuse(s.Target.Rates, entry, fault)
-		s.replies.noteFault(fault, took)
 		return out, nil
 	}
 	entry.State, entry.Message, entry.Usage.Time = ledger.Lost, "no reply came in time", max(took, entry.Reserved.Time)
 	// If the batch's budget of seconds cut it short, the next reservation will say so.
-	out.timedOut = entry.Reserved.Time == call.Time
+	out.timedOut = entry.Reserved.Time == terms.Time
 	return out, nil
 }
 
-// request is the call's as it is sent.
-func (s *sender) request(call *Call, outputCap int64) *model.Request {
-	request := *call.Request
-	request.MaxOutputTokens, request.MaxPrice = int(outputCap), s.maxPrice(&request)
-	request.Stream = call.CutAt > 0 || s.replies.slow.Load() || thinksHard(request.Params)
-	return &request
-}
-
-// generate keeps a faulty model of a library's user from ending the process.
-func (r *Route) generate(ctx context.Context, request *model.Request) (response *model.Response, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			response, err = nil, &model.Error{Fault: model.Rejected, Message: fmt.Sprint("the model panicked: ", cause), MaybeBilled: true}
-		}
-	}()
-	if response, err = r.model.Generate(ctx, request); err != nil {
-		return nil, err
+func (s *sender) reserve(t *ticket, op Operation, terms Terms) (*ledger.Entry, error) {
+	worst := func(maxOutput int64) ledger.Tally {
+		worst := op.Worst(maxOutput)
+		worst.Time = terms.Time
+		return worst
 	}
-	if response == nil {
-		return nil, errors.New("the model returned neither a response nor an error")
-	}
-	return response, nil
-}
-
-func (s *sender) reserve(t *ticket, call *Call) (*ledger.Entry, error) {
 	return s.journal.Reserve(&ledger.Reservation{
-		Stop: s.batch.Stop, Model: s.Target.Traits.Name, Worst: s.worst(call, s.Target.Rates), MinTime: min(t.typicalLatency, call.Time),
-		Closing: call.Closing, Probe: t.probe, ProjectBudget: s.batch.ProjectBudget,
+		Stop: s.batch.Stop, Model: s.Target.Traits.Name, Worst: worst, MinTime: min(t.typicalLatency, terms.Time),
+		Closing: terms.Closing, Probe: t.probe, ProjectBudget: s.batch.ProjectBudget,
 		Profile: s.Name, Limits: s.Target.Limits, ExpectedTokens: int64(t.taken[setTokens]), CacheReadsUnmetered: s.Target.Traits.CacheReadsUnmetered,
 		Wanted: func() bool { return s.pacer.maySend(&s.queue, t) }, Waiting: s.batch.waiting,
 	})

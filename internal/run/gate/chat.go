@@ -1,0 +1,170 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"math"
+	"time"
+
+	"github.com/tranche/tranche/internal/forecast"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/model"
+)
+
+const (
+	// minCachedBytes is about the shortest prefix that any provider caches.
+	minCachedBytes = 2048
+	// A probe may have to wait behind calls that were given up on.
+	minProbeTime = 2 * time.Minute
+	// lossCap is that of a probe which is likely to be lost, and so to stay on the books at its worst case.
+	lossCap = 128
+)
+
+// Call is one request and its limits.
+type Call struct {
+	// Request has a MaxOutputTokens of 0 if the gate is to choose the cap.
+	Request *model.Request
+	Input   forecast.Input
+	// MaxOutput, if set, bounds the cap that is chosen. CutAt is one that has cut this request's reply off.
+	MaxOutput, CutAt int64
+	Time             time.Duration
+	Closing          bool
+	// Probe returns the job's request with short, neutral values.
+	Probe func() (*model.Request, forecast.Input)
+	// OwnParams says that the row chose its parameters, and so is to blame if they are refused.
+	OwnParams bool
+}
+
+// chat is the operation of a Call.
+type chat struct {
+	*Route
+	call *Call
+	step int64
+	// rates are the highest at which it can be billed.
+	rates   *price.Rates
+	isProbe bool
+	// maxCap, if set, lies below a cap that the provider has refused.
+	maxCap int64
+}
+
+// Call is Do for a request to the route's model.
+func (r *Route) Call(ctx context.Context, j *ledger.Journal, call *Call) (*ledger.Entry, *model.Response, error) {
+	return r.Do(ctx, j, &chat{Route: r, call: call, step: j.Step, rates: r.Target.Rates.For(call.Request.Params)})
+}
+
+func (c *chat) Terms() Terms {
+	request := c.call.Request
+	return Terms{
+		Input: c.call.Input.Estimate, Time: c.call.Time, Closing: c.call.Closing, Prefix: c.prefix(),
+		UnlikeProbe: len(request.Messages) != 1 || request.Messages[0].Attachments != nil,
+	}
+}
+
+func (c *chat) prefix() uint64 {
+	if !c.Target.Traits.WarmsCache {
+		return 0
+	}
+	hash, size := fnv.New64a(), 0
+	for _, part := range append([]string{c.call.Request.System}, c.call.Request.Cached...) {
+		written, _ := io.WriteString(hash, part) // Hashes never fail.
+		size += written
+	}
+	if size < minCachedBytes {
+		return 0
+	}
+	return hash.Sum64()
+}
+
+func (c *chat) OutputCap() int64 {
+	wanted, _ := c.caps()
+	return wanted
+}
+
+func (c *chat) Worst(maxOutput int64) ledger.Tally {
+	input := c.bounds.of(c.step, c.call)
+	if context := int64(c.Target.Traits.ContextTokens); context > 0 {
+		input = min(input, context)
+	}
+	wanted, least := c.caps()
+	worst := Worst(c.rates, input, max(min(wanted, maxOutput), least))
+	if markup := c.replies.noteMarkup(0); markup > 1 {
+		worst.Cost = int64(math.Ceil(min(float64(worst.Cost)*markup, 1e18)))
+	}
+	return worst
+}
+
+func (c *chat) Send(ctx context.Context, reserved ledger.Tally) (*model.Response, error) {
+	request, sent := *c.call.Request, time.Now()
+	request.MaxOutputTokens, request.MaxPrice = int(reserved.Output), c.maxPrice()
+	request.Stream = c.call.CutAt > 0 || c.replies.slow.Load() || thinksHard(request.Params)
+	response, err := c.generate(ctx, &request)
+	if c.replies.noteTime(time.Since(sent), err); err != nil || c.isProbe {
+		return response, err
+	}
+	usage := usageOf(response, c.call.Input.Estimate)
+	c.replies.noteCap(reserved.Output, c.maxCap > 0)
+	c.replies.noteMarkup(markupOf(c.rates, usage))
+	// A reply that is cut off twice may have no end, and says nothing of the others.
+	if response.Stop != model.Truncated || c.call.CutAt == 0 {
+		c.replies.noteLength(c.step, usage.OutputTokens)
+	}
+	if isReport(response.Usage) && c.batch.reservesOutput() {
+		c.bounds.note(c.step, c.call, reserved.Input, usage.InputTokens)
+	}
+	return response, nil
+}
+
+// generate keeps a faulty model of a library's user from ending the process.
+func (r *Route) generate(ctx context.Context, request *model.Request) (response *model.Response, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			response, err = nil, &model.Error{Fault: model.Rejected, Message: fmt.Sprint("the model panicked: ", cause), MaybeBilled: true}
+		}
+	}()
+	if response, err = r.model.Generate(ctx, request); err != nil {
+		return nil, err
+	}
+	if response == nil {
+		return nil, errors.New("the model returned neither a response nor an error")
+	}
+	return response, nil
+}
+
+// maxPrice keeps a server that chooses among vendors to the rates at which calls are reserved.
+func (c *chat) maxPrice() *model.Price {
+	rates, b := c.rates, c.batch
+	if rates == nil || cmp.Or(b.Settings.GlobalBudget.CostUSD, b.Settings.ItemBudget.CostUSD, b.ProjectBudget.CostUSD) == nil {
+		return nil
+	}
+	for rates.Long != nil {
+		rates = rates.Long
+	}
+	return &model.Price{Input: rates.Input.Dollars(), Output: rates.Output.Dollars()}
+}
+
+func (c *chat) Amend(reserved ledger.Tally, fault *model.Error) (bool, error) {
+	if lowered, err := c.lowerCap(reserved.Output, fault); lowered || err != nil || !c.call.OwnParams || fault.Fault != model.Misconfigured {
+		return lowered, err
+	}
+	return false, &job.Fault{Code: job.InvalidRow, Message: haltFor(c.Name, fault).Message}
+}
+
+// Probe keeps the row's own cap where it can, since that may be what the provider refuses.
+func (c *chat) Probe(likelyLost bool) Operation {
+	call := &Call{MaxOutput: safeCap, Time: max(c.call.Time, minProbeTime)}
+	call.Request, call.Input = c.call.Probe()
+	probe := &chat{Route: c.Route, call: call, step: c.step, rates: c.rates, isProbe: true}
+	if !c.call.OwnParams {
+		call.Request.MaxOutputTokens = c.call.Request.MaxOutputTokens
+	}
+	if likelyLost && minCap(model.Traits{}, call.Request.Params) <= lossCap {
+		call.Request.MaxOutputTokens = int(min(probe.OutputCap(), lossCap))
+	}
+	return probe
+}
