@@ -144,6 +144,8 @@ type Filter struct {
 	After, Through int64
 	State          job.ItemState
 	ErrorCode      string
+	// Pilot leaves out the rows that are not in the batch's pilot.
+	Pilot bool
 }
 
 const (
@@ -178,6 +180,9 @@ func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
 		// The state is spelt out so that the index of failed items can serve.
 		from = fmt.Sprintf("items i CROSS JOIN dataset_rows r WHERE r.id = i.id - $3 AND r.id BETWEEN $1 AND $2 AND i.id BETWEEN $1 + $3 AND $2 + $3 AND i.state = '%s'", f.State)
 		order = "i.id"
+	}
+	if f.Pilot {
+		from, span = from+" AND r.id IN (SELECT id - $3 FROM pilot_rows WHERE id BETWEEN $1 + $3 AND $2 + $3)", scanRows
 	}
 	through = min(f.After+span, b.Counts.Total)
 	if f.Through > 0 {
