@@ -14,6 +14,8 @@ type Input struct {
 	// Bound is never exceeded, since no token is shorter than a byte.
 	Bound    int64
 	Estimate int64
+	// Attached is the part of Bound that is for attachments.
+	Attached int64
 }
 
 // Tokens estimates how many tokens a text of this size has.
@@ -50,5 +52,5 @@ func Measure(r *model.Request, traits model.Traits, attached int64) Input {
 	if len(r.Tools) > 0 || r.Schema != nil {
 		bound += int64(traits.HiddenTokens)
 	}
-	return Input{Bound: bound, Estimate: Tokens(bytes) + int64(4*parts) + attached*2/3}
+	return Input{Bound: bound, Attached: attached, Estimate: Tokens(bytes) + int64(4*parts) + attached*2/3}
 }

@@ -67,7 +67,11 @@ func (b Books) admit(budget job.Budget, whose string, want *Tally, minTime time.
 		if settling {
 			return &shortage{reason: fmt.Sprintf("the %s budget has no room until other calls settle", whose)}
 		}
-		return &shortage{fmt.Sprintf("the %s budget of %s has %s left, and the next call could take %s", whose, limit, left, need), true}
+		reason := fmt.Sprintf("the %s budget of %s has %s left, and the next call could take %s", whose, limit, left, need)
+		if lost := b.Unconfirmed.Calls; lost > 0 {
+			reason += fmt.Sprintf("; that counts %s with no reply or no usage at the worst case", text.Count(lost, "call"))
+		}
+		return &shortage{reason, true}
 	}
 	var slowed *shortage
 	for _, unit := range unitsOf(budget) {

@@ -92,7 +92,9 @@ func (c *Conversation) Apply(e *ledger.Entry) error {
 	if e.Probe {
 		return nil
 	}
-	c.Worked += e.Usage.Time
+	if e.State != ledger.Lost { // One that timed out has ended its attempt, unless that was the provider's fault.
+		c.Worked += e.Usage.Time
+	}
 	if e.Closing {
 		c.Close()
 	}

@@ -52,7 +52,7 @@ func newDesk(t *testing.T, m model.Model, settings job.Settings) *desk {
 	d := &desk{t: t, batch: gatetest.Start(t, 1, settings)}
 	shape, err := schema.Expand("n: int")
 	ok(t, err)
-	prompt, err := pipeline.NewPrompt(job.Ask{PromptTemplate: "Count.", OutputSchema: shape}, nil, false)
+	prompt, err := pipeline.NewPrompt(job.Ask{PromptTemplate: "A probe.", OutputSchema: shape}, nil, false)
 	ok(t, err)
 	d.Agent = &agent.Agent{Prompt: prompt, Settings: settings, Route: d.batch.Route(m, model.Traits{Name: "first"}), Stop: t.Context()}
 	return d
@@ -269,8 +269,8 @@ func TestItemBudgets(t *testing.T) {
 func TestWorkingTime(t *testing.T) {
 	hangs := func(times int64) model.Model {
 		var calls atomic.Int64
-		return modeltest.New(func(ctx context.Context, _ *model.Request) (*model.Response, error) {
-			if calls.Add(1) > times {
+		return modeltest.New(func(ctx context.Context, request *model.Request) (*model.Response, error) {
+			if lastWords(request) == "A probe." || calls.Add(1) > times {
 				return good, nil
 			}
 			<-ctx.Done()
@@ -278,6 +278,7 @@ func TestWorkingTime(t *testing.T) {
 		})
 	}
 	minute := job.Settings{TimeoutSeconds: new(60.0)}
+	// After each timeout, a probe shows that the provider is answering.
 	for name, c := range map[string]struct {
 		model           model.Model
 		settings        job.Settings
@@ -285,9 +286,9 @@ func TestWorkingTime(t *testing.T) {
 		attempts, calls int64
 		seconds, lost   int64
 	}{
-		"one slow call":     {hangs(1), minute, valid, 2, 1, 60, 1},
-		"only slow calls":   {hangs(3), minute, job.Timeout, 3, 0, 180, 3},
-		"the item's budget": {hangs(3), job.Settings{ItemBudget: job.Budget{ActiveSeconds: new(90.0)}}.Over(minute), job.ItemBudget, 2, 0, 90, 2},
+		"one slow call":     {hangs(1), minute, valid, 2, 2, 60, 1},
+		"only slow calls":   {hangs(3), minute, job.Timeout, 3, 3, 180, 3},
+		"the item's budget": {hangs(3), job.Settings{ItemBudget: job.Budget{ActiveSeconds: new(90.0)}}.Over(minute), job.ItemBudget, 2, 2, 90, 2},
 		"slow tools":        {modeltest.Script(looks, looks, looks), job.Settings{TimeoutSeconds: new(25.0), MaxRetries: new(0)}, job.Timeout, 1, 3, 25, 0},
 	} {
 		bubble(t, name, func(t *testing.T) {

@@ -42,7 +42,7 @@ func (w *workers) start(slots int, independent bool, work func(assignment)) {
 	w.memory = semaphore.NewWeighted(maxRowBytes)
 	spare := 0
 	if independent {
-		spare = min(max(8, slots/2), 256)
+		spare = min(max(24, slots/2), 256)
 	}
 	w.work, w.queue, w.free = work, make(chan assignment), make(chan struct{}, slots+spare)
 	w.size, w.independent = slots, independent

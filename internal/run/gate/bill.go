@@ -58,11 +58,11 @@ func (s *sender) answered(entry *ledger.Entry, terms Terms, response *model.Resp
 	}
 	entry.Usage.Time, charged.Time = took, took
 	if entry.Probe {
-		s.health.succeeded(entry.Started, 0, true)
+		s.health.probeSucceeded(entry.Started, took > s.terms.Time)
 		entry.Message = "a probe with neutral values, to learn whether the provider answers"
 		return
 	}
-	s.health.succeeded(entry.Started, s.failures, false)
+	s.health.rowSucceeded(entry.Started, s.failures, s.terms.Shape)
 	s.journal.Item.Allowance.Add(charged)
 	entry.Markup = s.replies.noteMarkup(0)
 	if response.Warning != "" {

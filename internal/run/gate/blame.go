@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
@@ -20,6 +22,8 @@ const (
 	ErrorStrikes = 7
 	// A provider that says that it is overloaded is believed for longer.
 	overloadStrikes = 14
+	// A fault is shared if this many rows get it and no row like them succeeds. A 429 lets few rows out.
+	manyFailing, manyThrottled = 20, 3
 	// More are needed while good requests fail too, so that one is given up on with no more than this chance.
 	maxInjustice = 1e-9
 )
@@ -44,6 +48,8 @@ type resends struct {
 	sends, failures int
 	last            *model.Error
 	lastAt          time.Time
+	// firstAt is when the call began to get its last fault's status.
+	firstAt time.Time
 	// strikes counts them all, and alike the last ones that had one status.
 	strikes, alike, status int
 	// throttledSince is when the present run of 429s began. passed counts the probes that got through in it.
@@ -77,6 +83,10 @@ func (s *sender) handle(ctx context.Context, out outcome) error {
 		// It did not come from a server, so no other call can tell more.
 		return Judge(s.Name, fault)
 	}
+	if s.last == nil || s.last.Status != fault.Status {
+		s.health.beganToFail(s.terms.Shape)
+		s.firstAt = time.Now()
+	}
 	s.sends, s.last, s.lastAt = s.sends+1, fault, time.Now()
 	if err := s.noteFault(out); err != nil {
 		return err
@@ -104,7 +114,7 @@ func (s *sender) handle(ctx context.Context, out outcome) error {
 		}
 	}
 	if s.health.succeededSince(s.lastAt) && s.strike() {
-		return s.giveUp()
+		return s.giveUp(ctx)
 	}
 	return nil
 }
@@ -132,6 +142,8 @@ func (s *sender) backOff(d time.Duration) error {
 		return err
 	}
 	s.batch.BackingOff()
+	s.health.backingOff.Add(1)
+	defer s.health.backingOff.Add(-1)
 	if !wait.For(s.batch.Stop, min(d, LongestOutage)) {
 		return ledger.ErrStopped
 	}
@@ -155,10 +167,37 @@ func (s *sender) strike() bool {
 	return s.strikes >= ErrorStrikes && beyondChance(s.strikes)
 }
 
-func (s *sender) giveUp() error {
-	// A probe cannot show that the provider takes what it lacks.
-	if blamesJob(s.last) && s.terms.UnlikeProbe && !s.batch.hasSucceeded.Load() {
-		return haltFor(s.Name, s.last)
+// giveUp fails the row, unless only probes vouch for the provider and it is the same with many rows.
+// A probe is short and plain, so it gets through where a balance is low or images are refused.
+func (s *sender) giveUp(ctx context.Context) error {
+	shape, many := s.terms.Shape, manyFailing
+	switch {
+	case s.last.Fault == model.NoQuota, blamesJob(s.last) && (shape.Attaches || shape.LaterTurn) && !s.batch.hasSucceeded.Load():
+		many = 1
+	case s.last.Fault == model.Throttled:
+		many = manyThrottled
+	}
+	alike := s.health.failingAlike(shape, s.firstAt)
+	// While more rows are joining it, it is too soon to tell.
+	for before := 1; before < alike && alike < many; before, alike = alike, s.health.failingAlike(shape, s.firstAt) {
+		if _, latency := s.pacer.activity(&s.queue); !wait.For(s.batch.Stop, time.Second+latency) {
+			return ledger.ErrStopped
+		}
+	}
+	if alike >= many {
+		// The user has been told once, and has gone on.
+		history, err := s.journal.History(ctx, 0)
+		if err != nil {
+			return err
+		}
+		status := fmt.Sprintf("HTTP %d:", s.last.Status)
+		if !slices.ContainsFunc(history, func(e *ledger.Entry) bool {
+			return e.Started.Before(s.opened) && !e.Probe && (strings.HasPrefix(e.Message, status) || e.Message == s.last.Error())
+		}) {
+			halt := haltFor(s.Name, s.last)
+			halt.Message = fmt.Sprintf("%s: %s; every row now gets this, though a short probe does not. If you go on and they get it again, those rows fail", s.Name, s.last)
+			return halt
+		}
 	}
 	return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times, while other calls succeeded)", s.last, s.sends)}
 }
@@ -191,7 +230,7 @@ func (s *sender) handleThrottling(ctx context.Context) error {
 		}
 		if out.response != nil {
 			if s.passed++; s.passed == throttleProbes {
-				return s.giveUp()
+				return s.giveUp(ctx)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -110,6 +111,8 @@ func TestRowThatAlwaysFailsIsGivenUp(t *testing.T) {
 				want := map[string]int{job.ProviderError: 1}
 				if rows > 1 {
 					want[answered] = rows - 1
+				} else if fault.Fault == model.NoQuota {
+					want = map[string]int{"paused: quota": 1} // The balance may cover a probe and no more.
 				}
 				tr.expect(t, want)
 				if tr.took > 65*time.Second || len(tr.sent[0]) > 14 || rows > 1 && tr.ended[rows] > 5100*time.Millisecond {
@@ -144,9 +147,11 @@ func TestRowThatAlwaysFailsIsGivenUp(t *testing.T) {
 func TestRefusalThatEveryCallGetsPauses(t *testing.T) {
 	for class, code := range map[model.Fault]string{
 		model.Unauthorized: "auth", model.NoQuota: "quota", model.Misconfigured: "bad_request", model.Rejected: "bad_request", model.Blocked: "bad_request",
+		model.TooLarge: "bad_request",
 	} {
 		bubble(t, string(class), func(t *testing.T) {
 			tr := &trial{rows: 60, gap: 10 * time.Millisecond, fault: when(refusal(class, 400), func(_ int, at time.Duration) bool { return at > 305*time.Millisecond })}
+			tr.edit = func(_ int, call *gate.Call) { call.Request.MaxOutputTokens = 0 }
 			tr.run(t)
 			tr.expect(t, map[string]int{answered: 30, "paused: " + code: 30})
 			if !strings.Contains(tr.message, "in its own words") || tr.took > 10*time.Second {
@@ -154,6 +159,82 @@ func TestRefusalThatEveryCallGetsPauses(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFaultThatEveryRowGetsAndNoProbePausesOnce(t *testing.T) {
+	for fault, code := range map[*model.Error]string{
+		refusal(model.NoQuota, 402): "quota", refusal(model.Rejected, 400): "bad_request", status(500): "unreachable", throttled: "unreachable",
+	} {
+		bubble(t, fault.Error(), func(t *testing.T) {
+			tr := &trial{rows: 40, gap: 100 * time.Millisecond, work: quickly, fault: when(fault, func(row int, _ time.Duration) bool { return row > 10 })}
+			tr.run(t)
+			tr.expect(t, map[string]int{answered: 10, "paused: " + code: 30})
+			tr.fault = when(fault, func(row int, _ time.Duration) bool { return row > 0 })
+			tr.only = func(row int) bool { return row > 10 }
+			tr.run(t)
+			tr.expect(t, map[string]int{job.ProviderError: 30})
+		})
+	}
+}
+
+func TestCallsThatHangAreAnOutageUnlessAProbeIsAnswered(t *testing.T) {
+	hangs := func(holds func(row int, at time.Duration) bool) func(context.Context, int) *model.Response {
+		began := time.Now()
+		return func(ctx context.Context, row int) *model.Response {
+			if holds(row, time.Since(began)) {
+				<-ctx.Done()
+			}
+			return quickly(ctx, row)
+		}
+	}
+	for name, c := range map[string]struct {
+		holds func(row int, at time.Duration) bool
+		want  map[string]int
+	}{
+		"for five minutes": {func(_ int, at time.Duration) bool { return at > 5500*time.Millisecond && at < 5*time.Minute }, map[string]int{answered: 10}},
+		"for good":         {func(_ int, at time.Duration) bool { return at > 5500*time.Millisecond }, map[string]int{answered: 5, "paused: unreachable": 5}},
+		"on the last rows": {func(row int, _ time.Duration) bool { return row > 8 }, map[string]int{answered: 8, gate.ErrOutOfTime.Error(): 2}},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			tr := &trial{rows: 10, gap: time.Second, fault: when(nil, always), work: hangs(c.holds)}
+			tr.run(t)
+			tr.expect(t, c.want)
+		})
+	}
+}
+
+func TestBlankRepliesToEveryCallAreAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, blanks := time.Now(), atomic.Int64{}
+		tr := &trial{rows: 100, gap: 100 * time.Millisecond, fault: when(nil, always), work: func(context.Context, int) *model.Response {
+			if at := time.Since(began); at > time.Second && at < time.Minute {
+				blanks.Add(1)
+				return modeltest.Text("")
+			}
+			return modeltest.Text("fine")
+		}}
+		tr.run(t)
+		if tr.expect(t, map[string]int{answered: 100}); blanks.Load() > 30 {
+			t.Errorf("%d blank replies were paid for", blanks.Load())
+		}
+	})
+}
+
+func TestOneRowsLongWaitHoldsNoOthersThatGetThrough(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		long := &model.Error{Fault: model.Throttled, Status: 429, Limits: model.RateLimits{RetryAfter: time.Minute}}
+		tr := &trial{rows: 20, gap: 100 * time.Millisecond, fault: func(row int, at time.Duration) *model.Error {
+			if row != 5 || at > time.Minute {
+				return nil
+			}
+			time.Sleep(150 * time.Millisecond)
+			return long
+		}}
+		tr.run(t)
+		if tr.expect(t, map[string]int{answered: 20}); tr.ended[20] > 10*time.Second || len(tr.sent[5]) != 2 {
+			t.Errorf("calls were sent at %v", tr.sent)
+		}
+	})
 }
 
 func TestFaultsThatNeedNoEvidence(t *testing.T) {

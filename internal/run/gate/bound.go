@@ -23,7 +23,8 @@ type bounds struct {
 }
 
 type counted struct {
-	request       *model.Request
+	request *model.Request
+	// bound leaves attachments out, so that no other call is let off its own.
 	bound, tokens int64
 }
 
@@ -32,8 +33,10 @@ func (b *bounds) note(step int64, call *Call, reserved, tokens int64) {
 	defer b.mu.Unlock()
 	b.broken = b.broken || tokens > reserved
 	messages, known := call.Request.Messages, b.shortest[step]
-	if len(messages) == 1 && messages[0].Attachments == nil && (known == nil || tokens < known.tokens) {
-		b.shortest[step] = &counted{call.Request, call.Input.Bound, tokens}
+	if len(messages) == 1 && (known == nil || tokens < known.tokens) {
+		request := *call.Request
+		request.Messages = []model.Message{{Text: messages[0].Text}}
+		b.shortest[step] = &counted{&request, call.Input.Bound - call.Input.Attached, tokens}
 	}
 }
 

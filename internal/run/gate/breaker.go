@@ -78,6 +78,8 @@ func (b *breaker) release(t *ticket, latency time.Duration, out outcome, now tim
 	switch {
 	case out.response != nil:
 		b.succeeded(t, latency)
+	case out.silent:
+		b.failed(errNoReply)
 	case out.fault != nil && !t.suspect:
 		b.failed(out.fault)
 	}

@@ -33,6 +33,8 @@ type trial struct {
 	fault func(row int, at time.Duration) *model.Error
 	// work, if set, takes the place of that second.
 	work func(ctx context.Context, row int) *model.Response
+	// only, if set, chooses the rows to run.
+	only func(row int) bool
 	// edit, if set, changes each row's call.
 	edit func(row int, call *gate.Call)
 
@@ -69,6 +71,9 @@ func (tr *trial) run(t *testing.T) {
 	}), tr.traits)
 	var calling sync.WaitGroup
 	for row := 1; row <= tr.rows; row++ {
+		if tr.only != nil && !tr.only(row) {
+			continue
+		}
 		j, _ := tr.batch.Journal(row)
 		calling.Go(func() {
 			time.Sleep(time.Duration(row) * tr.gap)
@@ -176,25 +181,6 @@ func TestAWaitThatIsAskedForHoldsCallsThatWaitedForRoom(t *testing.T) {
 		if tr.sentBetween(0, time.Hour) != 11 {
 			t.Errorf("calls were sent at %v, and only one should have been refused", tr.sent)
 		}
-	})
-}
-
-func TestTimeoutsAreAnOutageOnlyAfterLongSilence(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		batch := gatetest.Start(t, 12, job.Settings{})
-		route := batch.Route(modeltest.New(func(ctx context.Context, _ *model.Request) (*model.Response, error) {
-			<-ctx.Done()
-			return nil, ctx.Err()
-		}), model.Traits{})
-		tr := &trial{outcomes: map[string]int{}}
-		for row := 1; row <= 12; row++ {
-			j, _ := batch.Journal(row)
-			_, _, err := route.Call(t.Context(), j, callOf("", "hi"))
-			if tr.note(err); j.Commit() != nil {
-				t.Fatal("the call was not recorded")
-			}
-		}
-		tr.expect(t, map[string]int{gate.ErrOutOfTime.Error(): 9, "paused: unreachable": 3})
 	})
 }
 

@@ -22,29 +22,41 @@ func (c *chat) caps() (wanted, least int64) {
 		return set, set
 	}
 	traits, rateLimited := c.Target.Traits, c.pacer.metersCap.Load()
-	longest, generous := c.replies.expect(c.step)
-	floor := minCap(traits, call.Request.Params)
+	expected, floor := c.replies.expect(c.step), minCap(traits, call.Request.Params)
+	wanted, least = expected.loose, 2*floor
 	switch {
 	case call.CutAt > 0 && rateLimited:
 		wanted, least = max(8*call.CutAt, safeCap), 4*call.CutAt
 	case call.CutAt > 0:
-		wanted, least = max(8*call.CutAt, generous), 4*call.CutAt
-	case longest > 0 && (rateLimited || c.batch.reservesOutput()):
-		wanted = max(longest, floor)
-		if generous < job.GenerousCap {
-			wanted = min(wanted, generous)
-		}
+		wanted, least = max(8*call.CutAt, expected.generous), 4*call.CutAt
+	case expected.fitted > 0 && (rateLimited || c.batch.reservesOutput()):
+		wanted = min(max(expected.fitted, floor), expected.generous)
 		least = wanted
 	case rateLimited:
-		wanted, least = safeCap, 2*floor
-	case generous == job.GenerousCap:
-		wanted, least = max(generous, longest), 2*floor
-	default:
-		wanted, least = generous, 2*floor
+		wanted = safeCap
+	case c.Parks():
+		wanted = expected.generous // A reply that is cut off would cost another wait for the provider's batch.
 	}
-	limit := job.CapLimit(traits)
+	limit := min(job.CapLimit(traits), expected.limit)
 	wanted = min(wanted, limit, cmp.Or(call.MaxOutput, limit), cmp.Or(c.maxCap, limit))
 	return wanted, min(least, wanted)
+}
+
+// checkRaise fails a row whose reply seems to have no end, before it takes what other rows need.
+func (c *chat) checkRaise() error {
+	cutAt, least := c.call.CutAt, c.Worst(0)
+	takesQuarter := func(budget job.Budget) bool {
+		return budget.Tokens != nil && least.Tokens() > *budget.Tokens/4 || budget.CostUSD != nil && least.Cost > int64(*budget.CostUSD)/4
+	}
+	why := "other replies of this batch have had no end"
+	if least.Output > cutAt {
+		if cutAt < endlessCap || !takesQuarter(c.batch.Settings.GlobalBudget) && !takesQuarter(c.batch.ProjectBudget) {
+			return nil
+		}
+		why = "more could take a quarter of the budget"
+	}
+	c.replies.noteEndless()
+	return &job.Fault{Code: job.Truncated, Message: fmt.Sprintf("the reply was cut off at %s, and %s; to let it go on, set --max-output-tokens", text.Count(cutAt, "token"), why)}
 }
 
 // minCap is the lowest that is fitted. How long a model reasons varies far more than how long it answers.

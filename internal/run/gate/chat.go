@@ -8,6 +8,7 @@ import (
 	"hash/fnv"
 	"io"
 	"math"
+	"net/http"
 	"time"
 
 	"github.com/tranche/tranche/internal/forecast"
@@ -20,8 +21,6 @@ import (
 const (
 	// minCachedBytes is about the shortest prefix that any provider caches.
 	minCachedBytes = 2048
-	// A probe may have to wait behind calls that were given up on.
-	minProbeTime = 2 * time.Minute
 	// lossCap is that of a probe which is likely to be lost, and so to stay on the books at its worst case.
 	lossCap = 128
 )
@@ -55,14 +54,20 @@ type chat struct {
 
 // Call is Do for a request to the route's model.
 func (r *Route) Call(ctx context.Context, j *ledger.Journal, call *Call) (*ledger.Entry, *model.Response, error) {
-	return r.Do(ctx, j, &chat{Route: r, call: call, step: j.Step, rates: r.Target.Rates.For(call.Request.Params)})
+	op := &chat{Route: r, call: call, step: j.Step, rates: r.Target.Rates.For(call.Request.Params)}
+	if call.CutAt > 0 {
+		if err := op.checkRaise(); err != nil {
+			return nil, nil, err
+		}
+	}
+	return r.Do(ctx, j, op)
 }
 
 func (c *chat) Terms() Terms {
-	request := c.call.Request
+	messages := c.call.Request.Messages
 	return Terms{
 		Input: c.call.Input.Estimate, Time: c.call.Time, Closing: c.call.Closing, Prefix: c.prefix(),
-		UnlikeProbe: len(request.Messages) != 1 || request.Messages[0].Attachments != nil,
+		Shape: Shape{Step: c.step, LaterTurn: len(messages) > 1, Attaches: len(messages) > 0 && messages[0].Attachments != nil},
 	}
 }
 
@@ -104,15 +109,25 @@ func (c *chat) Send(ctx context.Context, reserved ledger.Tally) (*model.Response
 	request.MaxOutputTokens, request.MaxPrice = int(reserved.Output), c.maxPrice()
 	request.Stream = c.call.CutAt > 0 || c.replies.slow.Load() || thinksHard(request.Params)
 	response, err := c.generate(ctx, &request)
-	if c.replies.noteTime(time.Since(sent), err); err != nil || c.isProbe {
-		return response, err
+	if c.replies.noteTime(time.Since(sent), err); err != nil {
+		return nil, err
 	}
-	usage := usageOf(response, c.call.Input.Estimate)
+	blank := response.Stop == model.Done && response.Message.Text == "" && response.Message.ToolCalls == nil
+	if c.replies.noteBlank(blank) {
+		return nil, &model.Error{Fault: model.Transient, Status: http.StatusOK, Message: "every reply is blank", Usage: response.Usage, MaybeBilled: true, Raw: response.Raw}
+	}
+	if c.isProbe {
+		return response, nil
+	}
+	usage, cut := usageOf(response, c.call.Input.Estimate), response.Stop == model.Truncated
 	c.replies.noteCap(reserved.Output, c.maxCap > 0)
 	c.replies.noteMarkup(markupOf(c.rates, usage))
-	// A reply that is cut off twice may have no end, and says nothing of the others.
-	if response.Stop != model.Truncated || c.call.CutAt == 0 {
-		c.replies.noteLength(c.step, usage.OutputTokens)
+	switch {
+	case cut && usage.OutputTokens >= job.CapLimit(c.Target.Traits)*9/10:
+		c.replies.noteEndless()
+	case !blank && (!cut || c.call.CutAt == 0 && usage.OutputTokens < endlessCap):
+		// A long reply that is cut off may have no end, and says nothing of the others.
+		c.replies.noteLength(c.step, usage.OutputTokens, !cut)
 	}
 	if isReport(response.Usage) && c.batch.reservesOutput() {
 		c.bounds.note(c.step, c.call, reserved.Input, usage.InputTokens)
@@ -157,7 +172,7 @@ func (c *chat) Amend(reserved ledger.Tally, fault *model.Error) (bool, error) {
 
 // Probe keeps the row's own cap where it can, since that may be what the provider refuses.
 func (c *chat) Probe(likelyLost bool) Operation {
-	call := &Call{MaxOutput: safeCap, Time: max(c.call.Time, minProbeTime)}
+	call := &Call{MaxOutput: safeCap}
 	call.Request, call.Input = c.call.Probe()
 	probe := &chat{Route: c.Route, call: call, step: c.step, rates: c.rates, isProbe: true}
 	if !c.call.OwnParams {

@@ -50,6 +50,8 @@ func haltFor(profile string, fault *model.Error) *Halt {
 		code, advice = job.PausedAuth, "check the key"
 	case model.NoQuota:
 		code, advice = job.PausedQuota, "add credit or raise the account's limit"
+	case model.Throttled, model.Transient, model.Unreachable:
+		code = job.PausedUnreachable
 	case model.Misconfigured:
 		advice = "check the model's name, address and parameters"
 	}

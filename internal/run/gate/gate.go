@@ -8,6 +8,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/provider/batchapi"
@@ -115,6 +116,7 @@ type Route struct {
 	pacer  *pacer
 	queue  queue
 	health health
+	opened time.Time
 	// probing is held by the row that sends a probe for all that wait. It guards halt, which is that probe's verdict.
 	probing chan struct{}
 	halt    *Halt
@@ -136,6 +138,7 @@ func (g *Gate) Route(ctx context.Context, b *Batch, name string) (*Route, error)
 	r := &Route{
 		Name: name, Target: p.target.Priced(b.Settings, b.Models), batch: b, model: p.model, pacer: p.pacer,
 		queue: queue{adaptive: b.Settings.Concurrency == nil, waiting: b.waiting}, probing: make(chan struct{}, 1),
+		health: health{shapes: map[Shape]*streak{}}, opened: time.Now(),
 		replies: replies{steps: map[int64]*lengths{}}, bounds: bounds{shortest: map[int64]*counted{}},
 	}
 	if observed := b.observed.Load(); observed != nil {

@@ -24,7 +24,8 @@ const (
 
 // health is the evidence by which a route tells its provider's faults from a row's own.
 type health struct {
-	answers atomic.Int64
+	// answers counts successes, and backingOff the rows that wait after a fault.
+	answers, backingOff atomic.Int64
 
 	mu        sync.Mutex
 	connected bool
@@ -39,14 +40,68 @@ type health struct {
 	// refusals counts those that no later call's success has followed, the first at refusedSince, and probeRefusals the probes among them.
 	refusals, probeRefusals int
 	refusedSince            time.Time
+	shapes                  map[Shape]*streak
 	timeouts
 }
 
-// succeeded takes a call that had failed so many times before.
-func (h *health) succeeded(sent time.Time, failures int, probe bool) {
-	h.answers.Add(1)
+// streak is the rows of one shape that have begun to fail since one last succeeded.
+type streak struct {
+	// newestSuccess is when that one was sent, and since when the first of them failed.
+	newestSuccess, since time.Time
+	rows                 int
+}
+
+func (h *health) streakOf(shape Shape) *streak {
+	if h.shapes[shape] == nil {
+		h.shapes[shape] = &streak{}
+	}
+	return h.shapes[shape]
+}
+
+func (h *health) beganToFail(shape Shape) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	s := h.streakOf(shape)
+	if s.rows++; s.rows == 1 {
+		s.since = time.Now()
+	}
+}
+
+// failingAlike counts the rows of a shape that fail, or is 0 if one that was sent since the given time has succeeded.
+func (h *health) failingAlike(shape Shape, since time.Time) int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s := h.streakOf(shape); s.newestSuccess.Before(since) {
+		return max(s.rows, 1)
+	}
+	return 0
+}
+
+// rowSucceeded takes a call that had failed so many times before.
+func (h *health) rowSucceeded(sent time.Time, failures int, shape Shape) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.succeeded(sent, failures)
+	s := h.streakOf(shape)
+	if h.silent, h.answeredRow = 0, true; sent.After(s.newestSuccess) {
+		s.newestSuccess = sent
+	}
+	if !sent.Before(s.since) {
+		s.rows = 0
+	}
+}
+
+// probeSucceeded takes one that was late if it took longer than a row may.
+func (h *health) probeSucceeded(sent time.Time, late bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.succeeded(sent, 0); late && h.answeredRow {
+		h.stalled = time.Now()
+	}
+}
+
+func (h *health) succeeded(sent time.Time, failures int) {
+	h.answers.Add(1)
 	h.connected, h.failingSince, h.lastSuccess = true, time.Time{}, time.Now()
 	if !sent.Before(h.refusedSince) {
 		h.refusals, h.probeRefusals = 0, 0
@@ -54,9 +109,6 @@ func (h *health) succeeded(sent time.Time, failures int, probe bool) {
 	h.innocent = h.innocent*decay + float64(min(failures, 8))
 	if sent.After(h.newestSuccess) {
 		h.newestSuccess = sent
-	}
-	if !probe {
-		h.silent = 0
 	}
 }
 
@@ -115,7 +167,7 @@ func (h *health) describe(profile string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	stalled := !h.failingSince.IsZero()
-	if h.lastFault == nil || !stalled && time.Since(h.lastFaultAt) > faultLife {
+	if h.lastFault == nil || !stalled && time.Since(h.lastFaultAt) > faultLife && h.backingOff.Load() == 0 {
 		return ""
 	}
 	words := text.Line(h.lastFault.Error(), 200)

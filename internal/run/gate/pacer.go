@@ -289,7 +289,7 @@ func (p *pacer) giveBack(t *ticket, limits ...int) {
 }
 
 func (p *pacer) succeeded(q *queue, t *ticket, latency time.Duration, response *model.Response, now time.Time) {
-	if p.throttle.succeeded(); t.throttled {
+	if p.throttle.succeeded(t.sent); t.throttled {
 		p.throttle.shown = now
 	}
 	usage := response.Usage

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
@@ -52,18 +53,9 @@ func (s *sender) probeInTurn(ctx context.Context) error {
 			return s.halt
 		}
 		out, err := s.probe(ctx, false)
-		if err != nil || out.timedOut {
+		if s.halt, _ = errors.AsType[*Halt](err); err != nil || out.fault != nil {
 			return err
 		}
-		if out.fault == nil {
-			continue
-		}
-		_, refused := s.health.refusedInARow()
-		if s.last != nil && isRefusal(s.last) && isRefusal(out.fault) && !s.health.succeededSince(s.lastAt) && (blamesJob(out.fault) || refused >= unknownRefusals) {
-			s.halt = haltFor(s.Name, out.fault)
-			return s.halt
-		}
-		break
 	}
 	return nil
 }
@@ -89,7 +81,13 @@ func (s *sender) probe(ctx context.Context, urgent bool) (outcome, error) {
 func (s *sender) sendProbe(ctx context.Context, t *ticket) (outcome, error) {
 	t.probe, t.suspect, t.throttled = true, false, false
 	op := s.op.Probe(t.costly)
-	out, err := s.send(ctx, t, op, op.Terms())
+	terms := op.Terms()
+	terms.Time = s.health.probeTime(s.terms.Time)
+	out, err := s.send(ctx, t, op, terms)
+	if out.timedOut {
+		out.fault = errNoReply
+		s.health.probeTimedOut()
+	}
 	if err == nil && out.entry != nil && out.response == nil {
 		out.entry.Message = "a probe: " + out.entry.Message
 	}
@@ -98,6 +96,12 @@ func (s *sender) sendProbe(ctx context.Context, t *ticket) (outcome, error) {
 	}
 	if err != nil {
 		return out, err
+	}
+	// A probe with a lowered cap may be refused for that alone.
+	if out.fault != nil && isRefusal(out.fault) && !t.costly && (t.trial > 0 || s.last != nil && isRefusal(s.last) && !s.health.succeededSince(s.lastAt)) {
+		if _, refused := s.health.refusedInARow(); blamesJob(out.fault) || refused >= unknownRefusals {
+			return out, haltFor(s.Name, out.fault)
+		}
 	}
 	return out, s.journal.CommitSettlement()
 }

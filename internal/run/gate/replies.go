@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"math"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,11 @@ const (
 	slowReply = 15 * time.Second
 	// A reply is remembered for one or two times this many others, so that one long one does not slow a batch for good.
 	lengthMemory = 256
+	manyReplies  = 64
+	// endlessCap still has room for long reasoning, in a batch where some replies never end.
+	endlessCap = job.GenerousCap / 2
+	// Blank replies are the provider's fault once there are this many in a row.
+	maxBlanks = 8
 	// Cloudflare's status for a gateway's timeout.
 	statusOriginTimeout = 524
 )
@@ -34,6 +40,11 @@ type replies struct {
 	accepted int64
 	capped   bool
 	markup   float64
+	// endless says that a reply has filled the highest cap, and finished is the longest that came to its end.
+	endless  bool
+	finished int64
+	// blanks counts the replies in a row that had nothing in them.
+	blanks int
 }
 
 // lengths are those of one step's replies, in tokens.
@@ -48,21 +59,36 @@ func (r *replies) inherit(observed ledger.Observed) {
 	r.earlier, r.markup = observed.LongestReply, max(r.markup, observed.Markup)
 }
 
-// expect returns a length that a step's next reply is unlikely to pass, or 0
-// if nothing is known, and the cap to send where a high one costs nothing.
-func (r *replies) expect(step int64) (longest, generous int64) {
+// expectation is what to make a step's cap from, in tokens.
+type expectation struct {
+	// fitted is a length that the next reply is unlikely to pass, or 0 if nothing is known.
+	fitted int64
+	// generous is the cap where a high one costs nothing, and loose the same once many replies have been short.
+	generous, loose int64
+	// limit is as high as it is worth going after a reply was cut off.
+	limit int64
+}
+
+func (r *replies) expect(step int64) expectation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if generous = job.GenerousCap; r.capped {
-		generous = r.accepted
+	e, seen := expectation{fitted: 2 * r.earlier, generous: job.GenerousCap, limit: math.MaxInt64}, r.steps[step]
+	if seen != nil {
+		// A few replies say little, so they are given more room.
+		longest := max(seen.recent, seen.prior, 1)
+		e.fitted = max(2*longest, min(2*longest+8*longest/seen.count, job.GenerousCap))
 	}
-	seen := r.steps[step]
-	if seen == nil {
-		return 2 * r.earlier, generous
+	if e.generous = max(e.generous, e.fitted); r.capped {
+		e.generous = r.accepted
 	}
-	// A few replies say little, so they are given more room.
-	longest = max(seen.recent, seen.prior, 1)
-	return max(2*longest, min(2*longest+8*longest/seen.count, generous)), generous
+	if r.endless {
+		e.limit = max(4*r.finished, endlessCap)
+	}
+	if e.loose = e.generous; seen != nil && seen.count >= manyReplies {
+		// A call that is lost stays on the books at its cap, where a later budget meets it.
+		e.loose = min(e.generous, max(8*e.fitted, safeCap/2))
+	}
+	return e
 }
 
 func (r *replies) accepts(outputCap int64) bool {
@@ -79,9 +105,30 @@ func (r *replies) noteCap(outputCap int64, lowered bool) {
 	r.capped = (r.capped || lowered) && r.accepted < job.GenerousCap
 }
 
-func (r *replies) noteLength(step, tokens int64) {
+func (r *replies) noteEndless() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.endless = true
+}
+
+// noteBlank says whether a provider that used to answer now gives every call a blank reply.
+func (r *replies) noteBlank(blank bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !blank {
+		r.blanks = 0
+	} else if r.finished > 0 {
+		r.blanks++
+	}
+	return r.blanks >= maxBlanks
+}
+
+func (r *replies) noteLength(step, tokens int64, finished bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if finished {
+		r.finished = max(r.finished, tokens)
+	}
 	seen := r.steps[step]
 	if seen == nil {
 		seen = &lengths{}

@@ -2,6 +2,8 @@ package gate_test
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -53,6 +55,37 @@ func TestReservationsShrinkToWhatRepliesHaveShown(t *testing.T) {
 			t.Errorf("the first call reserved %+v, a later one %+v, and one with a token for each byte of its row %+v", first, usual, densest)
 		}
 	})
+}
+
+func TestRepliesWithNoEndAreNotFollowedFar(t *testing.T) {
+	for name, c := range map[string]struct {
+		budget job.Budget
+		want   []int
+	}{
+		"with no budget": {job.Budget{}, []int{128_000, 12_500}},
+		"with one":       {job.Budget{CostUSD: new(price.Dollar)}, []int{12_500}},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var caps []int
+			batch := gatetest.Start(t, 3, job.Settings{GlobalBudget: c.budget})
+			route := batch.Route(modeltest.New(func(_ context.Context, request *model.Request) (*model.Response, error) {
+				caps = append(caps, request.MaxOutputTokens)
+				return &model.Response{Stop: model.Truncated, Usage: &model.Usage{InputTokens: 10, OutputTokens: int64(request.MaxOutputTokens)}}, nil
+			}), model.Traits{})
+			var err error
+			for row, cutAt := range []int64{25_000, 4096, 12_500} {
+				j, _ := batch.Journal(row + 1)
+				call := callOf("", "loop")
+				call.Request.MaxOutputTokens, call.CutAt = 0, cutAt
+				if _, _, err = route.Call(t.Context(), j, call); j.Commit() != nil {
+					t.Fatal("the call was not recorded")
+				}
+			}
+			if fault, _ := errors.AsType[*job.Fault](err); fault == nil || fault.Code != job.Truncated || !slices.Equal(caps, c.want) {
+				t.Errorf("the caps were %v, not %v, and the last row ended with %v", caps, c.want, err)
+			}
+		})
+	}
 }
 
 func TestAReportedCostIsBookedAndRaisesLaterReservations(t *testing.T) {

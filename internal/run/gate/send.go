@@ -40,8 +40,13 @@ type Terms struct {
 	Closing bool
 	// Prefix, if set, stands for text that one call should write to the provider's cache ahead of the others.
 	Prefix uint64
-	// UnlikeProbe says that it has something, such as an attachment, which its probe lacks.
-	UnlikeProbe bool
+	Shape  Shape
+}
+
+// Shape tells apart operations that a provider may treat differently. A probe has a step and no more.
+type Shape struct {
+	Step                int64
+	LaterTurn, Attaches bool
 }
 
 // sender takes one operation through its resends, and the probes that go between them.
@@ -58,7 +63,8 @@ type outcome struct {
 	entry    *ledger.Entry
 	response *model.Response
 	fault    *model.Error
-	timedOut bool
+	// silent marks a timeout during which no later call succeeded.
+	timedOut, silent bool
 	// served is how many calls the provider answered meanwhile.
 	served int64
 }
@@ -155,6 +161,7 @@ func (s *sender) send(ctx context.Context, t *ticket, op Operation, terms Terms)
 	entry.State, entry.Message, entry.Usage.Time = ledger.Lost, "no reply came in time", max(took, entry.Reserved.Time)
 	// If the batch's budget of seconds cut it short, the next reservation will say so.
 	out.timedOut = entry.Reserved.Time == terms.Time
+	out.silent = out.timedOut && !s.health.succeededSince(entry.Started)
 	return out, nil
 }
 

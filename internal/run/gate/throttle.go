@@ -5,6 +5,8 @@ import "time"
 const (
 	firstHold   = 250 * time.Millisecond
 	longestHold = 8 * time.Second
+	// One call's refusal holds the others no longer than this, if a later call got through.
+	loneHold = 2 * time.Second
 	// A timer that fires late may be made up for by this much.
 	catchUp = 20 * time.Millisecond
 )
@@ -27,6 +29,8 @@ type throttle struct {
 	shown time.Time
 	// rows counts those that have been refused, and blamed the times that one was refused again while others succeeded.
 	rows, blamed int
+	// lone is when the refused call was sent, if it is the only one of the present hold.
+	lone time.Time
 
 	// These count the sends of this second and of the one before.
 	second        time.Time
@@ -57,7 +61,10 @@ func (t *throttle) roll(now time.Time) {
 	}
 }
 
-func (t *throttle) succeeded() {
+func (t *throttle) succeeded(sent time.Time) {
+	if until := t.lastHold.Add(loneHold); !t.lone.IsZero() && sent.After(t.lone) && until.Before(t.holdUntil) {
+		t.holdUntil = until
+	}
 	t.hold = 0
 	t.accepted++
 	// Steps shrink with the rate, since limits run from a few calls a minute upwards.
@@ -73,8 +80,8 @@ func (t *throttle) succeeded() {
 func (t *throttle) refused(sent time.Time, retryAfter time.Duration, explained bool, now time.Time) {
 	// Calls that were already on their way belong to the same burst.
 	newBurst := !sent.Before(t.lastHold)
-	if newBurst {
-		t.hold, t.lastHold = min(max(2*t.hold, firstHold), longestHold), now
+	if t.lone = (time.Time{}); newBurst {
+		t.hold, t.lastHold, t.lone = min(max(2*t.hold, firstHold), longestHold), now, sent
 	}
 	if retryAfter <= 0 && newBurst {
 		retryAfter = t.hold

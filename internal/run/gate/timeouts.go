@@ -6,15 +6,20 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/model"
 )
 
 const (
 	// Timeouts are an outage once this many rows have met nothing else for LongestOutage,
 	// or, in a batch that is known to work, this many for any time.
 	fewSilent, manySilent = 3, 20
-	// maxExcused is how many of one call's timeouts may be put down to a queue.
+	// maxExcused is how many of one call's timeouts may be put down to a queue or to an outage that has ended.
 	maxExcused = 3
+	// A probe is given no longer than this at first.
+	firstProbeTime = 2 * time.Minute
 )
+
+var errNoReply = &model.Error{Fault: model.Transient, Message: "no reply came in time", MaybeBilled: true}
 
 // timeouts is the part of a route's health that concerns calls with no reply.
 type timeouts struct {
@@ -23,21 +28,51 @@ type timeouts struct {
 	silentSince time.Time
 	// abandoned is when a call last timed out in the server's queue. The server may still be working through those.
 	abandoned time.Time
+	// stalled is when even a probe last got no reply in time, and doublings how often one has timed out.
+	stalled     time.Time
+	doublings   int
+	answeredRow bool
+}
+
+// probeTime grows, since a row's own time may be too short for any call.
+func (h *health) probeTime(row time.Duration) time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return min(min(row, firstProbeTime)<<h.doublings, max(row, firstProbeTime))
+}
+
+func (h *health) probeTimedOut() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.stalled, h.doublings = time.Now(), min(h.doublings+1, 20)
+}
+
+func (h *health) stalledSince(moment time.Time) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.stalled.After(moment)
 }
 
 // handleTimeout returns nil if the call is to be sent again, without using an attempt.
 func (s *sender) handleTimeout(ctx context.Context, out outcome) error {
 	entry := out.entry
-	if s.excused < maxExcused && s.health.wasQueued(entry.Started, entry.Reserved.Time) {
-		s.excused++
-		entry.Usage.Time, entry.Message = 0, "no reply came in time, while the server worked on earlier calls"
+	queued := s.excused < maxExcused && s.health.wasQueued(entry.Started, entry.Reserved.Time)
+	if queued {
 		s.pacer.limitQueue(&s.queue, int(out.served*3/4))
-		s.last, s.lastAt = nil, time.Now()
 		s.batch.waiting("the server queues calls, so fewer are sent at once")
-		return s.awaitSuccess(ctx)
 	}
-	if s.health.timedOut(entry.Started, s.journal.Item.Attempts == 0, s.batch.Proven) {
-		entry.Usage.Time = 0 // It would use up the attempt.
+	// The time is the attempt's only once the provider is known to have been answering.
+	if queued || out.silent {
+		s.last, s.lastAt = nil, time.Now()
+		if err := s.awaitSuccess(ctx); err != nil || !s.health.succeededSince(s.lastAt) {
+			return err
+		}
+	}
+	if queued || out.silent && s.excused < maxExcused && s.health.stalledSince(entry.Started) {
+		s.excused++
+		return nil
+	}
+	if s.health.timedOut(entry.Started, out.silent && s.journal.Item.Attempts == 0, s.batch.Proven) {
 		message := fmt.Sprintf("%s at %s takes calls, but has stopped answering them in time; if it is only slow, raise --timeout", s.Name, s.Target.Traits.Address)
 		return &Halt{job.Fault{Code: job.PausedUnreachable, Message: message}}
 	}
@@ -64,10 +99,10 @@ func (h *health) wasQueued(sent time.Time, allowed time.Duration) bool {
 func (h *health) timedOut(sent time.Time, firstTry, proven bool) (outage bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if firstTry && !h.lastSuccess.After(sent) {
+	if firstTry {
 		if h.silent++; h.silent == 1 {
 			h.silentSince = sent
 		}
 	}
-	return h.silent >= fewSilent && time.Since(h.silentSince) >= LongestOutage || h.silent >= manySilent && (proven || h.answers.Load() > 0)
+	return h.silent >= fewSilent && time.Since(h.silentSince) >= LongestOutage || h.silent >= manySilent && (proven || h.answeredRow)
 }

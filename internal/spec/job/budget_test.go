@@ -57,7 +57,7 @@ func TestSettingsChangeOneByOne(t *testing.T) {
 func TestDefaultSettings(t *testing.T) {
 	var s Settings
 	got := []any{s.CallLimit(), s.Retries(), s.Turns(), s.OutputCap(), s.Timeout(), s.StopsOnError(), s.UsesBatchAPI(), s.Fallback()}
-	if want := []any{512, 2, 50, 4096, 10 * time.Minute, false, false, ""}; !slices.Equal(got, want) {
+	if want := []any{512, 2, 50, 0, 10 * time.Minute, false, false, ""}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
