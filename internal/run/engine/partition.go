@@ -32,7 +32,7 @@ func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 	// A library's batch gains rows while it runs.
 	grown := *r.batch
 	grown.Counts.Total = max(grown.Counts.Total, lease.Last)
-	for item, err := range r.Store.Items(r.stopped, &grown, ledger.Filter{After: lease.First - 1, Through: lease.Last}) {
+	for item, err := range r.Store.Items(r.stopped, &grown, ledger.Filter{After: lease.First - 1, Through: lease.Last, Pilot: r.batch.Pilot != nil}) {
 		if r.meet(err); err != nil {
 			return
 		}

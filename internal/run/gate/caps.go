@@ -28,7 +28,7 @@ func (c *chat) caps() (wanted, least int64) {
 	case call.CutAt > 0 && rateLimited:
 		wanted, least = max(8*call.CutAt, safeCap), 4*call.CutAt
 	case call.CutAt > 0:
-		wanted, least = max(8*call.CutAt, expected.generous), 4*call.CutAt
+		wanted, least = max(8*call.CutAt, endlessCap), 4*call.CutAt
 	case expected.fitted > 0 && (rateLimited || c.batch.reservesOutput()):
 		wanted = min(max(expected.fitted, floor), expected.generous)
 		least = wanted

@@ -55,6 +55,19 @@ type chat struct {
 // Call is Do for a request to the route's model.
 func (r *Route) Call(ctx context.Context, j *ledger.Journal, call *Call) (*ledger.Entry, *model.Response, error) {
 	op := &chat{Route: r, call: call, step: j.Step, rates: r.Target.Rates.For(call.Request.Params)}
+	if call.CutAt >= endlessCap {
+		// The first row to go further goes alone, so that if it never ends the others do not follow.
+		if err := j.CommitSettlement(); err != nil {
+			return nil, nil, err
+		}
+		done, err := leaderOf(&r.leaders, endlessCap).await(r.batch.Stop, 1)
+		if err != nil {
+			return nil, nil, err
+		}
+		if done != nil {
+			defer done(true)
+		}
+	}
 	if call.CutAt > 0 {
 		if err := op.checkRaise(); err != nil {
 			return nil, nil, err

@@ -125,8 +125,8 @@ type Route struct {
 	// api is nil unless calls are parked for it. crowded is held by the one that waits for room.
 	api     batchapi.API
 	crowded chan struct{}
-	// warmers holds a *leader for each cached prefix.
-	warmers sync.Map
+	// leaders holds a *leader for each cached prefix, and one for very long replies.
+	leaders sync.Map
 }
 
 // Route opens a profile for a batch. Its error names any key that is missing.

@@ -97,7 +97,7 @@ func (s *sender) sendRow(ctx context.Context) (out outcome, err error) {
 		return out, err
 	}
 	if prefix := s.terms.Prefix; prefix != 0 {
-		warmed, err := leaderOf(&s.warmers, prefix).await(s.batch.Stop, math.MaxInt)
+		warmed, err := leaderOf(&s.leaders, prefix).await(s.batch.Stop, math.MaxInt)
 		if err != nil {
 			return out, err
 		}
