@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tranche/tranche/internal/data/record"
@@ -23,10 +22,7 @@ const (
 	maxErrorBytes       = 8 << 10
 )
 
-var (
-	notInName  = regexp.MustCompile(`[^A-Za-z0-9_]`)
-	secretName = regexp.MustCompile(`KEY|TOKEN|SECRET|PASSWORD`)
-)
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
 
 func check(ctx context.Context, t *Task) error {
 	holds, err := t.holds(ctx, t.step.Assertion, "check: "+t.step.Check)
@@ -97,7 +93,8 @@ func runCommand(ctx context.Context, t *Task) error {
 	timed, cancel := context.WithTimeout(ctx, allowed)
 	defer cancel()
 	result, err := process.Run(timed, command)
-	result.Stdout, result.Combined = r.withoutKeys(step, result.Stdout), r.withoutKeys(step, result.Combined)
+	secrets := r.passedSecrets()
+	result.Stdout, result.Combined = secrets.Mask(result.Stdout), secrets.Mask(result.Combined)
 	switch {
 	case err != nil && timed.Err() != nil && allowed < settings.Timeout():
 		return agent.BudgetSpent(settings)
@@ -115,16 +112,16 @@ func runCommand(ctx context.Context, t *Task) error {
 	return nil
 }
 
-// withoutKeys masks the keys that a step was passed, since its output goes into the record, and from there to models and commits.
-func (r *Run) withoutKeys(step *pipeline.Step, output string) string {
-	// A shorter value is a local server's stand-in, and may be an ordinary word.
-	const minKeyLength = 8
-	for _, name := range step.PassEnv {
-		if key := os.Getenv(name); len(key) >= minKeyLength && (slices.Contains(r.secrets, name) || secretName.MatchString(name)) {
-			output = strings.ReplaceAll(output, key, "[$"+name+"]")
-		}
+// passedSecrets are the keys that any step or server is passed. From a file or an output, they would reach models and commits.
+func (r *Run) passedSecrets() process.Secrets {
+	var passed []string
+	for _, step := range r.pipeline.All {
+		passed = append(passed, step.PassEnv...)
 	}
-	return output
+	for _, server := range r.Config.MCPServers {
+		passed = append(passed, server.PassEnv...)
+	}
+	return process.SecretsOf(passed, r.secrets)
 }
 
 func printed(result process.Result) string {

@@ -11,7 +11,11 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
-var leadingWord = regexp.MustCompile(`^` + word)
+var (
+	leadingWord = regexp.MustCompile(`^` + word)
+	// prose tells a sentence from a list of fields or a line of code.
+	prose = regexp.MustCompile(`^[^\s"][^"=;]*(\pL\s+\pL|[.?!]\s)[^"=;]*[^\s"]$`)
+)
 
 // findBroken looks for a placeholder that has lost one of its braces.
 func findBroken(source string, known *vocabulary) error {
@@ -20,6 +24,9 @@ func findBroken(source string, known *vocabulary) error {
 	for pair := range bracePairs(source, known.braced) {
 		if _, found := known.find(pair.inside); found || known.resembles(pair.inside) {
 			copy(rest[pair.start:], strings.Repeat("\x00", pair.end-pair.start))
+		} else if name := known.nameAfter(pair.inside, false); name != "" && known.nameBefore(pair.inside) != "" && prose.MatchString(pair.inside) {
+			// Two broken placeholders have made a pair.
+			return errUnclosed(source, pair.start, name)
 		}
 	}
 	plain := string(rest)
@@ -29,7 +36,7 @@ func findBroken(source string, known *vocabulary) error {
 		switch {
 		case plain[at] == '{' && len(opens) > 0:
 			if name := known.nameAfter(plain[at+1:], slices.Contains(opens, at)); name != "" {
-				return errorAt(source, at, fmt.Sprintf("{%s has no closing brace; write {%[1]s} to insert the value", name))
+				return errUnclosed(source, at, name)
 			}
 		case plain[at] == '}' && len(closes) > 0:
 			if name := known.nameBefore(plain[:at]); name != "" {
@@ -38,6 +45,10 @@ func findBroken(source string, known *vocabulary) error {
 		}
 	}
 	return nil
+}
+
+func errUnclosed(source string, at int, name string) error {
+	return errorAt(source, at, fmt.Sprintf("{%s has no closing brace; write {%[1]s} to insert the value", name))
 }
 
 // unpaired returns the places of the braces that have no partner.

@@ -30,6 +30,8 @@ func TestWhatCanMeanOnlyOneThingIsAccepted(t *testing.T) {
 		{optional, `{"Product":{"brand":"Acme"}}`, mismatch},
 		{optional, `{"brand":null,"note":1}`, `{"brand":null,"note":1}`},
 		{optional, `{}`, `{}`},
+		{`{"properties":{"a":{"type":"string"}}}`, `{"z":1,"a":null}`, mismatch},
+		{optional, `[THINK]hm[/THINK]{}`, `{}`},
 		{`{"type":"object"}`, `{"any":1}`, `{"any":1}`},
 		{`{"properties":{"a":{}},"additionalProperties":{"type":"number"}}`, `{"b":1}`, `{"b":1}`},
 

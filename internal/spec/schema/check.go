@@ -2,6 +2,7 @@ package schema
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -33,7 +34,6 @@ func (s *Schema) validate(found *parsed, mender edit) ([]byte, *Mismatch) {
 	mismatch := func(why string) *Mismatch {
 		return &Mismatch{"schema_mismatch", "the answer does not fit the schema: " + why}
 	}
-	object, _ := found.value.(map[string]any)
 	err := s.root.Validate(found.value)
 	if err != nil {
 		found.replace(mender.apply(s.root, found.value))
@@ -42,7 +42,7 @@ func (s *Schema) validate(found *parsed, mender edit) ([]byte, *Mismatch) {
 	if err != nil {
 		return nil, mismatch(describe(err))
 	}
-	if besideThePoint(s.root, object) {
+	if object, _ := found.value.(map[string]any); besideThePoint(s.root, object) {
 		return nil, mismatch("it has none of the schema's properties, only " + text.Printable(showList(slices.Sorted(maps.Keys(object)))))
 	}
 	if s.mayDefault {
@@ -53,7 +53,14 @@ func (s *Schema) validate(found *parsed, mender edit) ([]byte, *Mismatch) {
 	return found.compact, nil
 }
 
-const openThought, closeThought = "<think>", "</think>"
+const openThought, closeThought = `(<think(ing)?>|\[THINK\])`, `(</think(ing)?>|\[/THINK\])`
+
+var (
+	thoughtStart, thoughtEnd = regexp.MustCompile(openThought), regexp.MustCompile(closeThought)
+	leadingThoughts          = regexp.MustCompile(`(?s)\A(\s*` + openThought + `.*?(` + closeThought + `|\z))+\s*`)
+	// An end tag within a line is more likely part of an answer that is about such tags.
+	unopenedThought = regexp.MustCompile(`(?s)\A.*?` + closeThought + `[ \r]*(\n\s*|\z)`)
+)
 
 // extract tries the whole reply first, so that tags inside a valid answer stay.
 // Reasoning may lack its opening tag, which some chat templates supply.
@@ -63,8 +70,8 @@ func extract(reply string) (*parsed, *Mismatch) {
 	if err == nil {
 		return found, nil
 	}
-	if _, rest, reasoned := strings.Cut(reply, closeThought); reasoned {
-		found, errAfter := parse(unfence(rest))
+	if end := thoughtEnd.FindStringIndex(reply); end != nil {
+		found, errAfter := parse(unfence(reply[end[1]:]))
 		if errAfter == nil {
 			return found, nil
 		}
@@ -97,15 +104,17 @@ func unfence(s string) string {
 	return strings.TrimSpace(body)
 }
 
-// DropReasoning removes a leading <think>…</think> block, and the blank space
-// around it, from a reply that has no schema. One that never ends leaves nothing.
+// DropReasoning removes leading blocks of reasoning, and the blank space around
+// them, from a reply that has no schema. One that never ends leaves nothing.
 func DropReasoning(reply string) string {
-	thought, opened := strings.CutPrefix(strings.TrimLeftFunc(reply, unicode.IsSpace), openThought)
-	if !opened {
-		return reply
+	if !strings.Contains(reply, "think") && !strings.Contains(reply, "THINK") {
+		return reply // Most replies, which need no slower search.
 	}
-	_, answer, _ := strings.Cut(thought, closeThought)
-	return strings.TrimLeftFunc(answer, unicode.IsSpace)
+	thought := leadingThoughts.FindString(reply)
+	if unopened := unopenedThought.FindString(reply); thought == "" && !thoughtStart.MatchString(unopened) {
+		thought = unopened
+	}
+	return reply[len(thought):]
 }
 
 // AnswersNothing reports whether an answer that is valid has only keys that the schema does not ask for.

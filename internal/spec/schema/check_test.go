@@ -139,7 +139,10 @@ func TestDropReasoning(t *testing.T) {
 		"\n<think>a</think>\n\nb </think>\n": "b </think>\n",
 		" a <think>b</think>":                " a <think>b</think>",
 		"a</think>b":                         "a</think>b",
-		"<think>a":                           "",
+		"<thinking>a":                        "", "[THINK]a": "", "a</think>": "", "<think>a</think>\n<think>b": "",
+		"[THINK]a[/THINK]b": "b", "a\n</think>\n\nb": "b", "<think>a</think><thinking>b</thinking> c": "c",
+
+		"<think>a": "",
 	} {
 		if got := DropReasoning(reply); got != want {
 			t.Errorf("%q gave %q", reply, got)

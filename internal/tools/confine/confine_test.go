@@ -3,6 +3,7 @@ package confine
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -58,5 +59,32 @@ func TestOtherSpellingsOfAHiddenNameAreHidden(t *testing.T) {
 		if got := view.Hides(rel); got != want {
 			t.Errorf("Hides(%+q) = %v", rel, got)
 		}
+	}
+}
+
+func TestFilesOfKeysAreKnownByNameOrContent(t *testing.T) {
+	root, err := os.OpenRoot(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Close()
+	check := func(name, content string, want bool) {
+		if err := root.WriteFile(name, []byte(content), 0o600); err != nil || HoldsKeys(root, name) != want {
+			t.Errorf("%s with %q: want %v (%v)", name, content, want, err)
+		}
+	}
+	for _, name := range strings.Fields("terraform.tfstate.backup a.tfstate.17.backup prod.env~ prod.env.old prod.env.txt env.production credentials me_accessKeys.csv id_rsa.bak id_rsa_work") {
+		check(name, "", true)
+	}
+	for _, name := range strings.Fields("env.go config.env.js credentials.go id_rsa_work.pub notes.txt.old") {
+		check(name, "", false)
+	}
+	key := "-----BEGIN RSA PRIVATE KEY-----\n" + strings.Repeat("A", 64) + "\n-----END RSA PRIVATE KEY-----\n"
+	for content, want := range map[string]bool{
+		"# deploy key\r\n\r\n" + key[:40]: true, "For the old server:\n" + key: true, "\xff\xfe" + strings.Join(strings.Split(key, ""), "\x00"): true,
+		"[default]\naws_access_key_id = a\naws_secret_access_key = b": true, "Access key ID,Secret access key\r\na,b": true,
+		"package a\n\nconst key = `" + key + "`": false, "Set aws_secret_access_key.": false,
+	} {
+		check("file", content, want)
 	}
 }

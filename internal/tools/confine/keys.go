@@ -16,9 +16,14 @@ var (
 	// keyName matches what holds secrets for certain, and which no build needs.
 	keyName = regexp.MustCompile(`^(\.env.*|.*\.env|\.(ssh|aws|azure|gnupg|kube|pgpass|pypirc|git-credentials|htpasswd|vault-token)|[._]netrc|id_(rsa|dsa|ecdsa|ed25519)(_sk)?)$`)
 	// likelyKeyName matches what programs may need, such as a bundle of certificates.
-	likelyKeyName = regexp.MustCompile(`^(.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|env\.(local|prod|production|bak))|\.(npmrc|dockercfg)|\.?(credentials|secrets)\.(json|ya?ml|toml)|client_secret.*\.json)$`)
-	// keyContent matches a file that is a key, and not source code or a manual that quotes one.
-	keyContent = regexp.MustCompile(`(?s)\A\x{FEFF}?\s*(((Bag Attributes|-----BEGIN ).*)?-----BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File-|(#[^\n]*\n)*AGE-SECRET-KEY-|\{.*"private_key"\s*:\s*"-----BEGIN )`)
+	likelyKeyName = regexp.MustCompile(`^(.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate)|(.*\.)?env[.-](local|dev|development|staging|prod|production)|` +
+		`\.(npmrc|dockercfg|s3cfg)|credentials|kubeconfig|\.?(credentials|secrets)\.(json|ya?ml|toml)|client_secret.*\.json|(.*_)?(accesskeys|credentials)( \(\d+\))?\.csv|id_(rsa|dsa|ecdsa|ed25519)[_-][^.]*)$`)
+	// backupSuffix is what people and editors add to the name of a copy.
+	backupSuffix = regexp.MustCompile(`(~|[._-](bak|backup|old|orig|save|copy|txt|\d+))+$`)
+	// keyContent matches a file that is a key, perhaps under comments, and not source code or a manual that quotes one.
+	keyContent = regexp.MustCompile(`(?s)\A\x{FEFF}?\s*((#|;|//)[^\n]*\n\s*)*(((Bag Attributes|-----BEGIN ).*)?-----BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File-|AGE-SECRET-KEY-|` +
+		`\{.*"private_key"\s*:\s*"-----BEGIN |\[[^\n]*\]\s*(\w+ *=[^\n]*\n)*aws_secret_access_key|[\w ,]*Secret access key[\w ,]*\r?\n)|` +
+		`PRIVATE KEY-----\s+[A-Za-z0-9+/]{60}[A-Za-z0-9+/=\s]*-----END [A-Z0-9 ]*PRIVATE KEY-----\s*\z`)
 	// sampleName matches the files, such as .env.example, that projects commit in place of their secrets.
 	sampleName = regexp.MustCompile(`\.(example|sample|template|dist)(\.env)?$`)
 )
@@ -49,10 +54,13 @@ func HoldsKeys(root *os.Root, rel string) bool {
 	}
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, keyHeadBytes))
-	return keyContent.Match(head)
+	// Without its mark and its NULs, a key in UTF-16 is ASCII.
+	return keyContent.MatchString(strings.ReplaceAll(strings.ToValidUTF8(string(head), ""), "\x00", ""))
 }
 
 // HasLikelyKeyName is the part of HoldsKeys that also serves for a file that is gone.
 func HasLikelyKeyName(path string) bool {
-	return likelyKeyName.MatchString(plainName(filepath.Base(path)))
+	name := plainName(filepath.Base(path))
+	original := backupSuffix.ReplaceAllString(name, "")
+	return likelyKeyName.MatchString(original) || original != name && keyName.MatchString(original)
 }

@@ -167,7 +167,7 @@ func (s *Set) Run(ctx context.Context, env *Env, call model.ToolCall) Result {
 	}
 	// The margin spares the note of a tool that has paged its own output.
 	excerpt := process.NewExcerpt(maxOutput + 300)
-	_, _ = io.WriteString(excerpt, strings.ToValidUTF8(output, "\uFFFD"))
+	_, _ = io.WriteString(excerpt, strings.ToValidUTF8(env.Secrets.Mask(output), "\uFFFD"))
 	return Result{Text: excerpt.String(), IsError: err != nil, Refused: refused}
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/tranche/tranche/internal/tools/process"
 	"github.com/tranche/tranche/model"
 )
 
@@ -40,6 +41,8 @@ type Env struct {
 	Root   string
 	Vars   map[string]string
 	Hidden []string
+	// Secrets are masked in every result.
+	Secrets process.Secrets
 	// OutputDir is the item's agent_outputs, which is made on first use.
 	OutputDir string
 	Memory    Memory

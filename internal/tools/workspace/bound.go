@@ -8,6 +8,7 @@ import (
 
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/tools/confine"
+	"github.com/tranche/tranche/internal/tools/process"
 )
 
 // boundFolder is the user's own folder, which every item shares.
@@ -74,14 +75,14 @@ func (b *boundUse) changes(ctx context.Context, f format, out io.Writer) (err er
 			return err
 		}
 	}
-	return b.repo.compare(ctx, from, f, true, out)
+	return b.repo.compare(ctx, from, f, b.repo.hides(), out)
 }
 
-func (b *boundUse) commit(ctx context.Context, message string) error {
+func (b *boundUse) commit(ctx context.Context, message string, secrets process.Secrets) error {
 	if !b.isTop {
 		return errNoRepository()
 	}
-	return b.repo.commit(ctx, "HEAD", message, b.repo.hides())
+	return b.repo.commit(ctx, "HEAD", message, b.repo.hides(), secrets)
 }
 
 func (b *boundUse) resetHard(ctx context.Context) error {

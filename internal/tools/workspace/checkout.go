@@ -11,7 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/tools/confine"
+	"github.com/tranche/tranche/internal/tools/process"
 )
 
 // checkout is a folder that git tracks: a worktree, or a bound folder in a
@@ -123,7 +125,7 @@ func (g git) headTree(ctx context.Context) (string, error) {
 
 // compare writes how the files differ from a commit, or from nothing. It stages
 // them in an index and an object folder of its own, so the repository stays as it is.
-func (c checkout) compare(ctx context.Context, from string, f format, hide bool, out io.Writer) error {
+func (c checkout) compare(ctx context.Context, from string, f format, skip filter, out io.Writer) error {
 	g, err := c.git.withoutDrivers(ctx)
 	if err != nil {
 		return err
@@ -147,10 +149,6 @@ func (c checkout) compare(ctx context.Context, from string, f format, hide bool,
 		if from, err = g.line(ctx, "mktree"); err != nil {
 			return err
 		}
-	}
-	skip := skipNothing
-	if hide {
-		skip = c.hides()
 	}
 	if err := stage(ctx, g, skip); err != nil {
 		return err
@@ -180,17 +178,20 @@ func copyIndex(from, to string) error {
 
 // commit stages what is not skipped, and moves ref to a commit of it on top of HEAD.
 // It adds no file that is skipped, even if a command has staged it.
-func (c checkout) commit(ctx context.Context, ref, message string, skip filter) error {
+func (c checkout) commit(ctx context.Context, ref, message string, skip filter, secrets process.Secrets) error {
 	g, err := c.git.withoutDrivers(ctx)
 	if err != nil {
 		return err
 	}
 	leftOut := func(path string, tracked bool) bool { return skip(path, tracked) && !confine.IsSample(path) }
-	if err := stage(ctx, g, leftOut); err != nil {
-		return err
-	}
 	before, err := g.headTree(ctx)
 	if err != nil {
+		return err
+	}
+	if err := c.refuseSecrets(ctx, before, leftOut, secrets); err != nil {
+		return err
+	}
+	if err := stage(ctx, g, leftOut); err != nil {
 		return err
 	}
 	added, err := g.staged(ctx, before, "--diff-filter=A")
@@ -215,6 +216,24 @@ func (c checkout) commit(ctx context.Context, ref, message string, skip filter) 
 		}
 	}
 	return g.run(ctx, "update-ref", "-m", "tranche: commit", ref, commit)
+}
+
+// refuseSecrets looks before anything is staged, so that no key gets into the repository's objects.
+func (c checkout) refuseSecrets(ctx context.Context, from string, skip filter, secrets process.Secrets) error {
+	if len(secrets) == 0 {
+		return nil
+	}
+	var patch strings.Builder
+	err := c.compare(ctx, from, addedText, skip, &patch)
+	file := ""
+	for line := range strings.Lines(patch.String()) {
+		if name, isHeader := strings.CutPrefix(line, "+++ b/"); isHeader {
+			file = strings.TrimSpace(name)
+		} else if line[0] == '+' && secrets.Mask(line) != line {
+			return problem.New(problem.Usage, "nothing was committed, because %s holds a key from pass_env; remove the key, or have git ignore the file", secrets.Mask(file))
+		}
+	}
+	return err
 }
 
 // resetHard also deletes the new files that are not ignored.

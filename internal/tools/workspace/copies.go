@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/tools/confine"
+	"github.com/tranche/tranche/internal/tools/process"
 )
 
 // keptSuffix names the empty file, beside a copy, that tells it from a crash's.
@@ -126,7 +127,7 @@ func (c *itemCopy) changes(ctx context.Context, f format, out io.Writer) error {
 	return c.changesSince(ctx, c.base.files, f, out)
 }
 
-func (*itemCopy) commit(context.Context, string) error { return errNoRepository() }
+func (*itemCopy) commit(context.Context, string, process.Secrets) error { return errNoRepository() }
 
 func (*itemCopy) revision(context.Context) (string, error) { return "", errNoRepository() }
 

@@ -1,9 +1,9 @@
 package workspace
 
 import (
-	"bytes"
 	"context"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/tranche/tranche/internal/problem"
@@ -24,6 +24,8 @@ type Space struct {
 	Private bool
 	// Branch is set for a worktree.
 	Branch string
+	// Secrets are masked in diffs and patches, and kept out of commits.
+	Secrets process.Secrets
 
 	mu sync.Mutex
 	// place is nil once released.
@@ -34,7 +36,7 @@ type Space struct {
 type place interface {
 	snapshot(ctx context.Context) (string, error)
 	changes(ctx context.Context, f format, out io.Writer) error
-	commit(ctx context.Context, message string) error
+	commit(ctx context.Context, message string, secrets process.Secrets) error
 	resetHard(ctx context.Context) error
 	revision(ctx context.Context) (string, error)
 	release(ctx context.Context, finished bool) error
@@ -49,6 +51,8 @@ const (
 	binaryPatch
 	nameList
 	fullNameList
+	// addedText shows binary files as text too.
+	addedText
 )
 
 func (f format) forModels() bool { return f == textPatch || f == nameList }
@@ -56,8 +60,12 @@ func (f format) forModels() bool { return f == textPatch || f == nameList }
 func (f format) sinceLastCommit() bool { return f == nameList || f == fullNameList }
 
 func (f format) flags() []string {
-	flag := [...]string{textPatch: "--patch", binaryPatch: "--binary", nameList: "--name-status", fullNameList: "--name-status"}[f]
-	return []string{flag, "--no-ext-diff", "--no-textconv", "--no-renames", "--ignore-submodules=dirty"}
+	flag := [...]string{textPatch: "--patch", binaryPatch: "--binary", nameList: "--name-status", fullNameList: "--name-status", addedText: "--text"}[f]
+	flags := []string{flag, "--no-ext-diff", "--no-textconv", "--no-renames", "--ignore-submodules=dirty"}
+	if f == addedText {
+		flags = append(flags, "--unified=0")
+	}
+	return flags
 }
 
 func errNoRepository() error {
@@ -94,14 +102,14 @@ func (s *Space) Status(ctx context.Context) (string, error) { return s.listing(c
 func (s *Space) listing(ctx context.Context, f format) (string, error) {
 	out := process.NewExcerpt(maxListing)
 	err := s.use(func(p place) error { return p.changes(ctx, f, out) })
-	return out.String(), err
+	return s.Secrets.Mask(out.String()), err
 }
 
 // Patch is Diff byte for byte and with binary files, for "git apply".
 func (s *Space) Patch(ctx context.Context) ([]byte, error) {
-	var out bytes.Buffer
+	var out strings.Builder
 	err := s.use(func(p place) error { return p.changes(ctx, binaryPatch, &out) })
-	return out.Bytes(), err
+	return []byte(s.Secrets.Mask(out.String())), err
 }
 
 // HasUncommitted is whether Status would list anything, or leave out a hidden file that has changed.
@@ -110,9 +118,9 @@ func (s *Space) HasUncommitted(ctx context.Context) (bool, error) {
 	return names != "", err
 }
 
-// Commit commits every change but new files of keys. Having none is no error.
+// Commit commits every change but new files of keys. Having none is no error, but adding one of Secrets is.
 func (s *Space) Commit(ctx context.Context, message string) error {
-	return s.use(func(p place) error { return p.commit(ctx, message) })
+	return s.use(func(p place) error { return p.commit(ctx, message, s.Secrets) })
 }
 
 // ResetHard drops all that Status lists, new files included. In a bound folder

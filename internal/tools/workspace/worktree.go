@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/tools/process"
 )
 
 // worktree is one slot of the pool.
@@ -156,7 +157,11 @@ func (t *worktree) changes(ctx context.Context, f format, out io.Writer) error {
 	if f.sinceLastCommit() {
 		from = "HEAD"
 	}
-	err := t.repo.compare(ctx, from, f, f.forModels(), out)
+	skip := skipNothing
+	if f.forModels() {
+		skip = t.repo.hides()
+	}
+	err := t.repo.compare(ctx, from, f, skip, out)
 	if _, refused := errors.AsType[*gitError](err); refused {
 		// One item's files, such as a .gitattributes that git cannot follow, must not stop the batch.
 		return t.files.changesSince(ctx, t.pool.base.files, f, out)
@@ -165,8 +170,8 @@ func (t *worktree) changes(ctx context.Context, f format, out io.Writer) error {
 }
 
 // commit goes to the item's branch even if a command has checked out another.
-func (t *worktree) commit(ctx context.Context, message string) error {
-	if err := t.repo.commit(ctx, heads+t.branch, message, t.repo.hidesNew()); err != nil {
+func (t *worktree) commit(ctx context.Context, message string, secrets process.Secrets) error {
+	if err := t.repo.commit(ctx, heads+t.branch, message, t.repo.hidesNew(), secrets); err != nil {
 		return err
 	}
 	return t.repo.git.run(ctx, "symbolic-ref", "HEAD", heads+t.branch)
