@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/run/gate/gatetest"
 	"github.com/tranche/tranche/internal/run/host"
@@ -48,16 +49,16 @@ func ledgerCost(t *testing.T, adapter model.Model, rates *price.Rates) price.USD
 	resolve := func(string) (*config.Target, error) {
 		return &config.Target{Traits: adapter.Traits(), Rates: rates, Open: func(context.Context) (model.Model, error) { return adapter, nil }}, nil
 	}
-	svc, err := service.Open(ctx, t.TempDir(), &config.Config{Outputs: config.Outputs{Root: t.TempDir()}}, resolve)
+	svc, err := control.Open(ctx, t.TempDir(), &config.Config{Outputs: config.Outputs{Root: t.TempDir()}}, resolve)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer svc.Close()
-	request := service.Request{Job: &job.Job{BatchID: "bill"}, Prompts: []string{"hi"}}
+	request := preflight.Request{Job: &job.Job{BatchID: "bill"}, Prompts: []string{"hi"}}
 	request.Job.Model = "billed"
-	checked, err := svc.Preflight(ctx, request)
+	checked, err := svc.Preflight.Check(ctx, request)
 	if err == nil {
-		_, err = svc.Launch(ctx, checked, 0)
+		_, err = svc.Preflight.Launch(ctx, checked, 0)
 	}
 	if err == nil {
 		err = host.New(svc.Store, svc.Config, resolve, false).Execute(ctx, "bill", gatetest.Deaf{})
@@ -65,7 +66,7 @@ func ledgerCost(t *testing.T, adapter model.Model, rates *price.Rates) price.USD
 	if err != nil {
 		t.Fatal(err)
 	}
-	b, err := svc.Batch(ctx, "bill")
+	b, err := svc.Batches.Get(ctx, "bill")
 	if err != nil || b.Counts.Succeeded != 1 || b.Usage.CostUSD == nil {
 		t.Fatalf("the batch is %+v; %v", b, err)
 	}

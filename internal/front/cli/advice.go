@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -16,7 +16,7 @@ import (
 const shortReply = 256
 
 // advise gives the exact commands to type next.
-func (e *execution) advise(ctx context.Context, b *job.Batch, failures []service.FailureGroup, delivered bool) error {
+func (e *execution) advise(ctx context.Context, b *job.Batch, failures []results.FailureGroup, delivered bool) error {
 	first := true
 	tell := func(purpose string, command terminal.Span) {
 		if first {
@@ -45,12 +45,12 @@ func (e *execution) advise(ctx context.Context, b *job.Batch, failures []service
 	default:
 		tell("To go on", e.resumeLine(nil))
 	}
-	curable := slices.ContainsFunc(failures, func(group service.FailureGroup) bool {
+	curable := slices.ContainsFunc(failures, func(group results.FailureGroup) bool {
 		return group.Code != job.InvalidRow && group.Code != job.MissingValue
 	})
 	switch {
 	case retriesItself:
-	case b.Settings.OutputCap() > 0 && slices.ContainsFunc(failures, func(group service.FailureGroup) bool { return group.Code == job.Truncated }):
+	case b.Settings.OutputCap() > 0 && slices.ContainsFunc(failures, func(group results.FailureGroup) bool { return group.Code == job.Truncated }):
 		tell("To redo the failed rows with room for longer replies", e.retryLine([]string{"max-output-tokens"}, "--max-output-tokens", strconv.Itoa(4*b.Settings.OutputCap())))
 	case curable || b.State == job.Cancelled:
 		tell("To try the unsuccessful rows again", e.retryLine(nil))
@@ -58,7 +58,7 @@ func (e *execution) advise(ctx context.Context, b *job.Batch, failures []service
 	if len(failures) > 0 {
 		tell("To see what happened to one", e.command("attempts", b.ID, "--row", fmt.Sprint(failures[0].Rows[0])))
 	}
-	plan, err := e.svc.Definition(ctx, b.ID)
+	plan, err := e.svc.Batches.Definition(ctx, b.ID)
 	switch {
 	case err != nil || b.Counts.Succeeded == 0:
 	case plan.Repo != nil && b.State == job.Completed:

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control"
 	"github.com/tranche/tranche/internal/front/observe"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/problem"
@@ -31,7 +31,7 @@ type app struct {
 	json, noSandbox   bool
 
 	cfg *config.Config
-	svc *service.Service
+	svc *control.Services
 	// begun is set once the arguments have been accepted, and printed once standard output has JSON.
 	begun, printed bool
 	// metrics, which serve sets, count the items that this process finishes.
@@ -103,8 +103,8 @@ func (a *app) open(ctx context.Context) error {
 	if err != nil || a.svc != nil {
 		return err
 	}
-	if a.svc, err = service.Open(ctx, location, a.cfg, provider.NewResolver(a.cfg)); err == nil {
-		a.svc.NoSandbox = a.noSandbox
+	if a.svc, err = control.Open(ctx, location, a.cfg, provider.NewResolver(a.cfg)); err == nil {
+		a.svc.Preflight.NoSandbox = a.noSandbox
 	}
 	return err
 }
@@ -112,7 +112,7 @@ func (a *app) open(ctx context.Context) error {
 // openIfThere opens the store unless there is none, so that looking creates nothing.
 func (a *app) openIfThere(ctx context.Context) (bool, error) {
 	location, err := a.storeLocation()
-	if err != nil || !service.Exists(location) {
+	if err != nil || !control.Exists(location) {
 		return false, err
 	}
 	return true, a.open(ctx)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/ledger/transcript"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -20,7 +20,7 @@ import (
 const maxShown = 2000
 
 func (a *app) attemptsCommand() *cobra.Command {
-	var ref service.ItemRef
+	var ref results.ItemRef
 	command := &cobra.Command{
 		Use:   "attempts ID --item-key KEY",
 		Short: "Show what was sent for one item, and what came back",
@@ -32,7 +32,7 @@ func (a *app) attemptsCommand() *cobra.Command {
 			return nil
 		}),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
-			item, err := a.svc.Item(ctx, args[0], ref)
+			item, err := a.svc.Results.Item(ctx, args[0], ref)
 			if err != nil {
 				return err
 			}
@@ -44,7 +44,7 @@ func (a *app) attemptsCommand() *cobra.Command {
 	return command
 }
 
-func describeItem(s *terminal.Screen, item *service.ItemRecord) {
+func describeItem(s *terminal.Screen, item *results.ItemRecord) {
 	s.Field("Item", "row %d, %s", item.Row, toneOf(item.State))
 	s.Field("Key", "%s", item.Key)
 	s.Field("Trace", "%s", item.TraceID)

@@ -15,7 +15,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Long:  "Copy the store, as it is at one moment, to one file, also while hosts run.\nIt holds items' artifacts and the attachments of unfinished batches, but no workspace\nor snapshot of one.",
 		Args:  needs("a file to write, such as backup.db"),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
-			if err := a.svc.Backup(ctx, args[0]); err != nil {
+			if err := a.svc.Upkeep.Backup(ctx, args[0]); err != nil {
 				return err
 			}
 			return a.print(map[string]string{"path": args[0]}, func() {

@@ -16,7 +16,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Verify that the store is whole and its books add up",
 		Args:  needs(),
 		RunE: a.inStore(func(ctx context.Context, _ []string) error {
-			faults, err := a.svc.Check(ctx)
+			faults, err := a.svc.Upkeep.Check(ctx)
 			if err != nil {
 				return err
 			}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/text"
@@ -23,7 +23,7 @@ accuracy if there is a gold column, their cost, the cost of all rows with no ans
 reused, and their speed. Agreement and accuracy are over the rows that all of them have finished.`,
 		Example: "  tranche compare small medium large --field label --gold category",
 		RunE: a.inStore(func(ctx context.Context, ids []string) error {
-			comparison, err := a.svc.Compare(ctx, ids, flags.field, flags.gold)
+			comparison, err := a.svc.Results.Compare(ctx, ids, flags.field, flags.gold)
 			if err != nil {
 				return err
 			}
@@ -34,7 +34,7 @@ reused, and their speed. Agreement and accuracy are over the rows that all of th
 	return command
 }
 
-func describeComparison(s *terminal.Screen, c *service.Comparison) {
+func describeComparison(s *terminal.Screen, c *results.Comparison) {
 	table := s.Table(1, "BATCH", "MODEL", "DONE", "ACCURACY", "COST", "ALL ROWS", "A ROW")
 	for _, b := range c.Batches {
 		cost, projected := "unknown", "unknown"
@@ -66,7 +66,7 @@ func describeComparison(s *terminal.Screen, c *service.Comparison) {
 	}
 }
 
-func verdictOf(pair *service.Pair) terminal.Span {
+func verdictOf(pair *results.Pair) terminal.Span {
 	better, wins, losses := pair.A, pair.OnlyA, pair.OnlyB
 	if losses > wins {
 		better, wins, losses = pair.B, losses, wins

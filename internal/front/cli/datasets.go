@@ -15,7 +15,7 @@ func (a *app) datasetsCommand() *cobra.Command {
 			if there, err := a.openIfThere(command.Context()); err != nil || !there {
 				return a.nothingThere(err, "datasets", "import", "DATA")
 			}
-			all, err := a.svc.Datasets(command.Context())
+			all, err := a.svc.Datasets.List(command.Context())
 			if err != nil || len(all) == 0 {
 				return a.nothingThere(err, "datasets", "import", "DATA")
 			}

@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
+	"github.com/tranche/tranche/internal/control/upkeep"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -45,23 +46,23 @@ stay, and so does what project_budget has counted.`,
 	return command
 }
 
-func (a *app) delete(ctx context.Context, id string, keepDataset bool) (*service.Deleted, error) {
-	if service.IsDatasetID(id) {
-		return a.svc.DeleteDataset(ctx, id)
+func (a *app) delete(ctx context.Context, id string, keepDataset bool) (*upkeep.Deleted, error) {
+	if datasets.IsID(id) {
+		return a.svc.Upkeep.DeleteDataset(ctx, id)
 	}
-	return a.svc.DeleteBatch(ctx, id, keepDataset)
+	return a.svc.Upkeep.DeleteBatch(ctx, id, keepDataset)
 }
 
 // whatGoes describes what deleting an id would remove.
 func (a *app) whatGoes(ctx context.Context, id string) (string, error) {
 	switch {
-	case service.IsDatasetID(id):
-		_, err := a.svc.Dataset(ctx, id)
+	case datasets.IsID(id):
+		_, err := a.svc.Datasets.Get(ctx, id)
 		return "dataset version " + id, err
-	case a.svc.IsRefusedOrder(ctx, id):
+	case a.svc.Upkeep.IsRefusedOrder(ctx, id):
 		return "batch " + id, nil
 	}
-	b, err := a.svc.Batch(ctx, id)
+	b, err := a.svc.Batches.Get(ctx, id)
 	if err != nil {
 		return "", err
 	}

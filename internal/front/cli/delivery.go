@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
@@ -13,7 +13,7 @@ import (
 // recallPatience is how long cancel, without --wait, waits for a provider to end its batch.
 const recallPatience = 3 * time.Second
 
-func describeDelivery(s *terminal.Screen, p *service.Preflight) {
+func describeDelivery(s *terminal.Screen, p *preflight.Preflight) {
 	if d := p.Delivery; d != nil {
 		first := ""
 		if d.TriesLive {
@@ -34,7 +34,7 @@ func describeDelivery(s *terminal.Screen, p *service.Preflight) {
 // describeSubmissions shows what a batch has with providers.
 func (a *app) describeSubmissions(ctx context.Context, s *terminal.Screen, b *job.Batch) error {
 	const most = 5
-	open, err := a.svc.Submissions(ctx, b.ID)
+	open, err := a.svc.Batches.Submissions(ctx, b.ID)
 	if len(open) == 0 {
 		return err
 	}
@@ -72,5 +72,5 @@ func (a *app) recall(ctx context.Context, b *job.Batch, wait bool) (*job.Batch, 
 	if err != nil {
 		a.warn("the provider's batch may still be running: " + err.Error())
 	}
-	return a.svc.Batch(calm, b.ID)
+	return a.svc.Batches.Get(calm, b.ID)
 }

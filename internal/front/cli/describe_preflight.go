@@ -4,20 +4,21 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 
-func (a *app) warnOf(p *service.Preflight) {
+func (a *app) warnOf(p *preflight.Preflight) {
 	for _, warning := range p.Warnings {
 		a.warn(warning)
 	}
 }
 
 // describePreflight shows what a job will do, with this many sample prompts.
-func (a *app) describePreflight(s *terminal.Screen, p *service.Preflight, samples int) {
+func (a *app) describePreflight(s *terminal.Screen, p *preflight.Preflight, samples int) {
 	if b := p.Existing; b != nil && b.State != job.Ready {
 		s.Field("Batch", "%s, %s with %s of %s done", terminal.Strong.Of(b.ID), stateOf(b), text.Number(b.Counts.Finished()), text.Count(b.Counts.Total, "row"))
 	} else {
@@ -49,7 +50,7 @@ func (a *app) describePreflight(s *terminal.Screen, p *service.Preflight, sample
 	a.warnOf(p)
 }
 
-func describeReuse(s *terminal.Screen, r service.Reuse) {
+func describeReuse(s *terminal.Screen, r preflight.Reuse) {
 	switch {
 	case r.Partly > 0:
 		s.Field("Reuse", "%s will reuse some earlier answers and pay for the other steps; %s will reuse all, and %s none",
@@ -66,7 +67,7 @@ func fitOf(fits bool) terminal.Span {
 	return terminal.Warning.Of("the forecast does not fit")
 }
 
-func describeModel(m service.Model) terminal.Span {
+func describeModel(m preflight.Model) terminal.Span {
 	name := m.Name
 	if m.Model != m.Name {
 		name += " = " + m.Model
@@ -80,7 +81,7 @@ func describeModel(m service.Model) terminal.Span {
 	return terminal.Plain.Of(fmt.Sprintf("%s at %s (%s in, %s out for a million tokens)", name, m.Address, m.Price.Input, m.Price.Output))
 }
 
-func describePrompts(s *terminal.Screen, p *service.Preflight, samples int) {
+func describePrompts(s *terminal.Screen, p *preflight.Preflight, samples int) {
 	most, lastSystem := 300, ""
 	if samples > 1 {
 		most = 2000
@@ -104,7 +105,7 @@ func describePrompts(s *terminal.Screen, p *service.Preflight, samples int) {
 	}
 }
 
-func describePermissions(s *terminal.Screen, p service.Permissions) {
+func describePermissions(s *terminal.Screen, p preflight.Permissions) {
 	if p.Workspace != "" {
 		s.Field("Workspace", "%s", p.Workspace)
 	}
@@ -149,7 +150,7 @@ func describeRowErrors(s *terminal.Screen, faults []job.RowError) {
 	}
 }
 
-func describeData(s *terminal.Screen, d *service.Dataset) {
+func describeData(s *terminal.Screen, d *datasets.Dataset) {
 	format := " (" + d.Detected + ")"
 	if d.Detected == d.Name {
 		format = ""

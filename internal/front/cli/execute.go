@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -35,7 +35,7 @@ func (e *execution) run(ctx context.Context, before *job.Batch) error {
 	calm, started := context.WithoutCancel(ctx), time.Now()
 	e.onSignal.Store(new(func() {
 		e.say.Line("Stopping: calls in flight are finishing. Interrupt again to end at once.")
-		if err := e.svc.Interrupt(calm, e.id, "interrupted by a signal"); err != nil {
+		if err := e.svc.Lifecycle.Interrupt(calm, e.id, "interrupted by a signal"); err != nil {
 			e.warn(err.Error())
 		}
 	}))
@@ -51,13 +51,13 @@ func (e *execution) run(ctx context.Context, before *job.Batch) error {
 		}
 		// A store that has failed is not asked for more.
 		if problem.CodeOf(err) != problem.Store {
-			err = errors.Join(err, e.svc.Interrupt(calm, e.id, reason))
+			err = errors.Join(err, e.svc.Lifecycle.Interrupt(calm, e.id, reason))
 		}
 	}
 	if err != nil {
 		return err
 	}
-	b, err := e.svc.Batch(calm, e.id)
+	b, err := e.svc.Batches.Get(calm, e.id)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (e *execution) conclude(ctx context.Context, b *job.Batch) (err error) {
 	if b.Forecast != nil && (pausedBy(b, job.PausedPilot) || pausedBy(b, job.PausedBudget)) {
 		describeForecast(e.say, b.Forecast)
 	}
-	failures, err := e.svc.Failures(ctx, b.ID)
+	failures, err := e.svc.Results.Failures(ctx, b.ID)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func nearby(path string) string {
 	return path
 }
 
-func describeFailures(s *terminal.Screen, groups []service.FailureGroup, retry func(code string) terminal.Span) {
+func describeFailures(s *terminal.Screen, groups []results.FailureGroup, retry func(code string) terminal.Span) {
 	label := "Failures"
 	for _, group := range groups {
 		s.Field(label, "%s %s, such as row %d: %s", text.Number(group.Count), terminal.Bad.Of(group.Code), group.Rows[0], text.Line(group.Message, 300))
@@ -159,7 +159,7 @@ func (e *execution) printFirstResults(ctx context.Context, b *job.Batch) error {
 	if b.Counts.Succeeded == 0 {
 		return nil
 	}
-	items, err := e.svc.Items(ctx, b.ID, service.Query{State: job.ItemSucceeded, Limit: firstResults})
+	items, err := e.svc.Results.Items(ctx, b.ID, results.Query{State: job.ItemSucceeded, Limit: firstResults})
 	if err != nil {
 		return err
 	}

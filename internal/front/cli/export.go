@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/exports"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
@@ -29,7 +30,7 @@ func (a *app) exportCommand() *cobra.Command {
 			if args[1] == "-" {
 				return a.exportToStdout(ctx, args[0], format)
 			}
-			exported, err := a.svc.Export(ctx, args[0], args[1], format)
+			exported, err := a.svc.Exports.Export(ctx, args[0], args[1], format)
 			if err != nil {
 				return err
 			}
@@ -43,7 +44,7 @@ func (a *app) exportCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) warnOfKept(exported *service.Exported) {
+func (a *app) warnOfKept(exported *exports.Exported) {
 	for _, kept := range exported.Kept {
 		a.warn(exported.Path + " had been edited, or was not an export from this store, so it is kept as " + nearby(kept))
 	}
@@ -54,7 +55,7 @@ func (a *app) exportToStdout(ctx context.Context, id, format string) error {
 		return problem.New(problem.Usage, "%s is not text; write it to a file or a pipe", binary)
 	}
 	out := bufio.NewWriterSize(jsonOutput(), 64<<10)
-	if err := a.svc.ExportTo(ctx, id, format, out); err != nil {
+	if err := a.svc.Exports.ExportTo(ctx, id, format, out); err != nil {
 		return err
 	}
 	a.printed = true
@@ -66,7 +67,7 @@ func (a *app) exportAsArray(ctx context.Context, id, format string) error {
 	if format != "" && !strings.EqualFold(format, "jsonl") {
 		return problem.New(problem.Usage, "--json and --format %s both say what standard output holds; give one of them", format)
 	}
-	items, err := a.svc.Items(ctx, id, service.Query{})
+	items, err := a.svc.Results.Items(ctx, id, results.Query{})
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -47,12 +48,12 @@ func (f *jobFlags) registerTools(flags *pflag.FlagSet) {
 }
 
 // request reads the job file, if there is one, and lays the flags and the data argument over it.
-func (f *jobFlags) request(cfg *config.Config, data string) (request service.Request, err error) {
+func (f *jobFlags) request(cfg *config.Config, data string) (request preflight.Request, err error) {
 	here, err := os.Getwd()
 	if err != nil {
 		return request, problem.Default(problem.Usage, err)
 	}
-	request = service.Request{Job: &job.Job{}, SkipInvalid: f.data.skipInvalid, Stdin: os.Stdin, WorkDir: here}
+	request = preflight.Request{Job: &job.Job{}, SkipInvalid: f.data.skipInvalid, Stdin: os.Stdin, WorkDir: here}
 	if f.file != "" {
 		if request.Job, err = loadJob(f.file); err != nil {
 			return request, err
@@ -74,7 +75,7 @@ func (f *jobFlags) request(cfg *config.Config, data string) (request service.Req
 	switch hasData := data != "" || j.Dataset != nil || j.DatasetVersionID != ""; {
 	case !hasData || f.list.namesPrompts():
 		return request, f.list.apply(&request, cfg, hasData)
-	case service.IsDatasetID(data) && !exists(data):
+	case datasets.IsID(data) && !exists(data):
 		j.Dataset, j.DatasetVersionID = nil, data
 	case data != "" || j.Dataset != nil:
 		j.DatasetVersionID = ""

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -31,7 +32,7 @@ func (f *listFlags) register(flags *pflag.FlagSet) {
 func (f *listFlags) namesPrompts() bool { return len(f.files)+len(f.queries) > 0 }
 
 // apply gives the request the prompts of the flags or, if there are none, those of the configuration.
-func (f *listFlags) apply(request *service.Request, cfg *config.Config, hasData bool) (err error) {
+func (f *listFlags) apply(request *preflight.Request, cfg *config.Config, hasData bool) (err error) {
 	if hasData {
 		return problem.New(problem.Usage, "a prompt list takes the place of data; give one or the other")
 	}
@@ -55,7 +56,7 @@ func (f *listFlags) apply(request *service.Request, cfg *config.Config, hasData 
 	if at := slices.IndexFunc(after, func(query string) bool { return strings.TrimSpace(query) == "" }); at >= 0 {
 		return problem.New(problem.Usage, "--batch-query number %d is empty; give it a prompt, or leave it out", at+1)
 	}
-	read, err := service.ReadPrompts(files)
+	read, err := datasets.ReadPrompts(files)
 	request.Prompts = slices.Concat([]string{}, before, read, after)
 
 	var defaults job.Settings

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/text"
@@ -29,7 +29,7 @@ file that describes a dataset. The same content always gives the same version.`,
 			if err != nil {
 				return err
 			}
-			d, err := a.svc.Import(command.Context(), service.Source{Dataset: *source, SkipInvalid: flags.skipInvalid, Stdin: os.Stdin})
+			d, err := a.svc.Datasets.Import(command.Context(), datasets.Source{Dataset: *source, SkipInvalid: flags.skipInvalid, Stdin: os.Stdin})
 			if err != nil {
 				return err
 			}
@@ -43,7 +43,7 @@ file that describes a dataset. The same content always gives the same version.`,
 	return command
 }
 
-func describeDataset(s *terminal.Screen, d *service.Dataset) {
+func describeDataset(s *terminal.Screen, d *datasets.Dataset) {
 	const maxColumns, sampleColumns = 60, 8
 	s.Field("Version", "%s", terminal.Strong.Of(d.VersionID))
 	describeData(s, d)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -17,7 +17,7 @@ const (
 )
 
 func (a *app) itemsCommand() *cobra.Command {
-	var query service.Query
+	var query results.Query
 	command := &cobra.Command{
 		Use:     "items ID",
 		Short:   "List a batch's items with their results",
@@ -28,7 +28,7 @@ func (a *app) itemsCommand() *cobra.Command {
 		if !a.json && a.out.IsTerminal() && !command.Flags().Changed("limit") {
 			query.Limit = terminalPage
 		}
-		items, err := a.svc.Items(ctx, args[0], query)
+		items, err := a.svc.Results.Items(ctx, args[0], query)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -18,7 +18,7 @@ const hostPatience = 300 * time.Millisecond
 type steering struct {
 	*app
 	*cobra.Command
-	change   service.Change
+	change   lifecycle.Change
 	revision int64
 	settings settingsFlags
 	// awaitProvider is cancel's --wait.
@@ -26,7 +26,7 @@ type steering struct {
 }
 
 func (a *app) steer(action job.Action, short, more string) *steering {
-	s := &steering{app: a, change: service.Change{Action: action}}
+	s := &steering{app: a, change: lifecycle.Change{Action: action}}
 	s.Command = &cobra.Command{Use: string(action) + " ID", Short: short, Long: short + ".\n\n" + more, Args: needs(batchArgument), RunE: a.inStore(s.apply)}
 	s.Flags().Int64Var(&s.revision, "expected-revision", 0, "change nothing unless the batch is at revision `N`")
 	s.Flags().StringVar(&s.change.Reason, "reason", "", "the `TEXT` to record in the batch's history")
@@ -46,7 +46,7 @@ func (s *steering) apply(ctx context.Context, args []string) (err error) {
 	if s.noSandbox && !s.change.Executing {
 		s.warn("--no-sandbox applies only with --wait; a host has its own, as in: tranche worker --no-sandbox")
 	}
-	b, err := s.svc.Apply(ctx, args[0], s.change)
+	b, err := s.svc.Lifecycle.Apply(ctx, args[0], s.change)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (s *steering) apply(ctx context.Context, args []string) (err error) {
 
 func (a *app) checkForHost(ctx context.Context, b *job.Batch) {
 	for since := time.Now(); time.Since(since) < hostPatience; time.Sleep(hostPatience / 10) {
-		now, err := a.svc.Batch(ctx, b.ID)
+		now, err := a.svc.Batches.Get(ctx, b.ID)
 		if err != nil || now.Hosted || now.State != job.Running {
 			return
 		}

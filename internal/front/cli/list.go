@@ -1,8 +1,6 @@
 package cli
 
-import (
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func (a *app) listCommand() *cobra.Command {
 	return &cobra.Command{
@@ -13,7 +11,7 @@ func (a *app) listCommand() *cobra.Command {
 			if there, err := a.openIfThere(command.Context()); err != nil || !there {
 				return a.nothingThere(err, "batches", "run", "--help")
 			}
-			batches, err := a.svc.List(command.Context())
+			batches, err := a.svc.Batches.List(command.Context())
 			if err != nil || len(batches) == 0 {
 				return a.nothingThere(err, "batches", "run", "--help")
 			}

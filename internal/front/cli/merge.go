@@ -25,7 +25,7 @@ that conflict are left out and listed, and the exit status is then 1. It can be 
 			return nil
 		}),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
-			result, err := a.svc.Merge(ctx, args[0], into)
+			result, err := a.svc.Exports.Merge(ctx, args[0], into)
 			if err != nil {
 				return err
 			}

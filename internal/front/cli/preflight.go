@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -21,7 +21,7 @@ func (a *app) createCommand() *cobra.Command {
 	return a.preflightCommand("create JOB", "Check a job file and store its batch, ready to start", a.create)
 }
 
-func (a *app) preflightCommand(use, short string, then func(context.Context, *service.Preflight) error) *cobra.Command {
+func (a *app) preflightCommand(use, short string, then func(context.Context, *preflight.Preflight) error) *cobra.Command {
 	var flags jobFlags
 	command := &cobra.Command{
 		Use:   use,
@@ -41,7 +41,7 @@ func (a *app) preflightCommand(use, short string, then func(context.Context, *se
 			if err != nil {
 				return err
 			}
-			p, err := a.svc.Preflight(command.Context(), request)
+			p, err := a.svc.Preflight.Check(command.Context(), request)
 			if err != nil {
 				return err
 			}
@@ -60,8 +60,8 @@ func (a *app) preflightCommand(use, short string, then func(context.Context, *se
 	return command
 }
 
-func (a *app) printDryRun(ctx context.Context, p *service.Preflight) error {
-	if err := a.svc.CheckKeys(ctx, p); err != nil {
+func (a *app) printDryRun(ctx context.Context, p *preflight.Preflight) error {
+	if err := a.svc.Preflight.CheckKeys(ctx, p); err != nil {
 		p.Warnings = append(p.Warnings, err.Error())
 	}
 	if a.json {
@@ -73,9 +73,9 @@ func (a *app) printDryRun(ctx context.Context, p *service.Preflight) error {
 	return nil
 }
 
-func (a *app) create(ctx context.Context, p *service.Preflight) error {
+func (a *app) create(ctx context.Context, p *preflight.Preflight) error {
 	a.describePreflight(a.say, p, 1)
-	b, err := a.svc.Create(ctx, p)
+	b, err := a.svc.Preflight.Create(ctx, p)
 	if err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func (p *progress) show(ctx context.Context, id string) {
 		if !p.say.IsTerminal() && time.Since(logged) < logEvery {
 			continue
 		}
-		b, err := p.svc.Batch(ctx, id)
+		b, err := p.svc.Batches.Get(ctx, id)
 		if err != nil {
 			continue // The host reports a store that fails.
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -19,7 +19,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Short: "Report a batch's failures by cause, tokens, latency and cost",
 		Args:  needs(batchArgument),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
-			report, err := a.svc.Report(ctx, args[0])
+			report, err := a.svc.Results.Report(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -28,7 +28,7 @@ func (a *app) reportCommand() *cobra.Command {
 	}
 }
 
-func (a *app) describeReport(s *terminal.Screen, r *service.Report) {
+func (a *app) describeReport(s *terminal.Screen, r *results.Report) {
 	describeBatch(s, r.Batch)
 	if len(r.Calls) > 0 {
 		var calls []string

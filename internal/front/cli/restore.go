@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/upkeep"
 	"github.com/tranche/tranche/internal/front/terminal"
 )
 
@@ -20,7 +20,7 @@ counted stays counted. Stop the store's hosts first.`,
 			if err != nil {
 				return err
 			}
-			restored, err := service.Restore(command.Context(), location, args[0])
+			restored, err := upkeep.Restore(command.Context(), location, args[0])
 			if err != nil {
 				return err
 			}

@@ -96,7 +96,7 @@ func (a *app) completeBatchID(command *cobra.Command, args []string, _ string) (
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	if there, err := a.openIfThere(command.Context()); there && err == nil {
-		batches, _ := a.svc.List(command.Context()) // A completion has no way to show an error.
+		batches, _ := a.svc.Batches.List(command.Context()) // A completion has no way to show an error.
 		for _, b := range batches {
 			ids = append(ids, b.ID+"\t"+text.Line(string(b.State)+": "+b.Title, 60))
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/price"
@@ -98,7 +98,7 @@ func (r *run) do(ctx context.Context) error {
 	if r.dryRun {
 		return r.printDryRun(ctx, p)
 	}
-	if err := r.svc.CheckKeys(ctx, p); err != nil {
+	if err := r.svc.Preflight.CheckKeys(ctx, p); err != nil {
 		return err
 	}
 	if p, err = r.awaitForerunners(ctx, p); err != nil {
@@ -114,7 +114,7 @@ func (r *run) do(ctx context.Context) error {
 	if err := r.confirmCost(ctx, p); err != nil {
 		return err
 	}
-	b, err := r.svc.Launch(ctx, p, r.pilot)
+	b, err := r.svc.Preflight.Launch(ctx, p, r.pilot)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (r *run) do(ctx context.Context) error {
 	return e.run(ctx, b)
 }
 
-func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
+func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	if r.json && r.output == "-" {
 		return nil, problem.New(problem.Usage, "--json and -o - both write to standard output; write the results to a file")
 	}
@@ -147,7 +147,7 @@ func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
 	if d := request.Job.Dataset; d != nil && d.Source == "-" && terminal.IsTerminal(os.Stdin) {
 		r.say.Line("Reading rows from standard input; end them with Ctrl-D.")
 	}
-	p, err := r.svc.Preflight(ctx, request)
+	p, err := r.svc.Preflight.Check(ctx, request)
 	if err != nil || r.output == "" && r.format == "" {
 		return p, err
 	}
@@ -160,19 +160,19 @@ func (r *run) preflight(ctx context.Context) (*service.Preflight, error) {
 	if p.Dataset.Source == "-" {
 		inputs = append(inputs, "/dev/stdin")
 	}
-	return p, r.svc.CheckExport(ctx, p, cmp.Or(r.output, "-"), r.format, inputs...)
+	return p, r.svc.Exports.CheckExport(ctx, p.Dataset.Dataset, p.OutputSchema(), cmp.Or(r.output, "-"), r.format, inputs...)
 }
 
 // awaitForerunners lets the same job finish on earlier versions of the data, and then checks the job anew.
-func (r *run) awaitForerunners(ctx context.Context, p *service.Preflight) (*service.Preflight, error) {
+func (r *run) awaitForerunners(ctx context.Context, p *preflight.Preflight) (*preflight.Preflight, error) {
 	for {
-		id, err := r.svc.Forerunner(ctx, p)
+		id, err := r.svc.Preflight.Forerunner(ctx, p)
 		if id == "" || err != nil {
 			return p, err
 		}
 		r.say.Line("Batch %s is running this job on an earlier version of %s. Waiting to reuse its answers; to go on now, type: %s",
 			terminal.Strong.Of(id), p.Dataset.Name, r.command("pause", id))
-		if err := r.svc.AwaitIdle(ctx, id); err != nil {
+		if err := r.svc.Preflight.AwaitIdle(ctx, id); err != nil {
 			return nil, err
 		}
 		if p, err = r.preflight(ctx); err != nil {
@@ -181,7 +181,7 @@ func (r *run) awaitForerunners(ctx context.Context, p *service.Preflight) (*serv
 	}
 }
 
-func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {
+func (r *run) confirmCost(ctx context.Context, p *preflight.Preflight) error {
 	cost := p.Forecast.CostUSD
 	unbounded := p.Settings.GlobalBudget.IsZero() && r.cfg.ProjectBudget.IsZero() && r.pilot == 0 && (p.Existing == nil || !p.Existing.InPilot())
 	if r.yes || !unbounded || cost == nil || !r.canAsk() || p.RowsLeft() == 0 {
@@ -211,7 +211,7 @@ func (r *run) confirmCost(ctx context.Context, p *service.Preflight) error {
 func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
 	switch {
 	case r.output != "" && r.output != "-":
-		exported, err := r.svc.Deliver(ctx, b.ID, r.output, r.format)
+		exported, err := r.svc.Exports.Deliver(ctx, b.ID, r.output, r.format)
 		if err != nil {
 			return false, err
 		}

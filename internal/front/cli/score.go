@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -38,7 +38,7 @@ value are left out.`,
 		if !a.json && !command.Flags().Changed("limit") {
 			limit = 20
 		}
-		score, err := a.svc.Score(ctx, args[0], flags.field, flags.gold, limit)
+		score, err := a.svc.Results.Score(ctx, args[0], flags.field, flags.gold, limit)
 		if err != nil {
 			return err
 		}
@@ -56,14 +56,14 @@ func percent(share *float64) string {
 	return text.Percent(*share)
 }
 
-func describeAccuracy(a *service.Accuracy) string {
+func describeAccuracy(a *results.Accuracy) string {
 	if a == nil || a.Total == 0 {
 		return "-"
 	}
 	return fmt.Sprintf("%s (%s to %s)", percent(&a.Accuracy), percent(&a.Low), percent(&a.High))
 }
 
-func describeScore(s *terminal.Screen, score *service.Score) {
+func describeScore(s *terminal.Screen, score *results.Score) {
 	if score.Total == 0 {
 		s.Field("Accuracy", "unknown: no finished row has a gold value")
 	} else {

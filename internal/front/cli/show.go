@@ -21,7 +21,7 @@ func (a *app) showCommand() *cobra.Command {
 		Short: "Show a batch's state, revision, spending and history",
 		Args:  needs(batchArgument),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
-			b, err := a.svc.Show(ctx, args[0])
+			b, err := a.svc.Batches.Show(ctx, args[0])
 			if err != nil {
 				return err
 			}

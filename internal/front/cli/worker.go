@@ -24,7 +24,7 @@ batch too, from any number of machines.`,
 			if err := a.open(command.Context()); err != nil {
 				return err
 			}
-			if command.Flags().Changed("slots") && a.svc.Store.Folder() != "" {
+			if command.Flags().Changed("slots") && !a.svc.Store.IsCluster() {
 				a.warn("--slots applies only to a store on Postgres; here each batch's concurrency is the limit")
 			}
 			h := a.host()

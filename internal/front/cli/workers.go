@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/upkeep"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -21,12 +21,12 @@ func (a *app) workersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !there || a.svc.Store.Folder() != "" {
-				return a.print([]service.Worker{}, func() {
+			if !there || !a.svc.Store.IsCluster() {
+				return a.print([]upkeep.Worker{}, func() {
 					a.say.Line("Only a store on Postgres lists its workers. Name one with --store or TRANCHE_STORE.")
 				})
 			}
-			workers, err := a.svc.Workers(command.Context())
+			workers, err := a.svc.Upkeep.Workers(command.Context())
 			if err != nil || len(workers) == 0 {
 				return a.nothingThere(err, "workers", "worker")
 			}
@@ -35,7 +35,7 @@ func (a *app) workersCommand() *cobra.Command {
 	}
 }
 
-func describeWorkers(s *terminal.Screen, workers []service.Worker) {
+func describeWorkers(s *terminal.Screen, workers []upkeep.Worker) {
 	table := s.Table(6, "WORKER", "MACHINE", "PID", "STATE", "BUSY", "SLOTS", "STARTED", "HOLDS")
 	for _, w := range workers {
 		state, slots := terminal.Good.Of("working"), "-"

@@ -3,7 +3,6 @@ package openaibatch
 import (
 	"fmt"
 
-	"github.com/tranche/tranche/internal/control/service"
 	"github.com/tranche/tranche/internal/spec/chat"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -56,7 +55,7 @@ func (o *batchObject) addError(e batchError) {
 	o.Errors.Data = append(o.Errors.Data, e)
 }
 
-func describeBatch(b *service.RequestBatch, reasoningTokens int64) *batchObject {
+func describeBatch(b *RequestBatch, reasoningTokens int64) *batchObject {
 	o := &batchObject{
 		ID: b.ID, Object: "batch", Endpoint: chat.Endpoint, InputFileID: b.Order.InputFileID, CompletionWindow: completionWindow,
 		OutputFileID: resultID(b, outputs), ErrorFileID: resultID(b, failures), CreatedAt: b.CreatedAt.Unix(), Metadata: b.Order.Metadata,
@@ -82,7 +81,7 @@ func describeBatch(b *service.RequestBatch, reasoningTokens int64) *batchObject 
 }
 
 // setStatus keeps a paused batch in progress, as it can go on, with an error that says how.
-func (o *batchObject) setStatus(b *service.RequestBatch) {
+func (o *batchObject) setStatus(b *RequestBatch) {
 	changedAt := b.Batch.UpdatedAt.Unix()
 	o.Status, o.InProgressAt = "in_progress", o.CreatedAt
 	switch state := b.Batch.State; {

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"unicode/utf8"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/chat"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -73,7 +73,7 @@ func (a *api) createBatch(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err := a.service.OrderRequests(r.Context(), order)
+	b, err := a.orders.OrderRequests(r.Context(), order)
 	if err != nil {
 		return nil, err
 	}
@@ -85,11 +85,11 @@ func (a *api) showBatch(r *http.Request) (any, error) {
 }
 
 func (a *api) batch(ctx context.Context, id string) (*batchObject, error) {
-	b, err := a.service.RequestBatch(ctx, id)
+	b, err := a.orders.RequestBatch(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	reasoning, err := a.service.ReasoningTokens(ctx, b)
+	reasoning, err := a.orders.ReasoningTokens(ctx, b)
 	return describeBatch(b, reasoning), err
 }
 
@@ -98,7 +98,7 @@ func (a *api) listBatches(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ids, err := a.service.RequestBatchIDs(r.Context())
+	ids, err := a.orders.RequestBatchIDs(r.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -107,9 +107,9 @@ func (a *api) listBatches(r *http.Request) (any, error) {
 
 func (a *api) cancelBatch(r *http.Request) (any, error) {
 	ctx, id := r.Context(), r.PathValue("id")
-	b, err := a.service.RequestBatch(ctx, id)
+	b, err := a.orders.RequestBatch(ctx, id)
 	if err == nil && b.Batch != nil {
-		_, err = a.service.Apply(ctx, id, service.Change{Action: job.Cancel, Reason: "through OpenAI's Batch API"})
+		_, err = a.orders.Lifecycle.Apply(ctx, id, lifecycle.Change{Action: job.Cancel, Reason: "through OpenAI's Batch API"})
 	}
 	if err != nil && problem.CodeOf(err) != problem.IllegalTransition {
 		return nil, err

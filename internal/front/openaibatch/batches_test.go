@@ -9,8 +9,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/lifecycle"
+	"github.com/tranche/tranche/internal/control/preflight"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/internal/front/openaibatch"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -45,7 +48,7 @@ func TestABatchFromUploadToDownload(t *testing.T) {
 			r.expect(404, "GET", output+"/content", "")
 			has(t, r.get("/v1/files"), "data.#.id", "["+b.Get("error_file_id").Raw+"]")
 			mentions(t, r.expect(409, "POST", "/v1/batches/"+b.Get("id").Str+"/cancel", ""), "error.message", "completed")
-			if err := r.service.SweepRequestFiles(t.Context(), farAhead()); err != nil {
+			if err := openaibatch.NewOrders(r.service).SweepRequestFiles(t.Context(), farAhead()); err != nil {
 				t.Error(err)
 			}
 		})
@@ -57,21 +60,21 @@ func TestItIsAnOrdinaryBatch(t *testing.T) {
 	id := r.create(lineOf("one", `"model":"vllm","messages":[{"role":"system","content":"Be brief."},{"role":"user","content":[{"type":"text","text":"say:one"},`+image+`]}]`+tools),
 		ask("two", "gpt-4o", ""))
 	first := r.await(id, "status", "completed")
-	has(t, asJSON(t, must(r.service.Report(ctx, id))(t)), "kind", `"requests"`, "title", `"läuft.jsonl"`, "usage.cost_usd", "0.000018",
+	has(t, asJSON(t, must(r.service.Results.Report(ctx, id))(t)), "kind", `"requests"`, "title", `"läuft.jsonl"`, "usage.cost_usd", "0.000018",
 		"calls_by_state.answered", "1", "failures.0.code", `"invalid_row"`)
-	has(t, asJSON(t, must(r.service.Item(ctx, id, service.ItemRef{Row: 1}))(t)), "id", `"one"`, "output.content", `"re: one"`, "history.#", "1",
+	has(t, asJSON(t, must(r.service.Results.Item(ctx, id, results.ItemRef{Row: 1}))(t)), "id", `"one"`, "output.content", `"re: one"`, "history.#", "1",
 		"history.0.state", `"succeeded"`, "history.0.request.system", `"Be brief."`, "history.0.request.tools", `["lookup"]`,
 		"history.0.request.messages.#.text", `["say:one"]`, "history.0.request.messages.0.attachments.0.media_type", `"image/png"`)
 	var exported strings.Builder
-	if err := r.service.ExportTo(ctx, id, "csv", &exported); err != nil || !strings.Contains(exported.String(), "body,output_content,") || !strings.Contains(exported.String(), ",re: one,") {
+	if err := r.service.Exports.ExportTo(ctx, id, "csv", &exported); err != nil || !strings.Contains(exported.String(), "body,output_content,") || !strings.Contains(exported.String(), ",re: one,") {
 		t.Errorf("the export is %s, %v", &exported, err)
 	}
 
 	// A retry can send the failed lines to another model, and gives the batch new files.
-	must(r.service.Apply(ctx, id, service.Change{Action: job.Retry, Settings: job.Settings{FallbackProfile: new("anthropic")}}))(t)
+	must(r.service.Lifecycle.Apply(ctx, id, lifecycle.Change{Action: job.Retry, Settings: job.Settings{FallbackProfile: new("anthropic")}}))(t)
 	has(t, r.get("/v1/batches/"+id), "status", `"in_progress"`, "output_file_id", "")
-	must(r.service.Show(ctx, id))(t)
-	must(r.service.Apply(ctx, id, service.Change{Action: job.Resume}))(t)
+	must(r.service.Batches.Show(ctx, id))(t)
+	must(r.service.Lifecycle.Apply(ctx, id, lifecycle.Change{Action: job.Resume}))(t)
 	second := r.await(id, "status", "completed")
 	has(t, second, "error_file_id", "")
 	has(t, r.results(second)["two"], "response.body.model", `"anthropic/anthropic"`, message+"@keys", `["role","content","refusal"]`)
@@ -100,7 +103,7 @@ func TestAWrongKeyPausesAndFailsNoLine(t *testing.T) {
 	has(t, b, "status", `"in_progress"`, "request_counts.failed", "0")
 	mentions(t, b, "errors.data.0.message", "tranche resume "+id)
 	r.fake.keyIsWrong.Store(false)
-	must(r.service.Apply(t.Context(), id, service.Change{Action: job.Resume}))(t)
+	must(r.service.Lifecycle.Apply(t.Context(), id, lifecycle.Change{Action: job.Resume}))(t)
 	has(t, r.await(id, "status", "completed"), "request_counts.completed", "2", "errors", "")
 }
 
@@ -159,7 +162,7 @@ func TestAFileWhoseLinesCannotBeToldApartFailsItsBatch(t *testing.T) {
 		has(t, b, "status", `"failed"`, "errors.data.0.line", want[0])
 		mentions(t, b, "errors.data.0.message", want[1])
 		r.expect(409, "POST", "/v1/batches/"+id+"/cancel", "")
-		must(r.service.DeleteBatch(t.Context(), id, false))(t)
+		must(r.service.Upkeep.DeleteBatch(t.Context(), id, false))(t)
 		r.expect(404, "GET", "/v1/batches/"+id, "")
 	}
 	if calls := r.fake.received(); len(calls) > 0 {
@@ -191,7 +194,7 @@ func TestBadOrdersAreRefusedByName(t *testing.T) {
 func TestBatchesArePagedNewestFirst(t *testing.T) {
 	r := newRig(t, t.TempDir())
 	// A batch of another kind is no part of this API.
-	other := must(r.service.Create(t.Context(), must(r.service.Preflight(t.Context(), service.Request{
+	other := must(r.service.Preflight.Create(t.Context(), must(r.service.Preflight.Check(t.Context(), preflight.Request{
 		Job: &job.Job{Definition: job.Definition{Ask: job.Ask{Model: "demo"}}}, Prompts: []string{"hello"},
 	}))(t)))(t)
 	r.expect(404, "POST", "/v1/batches/"+other.ID+"/cancel", "")

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/tranche/tranche/internal/control/service"
 	"github.com/tranche/tranche/internal/problem"
 )
 
@@ -28,7 +27,7 @@ type fileObject struct {
 	Status    string `json:"status"`
 }
 
-func describeFile(file *service.RequestFile, purpose string) *fileObject {
+func describeFile(file *RequestFile, purpose string) *fileObject {
 	object := &fileObject{ID: file.ID, Object: "file", Bytes: file.Bytes, CreatedAt: file.CreatedAt.Unix(), Filename: file.Name, Purpose: purpose, Status: "processed"}
 	if !file.ExpiresAt.IsZero() {
 		object.ExpiresAt = file.ExpiresAt.Unix()
@@ -47,14 +46,14 @@ func (a *api) open(ctx context.Context, id string) (*openFile, error) {
 	if batchID, isResult := batchOfResult(id); isResult {
 		return a.openResult(ctx, batchID, id)
 	}
-	file, err := a.service.RequestFile(ctx, id)
+	file, err := a.orders.RequestFile(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	return &openFile{
 		fileObject: describeFile(file, uploadPurpose),
-		copyTo:     func(w io.Writer) error { return a.service.CopyRequestFile(ctx, id, w) },
-		remove:     func() error { return a.service.DeleteRequestFile(ctx, id) },
+		copyTo:     func(w io.Writer) error { return a.orders.CopyRequestFile(ctx, id, w) },
+		remove:     func() error { return a.orders.DeleteRequestFile(ctx, id) },
 	}, nil
 }
 
@@ -89,7 +88,7 @@ func (a *api) listFiles(r *http.Request) (any, error) {
 	w, err := windowOf(r, maxFiles, maxFiles)
 	var uploads, results []string
 	if err == nil && (purpose == "" || purpose == uploadPurpose) {
-		uploads, err = a.service.RequestFileIDs(ctx)
+		uploads, err = a.orders.RequestFileIDs(ctx)
 	}
 	if err == nil && (purpose == "" || purpose == resultPurpose) {
 		results, err = a.resultIDs(ctx)
@@ -101,12 +100,12 @@ func (a *api) listFiles(r *http.Request) (any, error) {
 }
 
 func (a *api) resultIDs(ctx context.Context) (ids []string, _ error) {
-	batchIDs, err := a.service.RequestBatchIDs(ctx)
+	batchIDs, err := a.orders.RequestBatchIDs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, batchID := range batchIDs {
-		b, err := a.service.RequestBatch(ctx, batchID)
+		b, err := a.orders.RequestBatch(ctx, batchID)
 		if problem.CodeOf(err) == problem.NotFound {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tranche/tranche/internal/front/openaibatch"
 	"github.com/tranche/tranche/internal/ledger"
 )
 
@@ -78,7 +79,7 @@ func TestOnlyExpiredFilesAreSwept(t *testing.T) {
 		now  time.Time
 		left string
 	}{{time.Now(), "2"}, {farAhead(), "1"}} {
-		if err := r.service.SweepRequestFiles(t.Context(), step.now); err != nil {
+		if err := openaibatch.NewOrders(r.service).SweepRequestFiles(t.Context(), step.now); err != nil {
 			t.Fatal(err)
 		}
 		has(t, r.get("/v1/files"), "data.#", step.left)

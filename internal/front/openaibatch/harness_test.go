@@ -16,7 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control"
 	"github.com/tranche/tranche/internal/front/openaibatch"
 	"github.com/tranche/tranche/internal/provider"
 	"github.com/tranche/tranche/internal/provider/price"
@@ -30,7 +30,7 @@ const uploadLimit = 3 << 20
 type rig struct {
 	testing.TB
 	fake    *fake
-	service *service.Service
+	service *control.Services
 	url     string
 	// checks holds replies to OpenAI's document, where that is at hand.
 	checks *document
@@ -66,7 +66,7 @@ func newRig(t testing.TB, store string) *rig {
 		}
 		cfg.Profiles[name] = p
 	}
-	r.service = must(service.Open(t.Context(), store, cfg, provider.NewResolver(cfg)))(t)
+	r.service = must(control.Open(t.Context(), store, cfg, provider.NewResolver(cfg)))(t)
 	t.Cleanup(func() { r.service.Close() })
 	server := httptest.NewServer(openaibatch.Handler(r.service, uploadLimit))
 	t.Cleanup(server.Close)

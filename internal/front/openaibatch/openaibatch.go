@@ -9,21 +9,21 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
 )
 
 type api struct {
-	service        *service.Service
+	orders         *Orders
 	maxUploadBytes int64
 	// sweptAt is when expired uploads were last removed, in Unix seconds.
 	sweptAt atomic.Int64
 }
 
 // Handler serves every path under /v1/. Its caller checks the token.
-func Handler(svc *service.Service, maxUploadBytes int64) http.Handler {
-	a, mux := &api{service: svc, maxUploadBytes: maxUploadBytes}, http.NewServeMux()
+func Handler(svc *control.Services, maxUploadBytes int64) http.Handler {
+	a, mux := &api{orders: NewOrders(svc), maxUploadBytes: maxUploadBytes}, http.NewServeMux()
 	mux.Handle("POST /v1/files", endpoint(a.upload))
 	mux.Handle("GET /v1/files", endpoint(a.listFiles))
 	mux.Handle("GET /v1/files/{id}", endpoint(a.showFile))

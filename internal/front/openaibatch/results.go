@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/chat"
@@ -27,7 +26,7 @@ const (
 
 // resultID is "" unless the batch has ended with such lines. The id sorts by when
 // it ended, and a retry changes it, so that a file's content never changes.
-func resultID(b *service.RequestBatch, kind resultKind) string {
+func resultID(b *RequestBatch, kind resultKind) string {
 	if !b.Ended() {
 		return ""
 	}
@@ -45,35 +44,35 @@ func batchOfResult(fileID string) (batchID string, isResult bool) {
 }
 
 func (a *api) openResult(ctx context.Context, batchID, id string) (*openFile, error) {
-	b, err := a.service.RequestBatch(ctx, batchID)
+	b, err := a.orders.RequestBatch(ctx, batchID)
 	kind := outputs
 	if strings.HasSuffix(id, string(failures)) {
 		kind = failures
 	}
 	if problem.CodeOf(err) == problem.NotFound || err == nil && resultID(b, kind) != id {
-		return nil, service.NoRequestFile(id)
+		return nil, NoRequestFile(id)
 	}
 	if err != nil {
 		return nil, err
 	}
-	file := &service.RequestFile{ID: id, Name: fmt.Sprintf("%s_%s.jsonl", b.ID, kind), CreatedAt: b.Batch.UpdatedAt}
+	file := &RequestFile{ID: id, Name: fmt.Sprintf("%s_%s.jsonl", b.ID, kind), CreatedAt: b.Batch.UpdatedAt}
 	if seconds := b.Order.OutputSeconds; seconds > 0 {
 		file.ExpiresAt = file.CreatedAt.Add(time.Duration(seconds) * time.Second)
 	}
-	note, err := a.service.ResultNote(ctx, b, id)
+	note, err := a.orders.ResultNote(ctx, b, id)
 	if err != nil {
 		return nil, err
 	}
 	if note.Deleted || file.Expired() {
-		return nil, service.NoRequestFile(id)
+		return nil, NoRequestFile(id)
 	}
 	copyTo := func(w io.Writer) error { return a.writeResults(ctx, b, kind, w) }
 	if file.Bytes = note.Bytes; file.Bytes == 0 {
 		if err = copyTo((*byteCounter)(&file.Bytes)); err == nil {
-			err = a.service.NoteResultSize(ctx, b, id, file.Bytes)
+			err = a.orders.NoteResultSize(ctx, b, id, file.Bytes)
 		}
 	}
-	return &openFile{describeFile(file, resultPurpose), copyTo, func() error { return a.service.DeleteResult(ctx, b, id) }}, err
+	return &openFile{describeFile(file, resultPurpose), copyTo, func() error { return a.orders.DeleteResult(ctx, b, id) }}, err
 }
 
 type byteCounter int64
@@ -83,11 +82,11 @@ func (c *byteCounter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (a *api) writeResults(ctx context.Context, b *service.RequestBatch, kind resultKind, w io.Writer) error {
+func (a *api) writeResults(ctx context.Context, b *RequestBatch, kind resultKind, w io.Writer) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	lines := json.NewEncoder(buffered)
 	lines.SetEscapeHTML(false)
-	for item, err := range a.service.RequestItems(ctx, b) {
+	for item, err := range a.orders.RequestItems(ctx, b) {
 		if err == nil && (item.State == job.ItemSucceeded) == (kind == outputs) {
 			err = lines.Encode(resultOf(b.Batch, item))
 		}

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -33,7 +32,7 @@ type form struct {
 
 func (a *api) upload(r *http.Request) (any, error) {
 	if now, last := time.Now(), a.sweptAt.Load(); now.Sub(time.Unix(last, 0)) > sweepEvery && a.sweptAt.CompareAndSwap(last, now.Unix()) {
-		if err := a.service.SweepRequestFiles(r.Context(), now); err != nil {
+		if err := a.orders.SweepRequestFiles(r.Context(), now); err != nil {
 			return nil, err
 		}
 	}
@@ -51,7 +50,7 @@ func (a *api) upload(r *http.Request) (any, error) {
 		return nil, invalid("file", "file is missing")
 	}
 	f.file = http.MaxBytesReader(nil, content, a.maxUploadBytes)
-	file, err := a.service.PutRequestFile(r.Context(), f, func(file *service.RequestFile) error {
+	file, err := a.orders.PutRequestFile(r.Context(), f, func(file *RequestFile) error {
 		file.Name = cmp.Or(text.Line(content.FileName(), 255), "requests.jsonl")
 		return f.finish(file)
 	})
@@ -104,7 +103,7 @@ func (f *form) explain(err error) error {
 }
 
 // finish reads what follows the file, and checks all the fields.
-func (f *form) finish(file *service.RequestFile) error {
+func (f *form) finish(file *RequestFile) error {
 	switch second, err := f.nextFile(); {
 	case err != nil:
 		return err

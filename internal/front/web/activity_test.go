@@ -1,8 +1,6 @@
 package web
 
-import (
-	"testing"
-)
+import "testing"
 
 func TestActivity(t *testing.T) {
 	t.Parallel()
@@ -13,7 +11,7 @@ func TestActivity(t *testing.T) {
 			s.permits <- struct{}{}
 		}
 		b := s.run(id, "")
-		a, err := s.svc.Activity(t.Context(), id)
+		a, err := s.svc.Results.Activity(t.Context(), id)
 		if err != nil || len(a.Causes) != 1 {
 			t.Fatal(a, err)
 		}

@@ -5,12 +5,13 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/lifecycle"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
-func (s *Server) checkJob(c *call) (*service.Preflight, error) {
+func (s *Server) checkJob(c *call) (*preflight.Preflight, error) {
 	isFresh := c.in.flag("fresh")
 	if c.in.err != nil {
 		return nil, c.in.err
@@ -31,7 +32,7 @@ func (s *Server) createBatch(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err := s.svc.Create(c.Context(), p)
+	b, err := s.svc.Preflight.Create(c.Context(), p)
 	if err == nil && p.Existing == nil {
 		c.created("/batches/" + b.ID)
 	}
@@ -43,7 +44,7 @@ func (s *Server) listBatches(c *call) (any, error) {
 	if c.in.err != nil {
 		return nil, c.in.err
 	}
-	all, err := s.svc.List(c.Context())
+	all, err := s.svc.Batches.List(c.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func (s *Server) deleteBatch(c *call) (any, error) {
 	if c.in.err != nil {
 		return nil, c.in.err
 	}
-	return s.svc.DeleteBatch(c.Context(), c.PathValue("id"), keep)
+	return s.svc.Upkeep.DeleteBatch(c.Context(), c.PathValue("id"), keep)
 }
 
 func (s *Server) getDefinition(c *call) (any, error) {
@@ -73,10 +74,10 @@ func (s *Server) getDefinition(c *call) (any, error) {
 
 func (s *Server) watchBatch(c *call) (any, error) {
 	id := c.PathValue("id")
-	if _, err := s.svc.Batch(c.Context(), id); err != nil {
+	if _, err := s.svc.Batches.Get(c.Context(), id); err != nil {
 		return nil, err
 	}
-	s.feeds.stream(c.w, c.Request, func(ctx context.Context) (any, error) { return s.svc.Batch(ctx, id) })
+	s.feeds.stream(c.w, c.Request, func(ctx context.Context) (any, error) { return s.svc.Batches.Get(ctx, id) })
 	return nil, nil
 }
 
@@ -104,7 +105,7 @@ type command struct {
 }
 
 // change refuses a field that its action would ignore, since the caller meant something by it.
-func (c command) change(action job.Action) (service.Change, error) {
+func (c command) change(action job.Action) (lifecycle.Change, error) {
 	for _, field := range []struct {
 		name    string
 		given   bool
@@ -117,13 +118,13 @@ func (c command) change(action job.Action) (service.Change, error) {
 		{"run settings", c.Settings != job.Settings{}, []job.Action{job.Start, job.Resume, job.Retry}},
 	} {
 		if field.given && !slices.Contains(field.takenBy, action) {
-			return service.Change{}, problem.New(problem.Usage, "%s takes no %s", action, field.name)
+			return lifecycle.Change{}, problem.New(problem.Usage, "%s takes no %s", action, field.name)
 		}
 	}
 	if c.Pilot < 0 {
-		return service.Change{}, problem.New(problem.Usage, "pilot is a number of rows, from 1 upwards")
+		return lifecycle.Change{}, problem.New(problem.Usage, "pilot is a number of rows, from 1 upwards")
 	}
-	return service.Change{
+	return lifecycle.Change{
 		Action: action, ExpectedRevision: c.ExpectedRevision, Reason: c.Reason, Settings: c.Settings,
 		ItemKeys: c.ItemKeys, ErrorCode: c.ErrorCode, Step: c.Step, Pilot: c.Pilot,
 	}, nil
@@ -134,7 +135,7 @@ func (s *Server) apply(ctx context.Context, id string, action job.Action, c comm
 	if err != nil {
 		return nil, err
 	}
-	return s.svc.Apply(ctx, id, change)
+	return s.svc.Lifecycle.Apply(ctx, id, change)
 }
 
 func (s *Server) applyCommand(c *call, action job.Action) (any, error) {
@@ -150,5 +151,5 @@ func (s *Server) scoreBatch(c *call) (any, error) {
 	if c.in.err != nil {
 		return nil, c.in.err
 	}
-	return s.svc.Score(c.Context(), c.PathValue("id"), c.in.Get("field"), c.in.Get("gold"), limit)
+	return s.svc.Results.Score(c.Context(), c.PathValue("id"), c.in.Get("field"), c.in.Get("gold"), limit)
 }

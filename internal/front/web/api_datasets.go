@@ -1,7 +1,7 @@
 package web
 
 import (
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -19,13 +19,13 @@ func (s *Server) listDatasets(c *call) (any, error) {
 	if c.in.err != nil {
 		return nil, c.in.err
 	}
-	all, err := s.svc.Datasets(c.Context())
+	all, err := s.svc.Datasets.List(c.Context())
 	page, next := olderThan(all, versionOrder, cursor, limit)
 	c.linkNext(next)
 	return page, err
 }
 
-func versionOrder(v *service.Version) int64 { return v.Number }
+func versionOrder(v *datasets.Version) int64 { return v.Number }
 
 // preview asks how a prompt looks for one row, counted from 1.
 type preview struct {
@@ -39,5 +39,5 @@ func (s *Server) previewPrompt(c *call) (any, error) {
 	if err := c.decode(&p); err != nil {
 		return nil, err
 	}
-	return s.svc.Preview(c.Context(), c.PathValue("id"), job.Ask{PromptTemplate: p.PromptTemplate, SystemPrompt: p.SystemPrompt}, p.Row)
+	return s.svc.Preflight.Preview(c.Context(), c.PathValue("id"), job.Ask{PromptTemplate: p.PromptTemplate, SystemPrompt: p.SystemPrompt}, p.Row)
 }

@@ -6,14 +6,14 @@ import (
 	"path"
 	"slices"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 
-func (r *reader) itemQuery(after int64, limit int) service.Query {
-	return service.Query{State: job.ItemState(r.Get("state")), ErrorCode: r.Get("error_code"), Search: r.Get("search"), After: after, Limit: limit}
+func (r *reader) itemQuery(after int64, limit int) results.Query {
+	return results.Query{State: job.ItemState(r.Get("state")), ErrorCode: r.Get("error_code"), Search: r.Get("search"), After: after, Limit: limit}
 }
 
 func (s *Server) listItems(c *call) (any, error) {
@@ -21,13 +21,13 @@ func (s *Server) listItems(c *call) (any, error) {
 	if c.in.err != nil {
 		return nil, c.in.err
 	}
-	page, next, err := s.svc.Page(c.Context(), c.PathValue("id"), c.in.itemQuery(cursor, limit))
+	page, next, err := s.svc.Results.Page(c.Context(), c.PathValue("id"), c.in.itemQuery(cursor, limit))
 	c.linkNext(next)
 	return page, err
 }
 
 func (s *Server) getItem(c *call) (any, error) {
-	return s.svc.Item(c.Context(), c.PathValue("id"), service.ItemRef{Key: c.PathValue("item_key")})
+	return s.svc.Results.Item(c.Context(), c.PathValue("id"), results.ItemRef{Key: c.PathValue("item_key")})
 }
 
 // download has a browser save the reply, and never run it as a page of this site.
@@ -40,12 +40,12 @@ func (c *call) download(name, contentType string) {
 
 func (s *Server) getArtifact(c *call) (any, error) {
 	id, name := c.PathValue("id"), c.PathValue("name")
-	item, err := s.svc.Item(c.Context(), id, service.ItemRef{Key: c.PathValue("item_key")})
+	item, err := s.svc.Results.Item(c.Context(), id, results.ItemRef{Key: c.PathValue("item_key")})
 	if err != nil {
 		return nil, err
 	}
 	c.download(path.Base(name), "application/octet-stream")
-	return nil, s.svc.Artifact(c.Context(), id, item.Row, name, c.w)
+	return nil, s.svc.Results.Artifact(c.Context(), id, item.Row, name, c.w)
 }
 
 // exportFormat is one kind of download.
@@ -78,7 +78,7 @@ func (s *Server) exportBatch(c *call) (any, error) {
 	}
 	format := exportFormats[at]
 	if c.download(id+"."+format.extension, format.contentType); format.extension == "zip" {
-		return nil, s.svc.ExportArchive(c.Context(), id, c.w)
+		return nil, s.svc.Exports.ExportArchive(c.Context(), id, c.w)
 	}
-	return nil, s.svc.ExportTo(c.Context(), id, name, c.w)
+	return nil, s.svc.Exports.ExportTo(c.Context(), id, name, c.w)
 }

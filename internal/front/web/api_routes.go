@@ -5,7 +5,11 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/batches"
+	"github.com/tranche/tranche/internal/control/datasets"
+	"github.com/tranche/tranche/internal/control/preflight"
+	"github.com/tranche/tranche/internal/control/results"
+	"github.com/tranche/tranche/internal/control/upkeep"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -32,40 +36,40 @@ func (s *Server) endpoints() []endpoint {
 			handle: func(*call) (any, error) { return append([]Model{}, s.options.Models...), nil }},
 
 		{method: post, path: "/datasets", id: "importDataset", summary: "Upload a table, as the body or as the field \"file\" of a form",
-			query: importOptions, body: media{"application/octet-stream", "multipart/form-data"}, reply: service.Dataset{}, creates: true, handle: s.importDataset},
-		{method: get, path: "/datasets", id: "listDatasets", summary: "List dataset versions, newest first", query: paging, reply: []service.Version{}, handle: s.listDatasets},
-		{method: get, path: dataset, id: "getDataset", summary: "Get a version's schema, sample and errors", reply: service.Dataset{}, handle: byID(s.svc.Dataset)},
-		{method: del, path: dataset, id: "deleteDataset", summary: "Delete a version that no batch uses", reply: service.Deleted{}, handle: byID(s.svc.DeleteDataset)},
-		{method: post, path: dataset + "/preview", id: "previewPrompt", summary: "Render a prompt for one row", body: preview{}, reply: service.SamplePrompt{}, handle: s.previewPrompt},
+			query: importOptions, body: media{"application/octet-stream", "multipart/form-data"}, reply: datasets.Dataset{}, creates: true, handle: s.importDataset},
+		{method: get, path: "/datasets", id: "listDatasets", summary: "List dataset versions, newest first", query: paging, reply: []datasets.Version{}, handle: s.listDatasets},
+		{method: get, path: dataset, id: "getDataset", summary: "Get a version's schema, sample and errors", reply: datasets.Dataset{}, handle: byID(s.svc.Datasets.Get)},
+		{method: del, path: dataset, id: "deleteDataset", summary: "Delete a version that no batch uses", reply: upkeep.Deleted{}, handle: byID(s.svc.Upkeep.DeleteDataset)},
+		{method: post, path: dataset + "/preview", id: "previewPrompt", summary: "Render a prompt for one row", body: preview{}, reply: preflight.SamplePrompt{}, handle: s.previewPrompt},
 
 		{method: post, path: "/preflight", id: "preflight", summary: "Check a job and forecast its cost, without calling a model",
-			query: fresh, body: job.Job{}, reply: service.Preflight{}, handle: func(c *call) (any, error) { return s.checkJob(c) }},
+			query: fresh, body: job.Job{}, reply: preflight.Preflight{}, handle: func(c *call) (any, error) { return s.checkJob(c) }},
 		{method: post, path: "/batches", id: "createBatch", summary: "Store a job as a batch that is ready, or find the batch that it already is",
 			query: fresh, body: job.Job{}, reply: job.Batch{}, creates: true, handle: s.createBatch},
 		{method: get, path: "/batches", id: "listBatches", summary: "List batches, newest first", query: paging, reply: []job.Batch{}, handle: s.listBatches},
-		{method: get, path: batch, id: "getBatch", summary: "Get a batch, with its history", reply: job.Batch{}, handle: byID(s.svc.Show)},
+		{method: get, path: batch, id: "getBatch", summary: "Get a batch, with its history", reply: job.Batch{}, handle: byID(s.svc.Batches.Show)},
 		{method: del, path: batch, id: "deleteBatch", summary: "Delete a batch, and its data unless another batch uses that",
-			query: []parameter{{"keep_dataset", "boolean", "Keep the dataset version."}}, reply: service.Deleted{}, handle: s.deleteBatch},
+			query: []parameter{{"keep_dataset", "boolean", "Keep the dataset version."}}, reply: upkeep.Deleted{}, handle: s.deleteBatch},
 		{method: get, path: batch + "/definition", id: "getDefinition", summary: "Get the job that would make a batch again, with its present run settings", reply: job.Job{}, handle: s.getDefinition},
 		{method: get, path: batch + "/events", id: "watchBatch", summary: "Receive the batch whenever it changes, at most once a second", reply: media{eventStream}, handle: s.watchBatch},
-		{method: get, path: batch + "/submissions", id: "listSubmissions", summary: "List what a provider's batch service holds of a batch", reply: []service.Submission{}, handle: byID(s.svc.Submissions)},
-		{method: get, path: batch + "/report", id: "getReport", summary: "Get failures, latency and usage, from all of a batch's calls", reply: service.Report{}, handle: byID(s.svc.Report)},
+		{method: get, path: batch + "/submissions", id: "listSubmissions", summary: "List what a provider's batch service holds of a batch", reply: []batches.Submission{}, handle: byID(s.svc.Batches.Submissions)},
+		{method: get, path: batch + "/report", id: "getReport", summary: "Get failures, latency and usage, from all of a batch's calls", reply: results.Report{}, handle: byID(s.svc.Results.Report)},
 		{method: get, path: batch + "/export", id: "exportBatch", summary: "Download every row, in input order", reply: exportTypes(), handle: s.exportBatch,
 			query: []parameter{{"format", "string", "jsonl, which is the default, csv, xlsx, parquet, or parquet-ready as a zip of its two files."}}},
 
 		{method: get, path: batch + "/items", id: "listItems", summary: "List items in row order", query: slices.Concat(itemFilters, paging), reply: []job.Item{}, handle: s.listItems},
-		{method: get, path: item, id: "getItem", summary: "Get an item with its attempts, by a unique prefix of its key", reply: service.ItemRecord{}, handle: s.getItem},
+		{method: get, path: item, id: "getItem", summary: "Get an item with its attempts, by a unique prefix of its key", reply: results.ItemRecord{}, handle: s.getItem},
 		{method: get, path: item + "/artifacts/{name...}", id: "getArtifact", summary: "Download one of an item's files, such as agent_outputs/answer.md", reply: media{"application/octet-stream"}, handle: s.getArtifact},
 
-		{method: get, path: batch + "/score", id: "scoreBatch", summary: "Score answers against a column of right ones", reply: service.Score{}, handle: s.scoreBatch,
+		{method: get, path: batch + "/score", id: "scoreBatch", summary: "Score answers against a column of right ones", reply: results.Score{}, handle: s.scoreBatch,
 			query: append(slices.Clone(labelling), parameter{"limit", "integer", "How many of the rows that disagree to list, from 1 to 1000. The default is 100."})},
-		{method: get, path: "/compare", id: "compareBatches", summary: "Set batches over one dataset version side by side", reply: service.Comparison{},
+		{method: get, path: "/compare", id: "compareBatches", summary: "Set batches over one dataset version side by side", reply: results.Comparison{},
 			query: append(slices.Clone(labelling), parameter{"batch_id", "array", "A batch's id. Give two or more."}),
 			handle: func(c *call) (any, error) {
-				return s.svc.Compare(c.Context(), c.in.Values["batch_id"], c.in.Get("field"), c.in.Get("gold"))
+				return s.svc.Results.Compare(c.Context(), c.in.Values["batch_id"], c.in.Get("field"), c.in.Get("gold"))
 			}},
-		{method: get, path: "/workers", id: "listWorkers", summary: "List the hosts of a Postgres store that are alive, and what they hold", reply: []service.Worker{},
-			handle: func(c *call) (any, error) { return s.svc.Workers(c.Context()) }},
+		{method: get, path: "/workers", id: "listWorkers", summary: "List the hosts of a Postgres store that are alive, and what they hold", reply: []upkeep.Worker{},
+			handle: func(c *call) (any, error) { return s.svc.Upkeep.Workers(c.Context()) }},
 	}
 	for _, action := range commandActions {
 		all = append(all, endpoint{

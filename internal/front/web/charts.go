@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
@@ -62,23 +62,23 @@ func roundUp(n float64) float64 {
 	return unit * steps[min(at, len(steps)-1)]
 }
 
-func chartsOf(b *job.Batch, timeline []service.Moment) []chart {
+func chartsOf(b *job.Batch, timeline []results.Moment) []chart {
 	end := timeline[len(timeline)-1]
-	series := func(of func(service.Moment) float64) (values []float64) {
+	series := func(of func(results.Moment) float64) (values []float64) {
 		for _, moment := range timeline {
 			values = append(values, of(moment))
 		}
 		return values
 	}
-	done := series(func(m service.Moment) float64 { return m.Finished })
+	done := series(func(m results.Moment) float64 { return m.Finished })
 	progress := lineChart("Rows finished", done, end.Seconds, 0, text.Rough)
 	progress.Summary = fmt.Sprintf("%s of %s in %s", text.Number(b.Counts.Succeeded+b.Counts.Failed), text.Number(b.Counts.Total-b.Counts.Skipped), progress.End)
 
 	budget := b.Settings.GlobalBudget
-	title, spent, write := "Tokens used", series(func(m service.Moment) float64 { return m.Tokens }), text.Rough
+	title, spent, write := "Tokens used", series(func(m results.Moment) float64 { return m.Tokens }), text.Rough
 	limit := float64(*cmp.Or(budget.Tokens, new(int64)))
 	if b.Usage.CostUSD != nil && end.CostUSD > 0 && (budget.CostUSD != nil || budget.Tokens == nil) {
-		title, spent, write, limit = "Spend", series(func(m service.Moment) float64 { return m.CostUSD }), price.Rough, 0
+		title, spent, write, limit = "Spend", series(func(m results.Moment) float64 { return m.CostUSD }), price.Rough, 0
 		if budget.CostUSD != nil {
 			limit = budget.CostUSD.Dollars()
 		}

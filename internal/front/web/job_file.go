@@ -13,11 +13,11 @@ import (
 
 // jobOfBatch is the job that would make a batch again, but for its id.
 func (s *Server) jobOfBatch(ctx context.Context, id string) (*job.Job, error) {
-	b, err := s.svc.Batch(ctx, id)
+	b, err := s.svc.Batches.Get(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := s.svc.Definition(ctx, id)
+	plan, err := s.svc.Batches.Definition(ctx, id)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,8 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/batches"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
@@ -57,7 +58,7 @@ func (h batchHead) Announcement() string {
 }
 
 func (s *Server) head(r *http.Request, tab string) (batchHead, error) {
-	b, err := s.svc.Batch(r.Context(), r.PathValue("id"))
+	b, err := s.svc.Batches.Get(r.Context(), r.PathValue("id"))
 	return batchHead{b, tab}, err
 }
 
@@ -70,7 +71,7 @@ func (h batchHead) view(data any) *view {
 }
 
 func (s *Server) batchesPage(r *http.Request) (*view, error) {
-	all, err := s.svc.List(r.Context())
+	all, err := s.svc.Batches.List(r.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -89,10 +90,10 @@ type overview struct {
 	Form   url.Values
 	// Typed says that Form holds what was sent with a command that failed.
 	Typed       bool
-	Activity    *service.Activity
+	Activity    *results.Activity
 	Charts      []chart
 	Answers     itemTable
-	Submissions []service.Submission
+	Submissions []batches.Submission
 	// SecondsLeft is 0 unless there is a pace to go by.
 	SecondsLeft float64
 }
@@ -106,7 +107,7 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 	if o.Typed = r.PostForm.Has("budget"); o.Typed {
 		o.Form = r.PostForm
 	}
-	if o.Activity, err = s.svc.Activity(r.Context(), head.ID); err != nil {
+	if o.Activity, err = s.svc.Results.Activity(r.Context(), head.ID); err != nil {
 		return nil, err
 	}
 	if timeline := o.Activity.Timeline; len(timeline) > 0 {
@@ -116,10 +117,10 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 			o.SecondsLeft = end.Seconds / end.Finished * float64(total-done)
 		}
 	}
-	if o.Submissions, err = s.svc.Submissions(r.Context(), head.ID); err != nil {
+	if o.Submissions, err = s.svc.Batches.Submissions(r.Context(), head.ID); err != nil {
 		return nil, err
 	}
-	answers, _, err := s.svc.Page(r.Context(), head.ID, service.Query{State: job.ItemSucceeded, Limit: firstAnswers})
+	answers, _, err := s.svc.Results.Page(r.Context(), head.ID, results.Query{State: job.ItemSucceeded, Limit: firstAnswers})
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +163,7 @@ func (s *Server) commandPage(r *http.Request) (*view, error) {
 
 // staleView shows what happened to a batch after the page with the button was drawn.
 func (s *Server) staleView(r *http.Request, action job.Action, seen int64) (*view, error) {
-	b, err := s.svc.Show(r.Context(), r.PathValue("id"))
+	b, err := s.svc.Batches.Show(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
@@ -176,19 +177,19 @@ func (s *Server) staleView(r *http.Request, action job.Action, seen int64) (*vie
 }
 
 func (s *Server) reportPage(r *http.Request) (*view, error) {
-	report, err := s.svc.Report(r.Context(), r.PathValue("id"))
+	report, err := s.svc.Results.Report(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
 	head := batchHead{report.Batch, "report"}
 	return head.view(struct {
 		batchHead
-		Report *service.Report
+		Report *results.Report
 	}{head, report}), nil
 }
 
 func (s *Server) definitionPage(r *http.Request) (*view, error) {
-	b, err := s.svc.Show(r.Context(), r.PathValue("id"))
+	b, err := s.svc.Batches.Show(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}

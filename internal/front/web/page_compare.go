@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -14,7 +14,7 @@ type comparisonSheet struct {
 	Candidates []*job.Batch
 	Chosen     map[string]bool
 	Choice     labelChoice
-	Comparison *service.Comparison
+	Comparison *results.Comparison
 	// Numbers are those by which the table and the chart know each batch.
 	Numbers map[string]int
 	Plot    *scatter
@@ -34,7 +34,7 @@ func (s *Server) comparePage(r *http.Request) (*view, error) {
 		return v, nil
 	}
 	var err error
-	if sheet.Comparison, err = s.svc.Compare(r.Context(), ids, sheet.Choice.Field, sheet.Choice.Gold); err != nil {
+	if sheet.Comparison, err = s.svc.Results.Compare(r.Context(), ids, sheet.Choice.Field, sheet.Choice.Gold); err != nil {
 		return v.blame(err)
 	}
 	sheet.Plot = scatterOf(sheet.Comparison)
@@ -43,12 +43,12 @@ func (s *Server) comparePage(r *http.Request) (*view, error) {
 
 // offerCandidates lists the newest batches or, once one is chosen, those over its data.
 func (s *Server) offerCandidates(r *http.Request, sheet *comparisonSheet, ids []string) error {
-	all, err := s.svc.List(r.Context())
+	all, err := s.svc.Batches.List(r.Context())
 	if err != nil {
 		return err
 	}
 	if len(ids) > 0 {
-		first, err := s.svc.Batch(r.Context(), ids[0])
+		first, err := s.svc.Batches.Get(r.Context(), ids[0])
 		if err != nil {
 			return err
 		}

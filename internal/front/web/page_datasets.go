@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -38,7 +38,7 @@ func (s *Server) datasetsPage(r *http.Request) (*view, error) {
 }
 
 func (s *Server) datasetsView(r *http.Request, options url.Values) (*view, error) {
-	all, err := s.svc.Datasets(r.Context())
+	all, err := s.svc.Datasets.List(r.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (s *Server) datasetsView(r *http.Request, options url.Values) (*view, error
 	versions, next := olderThan(all, versionOrder, int64(in.count("cursor", 0)), listLength)
 	return &view{template: "datasets", Title: "Data", Section: "data", Data: struct {
 		Upload   uploadForm
-		Versions []*service.Version
+		Versions []*datasets.Version
 		Next     int64
 	}{uploadForm{options, s.options.MaxUploadBytes, options != nil}, versions, next}}, in.err
 }
@@ -68,14 +68,14 @@ func (s *Server) uploadPage(r *http.Request) (*view, error) {
 }
 
 func (s *Server) datasetPage(r *http.Request) (*view, error) {
-	d, err := s.svc.Dataset(r.Context(), r.PathValue("id"))
+	d, err := s.svc.Datasets.Get(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
 	return s.datasetView(r, d)
 }
 
-func (s *Server) datasetView(r *http.Request, d *service.Dataset) (*view, error) {
+func (s *Server) datasetView(r *http.Request, d *datasets.Dataset) (*view, error) {
 	batches, err := s.batchesOver(r, d.VersionID)
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func (s *Server) datasetView(r *http.Request, d *service.Dataset) (*view, error)
 		sample = append(sample, cellsOf(record.Parse(row), d.ColumnNames()[:len(columns)]))
 	}
 	return &view{template: "dataset", Title: d.Name, Section: "data", Data: struct {
-		*service.Dataset
+		*datasets.Dataset
 		Shown   []job.Column
 		Cells   [][]record.Value
 		Batches []*job.Batch
@@ -94,7 +94,7 @@ func (s *Server) datasetView(r *http.Request, d *service.Dataset) (*view, error)
 }
 
 func (s *Server) batchesOver(r *http.Request, versionID string) ([]*job.Batch, error) {
-	all, err := s.svc.List(r.Context())
+	all, err := s.svc.Batches.List(r.Context())
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -47,7 +47,7 @@ func isUnsuccessful(item *job.Item) bool {
 func (r itemRow) Unsuccessful() bool { return isUnsuccessful(r.Item) }
 
 func (s *Server) tableOf(ctx context.Context, head batchHead, items []*job.Item) (itemTable, error) {
-	plan, err := s.svc.Definition(ctx, head.ID)
+	plan, err := s.svc.Batches.Definition(ctx, head.ID)
 	if err != nil {
 		return itemTable{}, err
 	}
@@ -91,7 +91,7 @@ func mainFields(records []record.Record, preferred []string, most int) []string 
 
 type itemList struct {
 	batchHead
-	Query  service.Query
+	Query  results.Query
 	Table  itemTable
 	States []stateFilter
 	Codes  []string
@@ -113,7 +113,7 @@ func (s *Server) itemsPage(r *http.Request) (*view, error) {
 	if err = cmp.Or(err, in.err); err != nil {
 		return nil, err
 	}
-	items, next, err := s.svc.Page(r.Context(), head.ID, list.Query)
+	items, next, err := s.svc.Results.Page(r.Context(), head.ID, list.Query)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (s *Server) itemsPage(r *http.Request) (*view, error) {
 		return nil, err
 	}
 	list.Table.Selectable = head.CanRetry() && slices.ContainsFunc(items, isUnsuccessful)
-	for _, name := range service.ItemStates() {
+	for _, name := range results.ItemStates() {
 		state := job.ItemState(name)
 		if count := *head.Counts.Of(state); count > 0 || state == list.Query.State {
 			list.States = append(list.States, stateFilter{state, count})
@@ -153,7 +153,7 @@ func (l *itemList) linkPages(trail []string, next int64) {
 
 type itemDetail struct {
 	Batch batchHead
-	*service.ItemRecord
+	*results.ItemRecord
 	Unsuccessful bool
 	Files        []artifactLink
 	Diff         []diffLine
@@ -174,7 +174,7 @@ func (s *Server) itemPage(r *http.Request) (*view, error) {
 	if err != nil {
 		return nil, problem.New(problem.NotFound, "%q is not the number of a row", r.PathValue("row"))
 	}
-	item, err := s.svc.Item(r.Context(), head.ID, service.ItemRef{Row: row})
+	item, err := s.svc.Results.Item(r.Context(), head.ID, results.ItemRef{Row: row})
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +194,7 @@ func (s *Server) itemPage(r *http.Request) (*view, error) {
 func (s *Server) diffOf(ctx context.Context, id string, row int64) (lines []diffLine, isCut bool) {
 	content, sink := io.Pipe()
 	defer content.Close()
-	go func() { sink.CloseWithError(s.svc.Artifact(ctx, id, row, patchName, sink)) }()
+	go func() { sink.CloseWithError(s.svc.Results.Artifact(ctx, id, row, patchName, sink)) }()
 	patch, err := io.ReadAll(io.LimitReader(content, maxDiffBytes))
 	inHunk := false
 	for line := range strings.Lines(string(patch)) {

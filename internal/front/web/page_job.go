@@ -7,7 +7,8 @@ import (
 	"net/url"
 	"os"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -18,7 +19,7 @@ const usualPilot = 60
 // jobEditor is the form, or the file, in which a job is written.
 type jobEditor struct {
 	Form    url.Values
-	Dataset *service.Dataset
+	Dataset *datasets.Dataset
 	Columns []job.Column
 	Fields  []outputField
 	Types   any
@@ -58,7 +59,7 @@ func (s *Server) editorView(r *http.Request, form url.Values) (*view, error) {
 	}
 	versionID, column := "dsv_…", "text"
 	if form.Get("dataset") != "" {
-		d, err := s.svc.Dataset(r.Context(), form.Get("dataset"))
+		d, err := s.svc.Datasets.Get(r.Context(), form.Get("dataset"))
 		if err != nil {
 			return nil, err
 		}
@@ -113,17 +114,17 @@ func (s *Server) preflightView(r *http.Request, form url.Values) (*view, error) 
 	}
 	switch in.Get("do") {
 	case "create":
-		return leadTo(s.svc.Create(r.Context(), p))
+		return leadTo(s.svc.Preflight.Create(r.Context(), p))
 	case "start":
-		return leadTo(s.svc.Launch(r.Context(), p, 0))
+		return leadTo(s.svc.Preflight.Launch(r.Context(), p, 0))
 	case "pilot":
 		if pilot == 0 {
 			return nil, problem.New(problem.Usage, "a pilot needs a number of rows, from 1 upwards")
 		}
-		return leadTo(s.svc.Launch(r.Context(), p, pilot))
+		return leadTo(s.svc.Preflight.Launch(r.Context(), p, pilot))
 	}
 	return &view{template: "preflight", Title: "Check before you start", Section: "new", Data: struct {
-		*service.Preflight
+		*preflight.Preflight
 		Form  url.Values
 		Pilot int64
 	}{p, form, min(usualPilot, p.Rows/2)}}, nil

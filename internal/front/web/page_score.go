@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 )
 
 const (
@@ -22,7 +22,7 @@ type labelChoice struct {
 }
 
 func (s *Server) labelChoice(r *http.Request, id string) (labelChoice, error) {
-	fields, columns, err := s.svc.Scorable(r.Context(), id)
+	fields, columns, err := s.svc.Results.Scorable(r.Context(), id)
 	choice := labelChoice{Field: r.Form.Get("field"), Gold: r.Form.Get("gold"), Fields: fields, Columns: columns[:min(len(columns), maxColumns)]}
 	if !r.Form.Has("field") && len(fields) > 0 {
 		choice.Field = fields[0]
@@ -33,9 +33,9 @@ func (s *Server) labelChoice(r *http.Request, id string) (labelChoice, error) {
 type scoreSheet struct {
 	batchHead
 	Choice     labelChoice
-	Score      *service.Score
+	Score      *results.Score
 	Matrix     matrix
-	Confusions []service.Confusion
+	Confusions []results.Confusion
 }
 
 func (s *Server) scorePage(r *http.Request) (*view, error) {
@@ -47,7 +47,7 @@ func (s *Server) scorePage(r *http.Request) (*view, error) {
 	if sheet.Choice, err = s.labelChoice(r, head.ID); err != nil || sheet.Choice.Gold == "" {
 		return head.view(sheet), err
 	}
-	if sheet.Score, err = s.svc.Score(r.Context(), head.ID, sheet.Choice.Field, sheet.Choice.Gold, listLength); err != nil {
+	if sheet.Score, err = s.svc.Results.Score(r.Context(), head.ID, sheet.Choice.Field, sheet.Choice.Gold, listLength); err != nil {
 		return head.view(sheet).blame(err)
 	}
 	sheet.Matrix, sheet.Confusions = matrixOf(sheet.Score), sheet.Score.Confusions[:min(len(sheet.Score.Confusions), maxConfusions)]
@@ -72,7 +72,7 @@ type matrixCell struct {
 	Heat int
 }
 
-func matrixOf(score *service.Score) (m matrix) {
+func matrixOf(score *results.Score) (m matrix) {
 	for _, label := range score.Labels[:min(len(score.Labels), matrixLabels)] {
 		m.Columns = append(m.Columns, label.Label)
 	}
@@ -82,7 +82,7 @@ func matrixOf(score *service.Score) (m matrix) {
 	}
 	labels := len(m.Columns)
 	if score.Failed > 0 {
-		m.Columns = append(m.Columns, service.FailedLabel)
+		m.Columns = append(m.Columns, results.FailedLabel)
 	}
 	place := func(label string) int {
 		if at := slices.Index(m.Columns, label); at >= 0 {

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -123,11 +123,11 @@ func TestWatchersShareOneReader(t *testing.T) {
 
 func TestTheMatrixAccountsForEveryRow(t *testing.T) {
 	t.Parallel()
-	score := &service.Score{Failed: 2, Confusions: []service.Confusion{
-		{Gold: "L0", Predicted: "L1", Count: 3}, {Gold: "L0", Predicted: "L13", Count: 1}, {Gold: "L12", Predicted: "L13", Count: 4}, {Gold: "L1", Predicted: service.FailedLabel, Count: 2},
+	score := &results.Score{Failed: 2, Confusions: []results.Confusion{
+		{Gold: "L0", Predicted: "L1", Count: 3}, {Gold: "L0", Predicted: "L13", Count: 1}, {Gold: "L12", Predicted: "L13", Count: 4}, {Gold: "L1", Predicted: results.FailedLabel, Count: 2},
 	}}
 	for i := range 14 {
-		score.Labels = append(score.Labels, &service.LabelScore{Label: fmt.Sprint("L", i), Correct: 4, Support: map[int]int64{0: 4, 1: 2, 12: 4}[i] + 4})
+		score.Labels = append(score.Labels, &results.LabelScore{Label: fmt.Sprint("L", i), Correct: 4, Support: map[int]int64{0: 4, 1: 2, 12: 4}[i] + 4})
 	}
 	m := matrixOf(score)
 	want(t, "the last columns", strings.Join(m.Columns[11:], " "), "L11 (all others) (failed)")
@@ -140,10 +140,10 @@ func TestCharts(t *testing.T) {
 	t.Parallel()
 	c := lineChart("Spend", []float64{0, 1, 3}, 60, 4, price.Rough)
 	want(t, "the line", fmt.Sprintln(c.Points, c.Top, c.Limit, c.LimitY, c.Table), "0,100 50,75 100,25 $4.00 $4.00 0 [[30s $1.00] [1m 00s $3.00]]\n")
-	compared := func(cost, accuracy float64) *service.Compared {
-		return &service.Compared{ProjectedCostUSD: &job.Range{Expected: cost}, Score: &service.Accuracy{Total: 9, Accuracy: accuracy, Low: accuracy - 0.05, High: accuracy + 0.05}}
+	compared := func(cost, accuracy float64) *results.Compared {
+		return &results.Compared{ProjectedCostUSD: &job.Range{Expected: cost}, Score: &results.Accuracy{Total: 9, Accuracy: accuracy, Low: accuracy - 0.05, High: accuracy + 0.05}}
 	}
-	plot := scatterOf(&service.Comparison{Batches: []*service.Compared{compared(0.1, 0.7), {}, compared(10, 0.9)}})
+	plot := scatterOf(&results.Comparison{Batches: []*results.Compared{compared(0.1, 0.7), {}, compared(10, 0.9)}})
 	want(t, "the dots", fmt.Sprint(plot.Dots, plot.Across), "[{1 0 75 87.5 62.5} {3 100 25 37.5 12.5}] [{0 $0.10} {50 $1.00} {100 $10.00}]")
 	want(t, "a message", reworded("if that is wrong, pass --header-row"), "if that is wrong, use “Header row”")
 }

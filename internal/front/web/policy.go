@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -26,15 +26,15 @@ func (s *Server) parseJob(data []byte) (*job.Job, error) {
 }
 
 // preflight is the one way in for a job, whether it came as a form or as text.
-func (s *Server) preflight(ctx context.Context, j *job.Job, fresh bool) (*service.Preflight, error) {
+func (s *Server) preflight(ctx context.Context, j *job.Job, fresh bool) (*preflight.Preflight, error) {
 	if err := s.permit(j); err != nil {
 		return nil, err
 	}
-	p, err := s.svc.Preflight(ctx, service.Request{Job: j, Fresh: fresh, WorkDir: s.options.WorkDir})
+	p, err := s.svc.Preflight.Check(ctx, preflight.Request{Job: j, Fresh: fresh, WorkDir: s.options.WorkDir})
 	if err != nil {
 		return nil, err
 	}
-	if err := s.svc.CheckKeys(ctx, p); err != nil {
+	if err := s.svc.Preflight.CheckKeys(ctx, p); err != nil {
 		p.Warnings = append(p.Warnings, err.Error())
 	}
 	return p, nil

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/provider/price"
 )
 
@@ -28,7 +28,7 @@ type tick struct {
 }
 
 // scatterOf is nil unless two batches have both a cost and an accuracy.
-func scatterOf(c *service.Comparison) *scatter {
+func scatterOf(c *results.Comparison) *scatter {
 	plot, lowest := &scatter{}, 1.0
 	var costs []float64
 	for i, b := range c.Batches {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/price"
 )
@@ -43,14 +43,14 @@ type Model struct {
 // Server answers for one store.
 type Server struct {
 	http.Handler
-	svc     *service.Service
+	svc     *control.Services
 	options Options
 	mux     *http.ServeMux
 	feeds   *feeds
 }
 
 // New returns the server of a store. Its streams of events end with ctx.
-func New(ctx context.Context, svc *service.Service, options Options) *Server {
+func New(ctx context.Context, svc *control.Services, options Options) *Server {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	s := &Server{svc: svc, options: options, mux: http.NewServeMux(), feeds: newFeeds(ctx)}
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {

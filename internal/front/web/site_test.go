@@ -20,7 +20,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/run/host"
@@ -39,7 +39,7 @@ const (
 type site struct {
 	testing.TB
 	*httptest.Server
-	svc    *service.Service
+	svc    *control.Services
 	server *Server
 	folder string
 	// permits lets the model "held" answer, one call for each.
@@ -60,7 +60,7 @@ func newSite(t testing.TB, location string, options Options) *site {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	var err error
-	if s.svc, err = service.Open(ctx, cmp.Or(location, filepath.Join(s.folder, "store")), cfg, s.resolve); err != nil {
+	if s.svc, err = control.Open(ctx, cmp.Or(location, filepath.Join(s.folder, "store")), cfg, s.resolve); err != nil {
 		t.Fatal(err)
 	}
 	options.Token, options.WorkDir, options.MaxUploadBytes = testToken, s.folder, cmp.Or(options.MaxUploadBytes, 1<<30)

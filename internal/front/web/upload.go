@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/datasets"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
@@ -51,7 +51,7 @@ func (u *upload) path() string {
 }
 
 // importUpload returns the options that were given even if the import fails, for a form to show again.
-func (s *Server) importUpload(r *http.Request) (*service.Dataset, url.Values, error) {
+func (s *Server) importUpload(r *http.Request) (*datasets.Dataset, url.Values, error) {
 	u := &upload{options: r.URL.Query()}
 	if r.ContentLength > s.options.MaxUploadBytes {
 		return nil, u.options, &http.MaxBytesError{Limit: s.options.MaxUploadBytes}
@@ -68,7 +68,7 @@ func (s *Server) importUpload(r *http.Request) (*service.Dataset, url.Values, er
 	if err != nil {
 		return nil, u.options, err
 	}
-	d, err := s.svc.Import(r.Context(), source)
+	d, err := s.svc.Datasets.Import(r.Context(), source)
 	if err != nil {
 		return nil, u.options, problem.New(problem.CodeOf(err), "%s", strings.ReplaceAll(err.Error(), u.path(), u.name))
 	}
@@ -124,9 +124,9 @@ func (u *upload) save(name string, content io.Reader) error {
 	return problem.Default(problem.Store, errors.Join(err, file.Close()))
 }
 
-func (u *upload) source() (service.Source, error) {
+func (u *upload) source() (datasets.Source, error) {
 	in := reader{Values: u.options}
-	source := service.Source{Uploaded: true, SkipInvalid: in.flag("skip_invalid"), Dataset: job.Dataset{
+	source := datasets.Source{Uploaded: true, SkipInvalid: in.flag("skip_invalid"), Dataset: job.Dataset{
 		Source: u.path(), Name: cmp.Or(in.word("name"), u.name), DatasetID: in.word("dataset_id"), Format: in.word("format"), IdentityField: in.word("identity_field"),
 		Delimiter: in.Get("delimiter"), Encoding: in.word("encoding"), Sheet: in.Get("sheet"), HeaderRow: in.count("header_row", 0), NoHeader: in.flag("no_header"),
 	}}

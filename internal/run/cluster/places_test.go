@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -101,7 +101,7 @@ steps:
 func (s *site) artifact(row int64, name string) string {
 	s.Helper()
 	var content strings.Builder
-	must(s, (&service.Service{Store: s.open()}).Artifact(s.Context(), "b", row, name, &content))
+	must(s, (&results.Service{Store: s.open()}).Artifact(s.Context(), "b", row, name, &content))
 	return content.String()
 }
 
@@ -162,7 +162,7 @@ func testFiles(t *testing.T, store string) {
 	if _, err := os.Stat(runFolder); err == nil {
 		t.Error("a worker wrote to a folder of another machine")
 	}
-	if (&service.Service{Store: s.open()}).Artifact(t.Context(), "b", 1, "../run_002/agent_outputs/note.txt", &bytes.Buffer{}) == nil {
+	if (&results.Service{Store: s.open()}).Artifact(t.Context(), "b", 1, "../run_002/agent_outputs/note.txt", &bytes.Buffer{}) == nil {
 		t.Error("a file that the item does not list was served")
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/batches"
 	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/provider/batchapi"
@@ -85,9 +85,9 @@ func TestSubmissionsKeepToTheProvidersSize(t *testing.T) {
 		w.launch(batchJob + "system_prompt: " + strings.Repeat("x", 10_000))
 		wait := w.start()
 		w.awaitSubmitted()
-		open, err := w.Submissions(t.Context(), batchID)
+		open, err := w.Batches.Submissions(t.Context(), batchID)
 		ok(t, err)
-		equal(t, "the largest submission", slices.MaxFunc(open, func(a, b service.Submission) int { return int(a.Calls - b.Calls) }).Calls, 4)
+		equal(t, "the largest submission", slices.MaxFunc(open, func(a, b batches.Submission) int { return int(a.Calls - b.Calls) }).Calls, 4)
 		w.hold(false)
 		wait()
 		w.checkCompleted()
@@ -258,7 +258,7 @@ func TestPilotRunsLiveAndForecastsHalfPrice(t *testing.T) {
 	})
 	p, err := w.preflight(batchJob)
 	ok(t, err)
-	_, err = w.Launch(t.Context(), p, 10)
+	_, err = w.Preflight.Launch(t.Context(), p, 10)
 	ok(t, err)
 	equal(t, "pause", w.start()().Pause.Code, job.PausedPilot)
 	equal(t, "live calls", w.liveCalls(), 10)

@@ -14,7 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control"
+	"github.com/tranche/tranche/internal/control/lifecycle"
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/provider"
@@ -117,7 +119,7 @@ func plainRows(n int, others ...string) (rows []string) {
 // world is a folder with a table, a store and a profile that leads to a fake provider.
 type world struct {
 	testing.TB
-	*service.Service
+	*control.Services
 	provider, dir string
 	server        *fake.Server
 	rates         *price.Rates
@@ -142,11 +144,11 @@ func (w *world) configure(fields string) {
 	w.write("tranche.yaml", fmt.Sprintf("outputs: {root: out}\nprofiles:\n  p: {provider: %s, base_url: %q, api_key_env: %s, %s}\n", w.provider, w.server.URL, keyVariable, fields))
 	cfg, err := config.Load(filepath.Join(w.dir, "tranche.yaml"))
 	ok(w, err)
-	if w.Service != nil {
+	if w.Services != nil {
 		w.Config, w.Resolve = cfg, provider.NewResolver(cfg)
 		return
 	}
-	w.Service, err = service.Open(w.Context(), filepath.Join(w.dir, ".tranche"), cfg, provider.NewResolver(cfg))
+	w.Services, err = control.Open(w.Context(), filepath.Join(w.dir, ".tranche"), cfg, provider.NewResolver(cfg))
 	ok(w, err)
 	w.Cleanup(func() { ok(w, w.Close()) })
 }
@@ -165,7 +167,7 @@ func (w *world) said() string {
 	return strings.Join(slices.Sorted(maps.Keys(w.heard)), "\n")
 }
 
-func (w *world) preflight(fields string) (*service.Preflight, error) {
+func (w *world) preflight(fields string) (*preflight.Preflight, error) {
 	if !strings.Contains(fields, "batch_id:") {
 		fields += "\nbatch_id: " + batchID
 	}
@@ -176,14 +178,14 @@ func (w *world) preflight(fields string) (*service.Preflight, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w.Preflight(w.Context(), service.Request{Job: j, WorkDir: w.dir})
+	return w.Preflight.Check(w.Context(), preflight.Request{Job: j, WorkDir: w.dir})
 }
 
 func (w *world) launch(fields string) {
 	w.Helper()
 	p, err := w.preflight(fields)
 	ok(w, err)
-	_, err = w.Launch(w.Context(), p, 0)
+	_, err = w.Preflight.Launch(w.Context(), p, 0)
 	ok(w, err)
 }
 
@@ -213,9 +215,9 @@ func (w *world) run(fields string) *ledger.Batch {
 	return w.start()()
 }
 
-func (w *world) apply(change service.Change) {
+func (w *world) apply(change lifecycle.Change) {
 	w.Helper()
-	_, err := w.Apply(w.Context(), batchID, change)
+	_, err := w.Lifecycle.Apply(w.Context(), batchID, change)
 	ok(w, err)
 }
 
@@ -232,7 +234,7 @@ func (w *world) hold(held bool) { w.server.Set(func(s *fake.Settings) { s.Hold =
 func (w *world) awaitSubmitted() {
 	w.Helper()
 	eventually(w, "all rows are submitted", func() bool {
-		open, _ := w.Submissions(w.Context(), batchID) // The batch may not exist yet.
+		open, _ := w.Batches.Submissions(w.Context(), batchID) // The batch may not exist yet.
 		var calls int64
 		for _, sub := range open {
 			if sub.ID != "" {
@@ -297,7 +299,7 @@ func (w *world) checkRows() {
 // checkBooks checks that the ledger is sound, holds nothing open, and shows the provider's own bill.
 func (w *world) checkBooks() {
 	w.Helper()
-	faults, err := w.Check(w.Context())
+	faults, err := w.Upkeep.Check(w.Context())
 	ok(w, err)
 	equal(w, "faults of the store", strings.Join(faults, "\n"), "")
 	b, bill := w.batch(), w.server.Bill()

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -23,7 +23,7 @@ func paused(t *testing.T, name string) *world {
 	w.launch(batchJob)
 	wait := w.start()
 	w.awaitSubmitted()
-	w.apply(service.Change{Action: job.Pause})
+	w.apply(lifecycle.Change{Action: job.Pause})
 	equal(t, "rows waiting", wait().Counts.Waiting, 10)
 	equal(t, "calls at the provider", w.server.Bill().Waiting, 10)
 	return w
@@ -32,7 +32,7 @@ func paused(t *testing.T, name string) *world {
 func TestPauseLeavesSubmissionsForLater(t *testing.T) {
 	everyProvider(t, func(t *testing.T, name string) {
 		w := paused(t, name)
-		_, err := w.DeleteBatch(t.Context(), batchID, false)
+		_, err := w.Upkeep.DeleteBatch(t.Context(), batchID, false)
 		equal(t, "deleting", problem.CodeOf(err), problem.IllegalTransition)
 		w.hold(false)
 		w.run(batchJob)
@@ -46,15 +46,15 @@ func TestCancelKeepsWhatWasDone(t *testing.T) {
 		"its own host": func(w *world) {
 			w.launch(batchJob)
 			wait := w.start()
-			w.apply(service.Change{Action: job.Cancel})
+			w.apply(lifecycle.Change{Action: job.Cancel})
 			wait()
 		},
 		"no host": func(w *world) {
-			w.apply(service.Change{Action: job.Cancel})
+			w.apply(lifecycle.Change{Action: job.Cancel})
 			ok(w, w.host().Settle(w.Context(), batchID, w))
 		},
 		"a later host": func(w *world) {
-			w.apply(service.Change{Action: job.Cancel})
+			w.apply(lifecycle.Change{Action: job.Cancel})
 			ctx, stop := context.WithCancel(w.Context())
 			var serving sync.WaitGroup
 			defer serving.Wait()
@@ -73,7 +73,7 @@ func TestCancelKeepsWhatWasDone(t *testing.T) {
 			w.checkBooks()
 
 			w.hold(false)
-			w.apply(service.Change{Action: job.Retry})
+			w.apply(lifecycle.Change{Action: job.Retry})
 			w.run(batchJob)
 			w.checkCompleted()
 		})
@@ -83,8 +83,8 @@ func TestCancelKeepsWhatWasDone(t *testing.T) {
 func TestRetryBeforeACancelIsSettledLosesNothing(t *testing.T) {
 	t.Parallel()
 	w := paused(t, "openai")
-	w.apply(service.Change{Action: job.Cancel})
-	w.apply(service.Change{Action: job.Retry})
+	w.apply(lifecycle.Change{Action: job.Cancel})
+	w.apply(lifecycle.Change{Action: job.Retry})
 	w.hold(false)
 	equal(t, "rows done", w.run(batchJob).Counts.Succeeded, 11)
 	w.checkCompleted()
@@ -163,7 +163,7 @@ func TestDeadlineOutOfReachIsSaidAtOnce(t *testing.T) {
 	w.launch(batchJob + "deadline: 1h")
 	wait := w.start()
 	eventually(t, "it has gone live", func() bool { return strings.Contains(w.said(), "going live") })
-	w.apply(service.Change{Action: job.Pause})
+	w.apply(lifecycle.Change{Action: job.Pause})
 	wait()
 	contains(t, w.said(), "the deadline will probably be missed", "2h 46m")
 	equal(t, "submissions", w.server.Bill().Submissions, 0)
@@ -179,7 +179,7 @@ func TestDeadlineGivenAgainStaysWhereItWas(t *testing.T) {
 	equal(t, "deadline", w.batch().Settings.Due().Sub(given), 6*time.Hour)
 	equal(t, "revision", w.batch().Revision, revision)
 
-	_, err := w.Apply(t.Context(), batchID, service.Change{Action: job.Configure, Settings: job.Settings{Deadline: new("2020-01-01 09:00")}})
+	_, err := w.Lifecycle.Apply(t.Context(), batchID, lifecycle.Change{Action: job.Configure, Settings: job.Settings{Deadline: new("2020-01-01 09:00")}})
 	contains(t, err.Error(), "has passed")
 	w.launch(echoJob + "deadline: none")
 	equal(t, "lifted", w.batch().Settings.Due().IsZero(), true)

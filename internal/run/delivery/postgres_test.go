@@ -3,7 +3,8 @@ package delivery_test
 import (
 	"testing"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control"
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -15,7 +16,7 @@ func TestDeliveryOnPostgres(t *testing.T) {
 	w := newWorld(t, "openai", plainRows(20, "sloppy", "long", "flaky"), script())
 	ok(t, w.Close())
 	var err error
-	w.Service, err = service.Open(t.Context(), database, w.Config, w.Resolve)
+	w.Services, err = control.Open(t.Context(), database, w.Config, w.Resolve)
 	ok(t, err)
 
 	w.hold(true)
@@ -23,14 +24,14 @@ func TestDeliveryOnPostgres(t *testing.T) {
 	first, second := w.start(), w.start()
 	w.awaitSubmitted()
 	equal(t, "calls at the provider, with two hosts", w.server.Bill().Waiting, 22)
-	w.apply(service.Change{Action: job.Cancel})
+	w.apply(lifecycle.Change{Action: job.Cancel})
 	ok(t, w.host().Settle(t.Context(), batchID, w))
 	first()
 	second()
 	w.checkBooks()
 
 	w.server.Set(func(s *fake.Settings) { s.Hold, s.Expire = false, 1 })
-	w.apply(service.Change{Action: job.Retry})
+	w.apply(lifecycle.Change{Action: job.Retry})
 	w.run(batchJob)
 	w.checkCompleted()
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tranche/tranche/internal/control/service"
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/batchapi"
@@ -61,7 +61,7 @@ func TestOtherProvidersAreRefused(t *testing.T) {
 	}
 	w.launch(echoJob + "model: demo\ndeadline: 1h")
 	equal(t, "a deadline alone means batch delivery", w.batch().Settings.UsesBatchAPI(), false)
-	_, err := w.Apply(t.Context(), batchID, service.Change{Action: job.Configure, Settings: job.Settings{Delivery: new(job.DeliverBatch)}})
+	_, err := w.Lifecycle.Apply(t.Context(), batchID, lifecycle.Change{Action: job.Configure, Settings: job.Settings{Delivery: new(job.DeliverBatch)}})
 	equal(t, "code of a later change", problem.CodeOf(err), problem.InvalidJob)
 }
 

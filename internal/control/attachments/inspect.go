@@ -1,0 +1,99 @@
+// Package attachments checks the files that a batch's rows attach, and copies them into a store.
+package attachments
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tranche/tranche/internal/data/attachment"
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/config"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+)
+
+const maxListedErrors = 20
+
+// Survey is what the files that a dataset's rows attach come to.
+type Survey struct {
+	Root, Digest string
+	// Tokens is the mean number that a row's attachments may add to a call.
+	Tokens int64
+	// Faulty counts the rows whose files cannot be sent, and Faults describes the first of them.
+	Faulty int64
+	Faults []job.RowError
+}
+
+// Inspect reads every file that a row attaches. It returns nil if no step has attachments.
+func Inspect(rows iter.Seq2[job.Row, error], d *ledger.Dataset, p *pipeline.Pipeline, targets map[string]*config.Target, hidden []string) (*Survey, error) {
+	steps := slices.DeleteFunc(slices.Clone(p.All), func(step *pipeline.Step) bool { return step.Kind != job.PromptStep || step.Prompt.Attach == nil })
+	if len(steps) == 0 {
+		return nil, nil
+	}
+	root, err := attachmentRoot(cmp.Or(p.Plan.AttachmentRoot, d.Source))
+	if err != nil {
+		return nil, err
+	}
+	s, digest := &Survey{Root: root}, sha256.New()
+	for row, err := range rows {
+		if err != nil {
+			return nil, err
+		}
+		if row.Invalid != "" {
+			continue
+		}
+		infos, err := inspectRow(attachment.Folder{Root: root, Hidden: hidden}, steps, targets, record.Parse(row.Data))
+		for _, info := range infos {
+			digest.Write(info.Digest[:])
+			s.Tokens += info.MaxTokens
+		}
+		if err != nil {
+			if s.Faulty++; s.Faulty <= maxListedErrors {
+				s.Faults = append(s.Faults, job.RowError{Line: row.Line, Message: err.Error()})
+			}
+		}
+	}
+	s.Digest, s.Tokens = hex.EncodeToString(digest.Sum(nil)), s.Tokens/max(d.Rows, 1)/int64(len(steps))
+	return s, nil
+}
+
+func inspectRow(folder attachment.Folder, steps []*pipeline.Step, targets map[string]*config.Target, row record.Record) (infos []attachment.Info, err error) {
+	for _, step := range steps {
+		for _, column := range step.Prompt.Attach {
+			cell, _ := row.Get(column)
+			paths, err := folder.Paths(cell)
+			if err != nil {
+				return nil, err
+			}
+			for _, path := range paths {
+				info, err := folder.Inspect(path, targets[step.Prompt.Model].Traits)
+				if err != nil {
+					return nil, err
+				}
+				infos = append(infos, info)
+			}
+		}
+	}
+	return infos, nil
+}
+
+// attachmentRoot is the dataset's folder.
+func attachmentRoot(source string) (string, error) {
+	if source == "-" {
+		return os.Getwd()
+	}
+	if !filepath.IsAbs(source) {
+		return "", problem.New(problem.InvalidJob, "attachments lie in the dataset's folder, and this dataset has none; import it from a file or a folder")
+	}
+	if info, err := os.Stat(source); err == nil && info.IsDir() {
+		return source, nil
+	}
+	return filepath.Dir(source), nil
+}

@@ -1,0 +1,67 @@
+package attachments
+
+import (
+	"context"
+
+	"github.com/tranche/tranche/internal/data/attachment"
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+)
+
+// maxAttachmentBytes is more than any model takes. A larger file fails its row, and is not stored.
+const maxAttachmentBytes = 100 << 20
+
+// Store copies the files that a batch's rows attach from this machine
+// into a store, so that any machine can run it. It goes on from where it was interrupted.
+func Store(ctx context.Context, into *ledger.Store, b *ledger.Batch, p *pipeline.Pipeline, hidden []string) (*ledger.Batch, error) {
+	if p.Plan.AttachmentRoot == "" || b.Attached {
+		return b, nil
+	}
+	folder := attachment.Folder{Root: p.Plan.AttachmentRoot, Hidden: hidden}
+	for item, err := range into.Items(ctx, b, ledger.Filter{}) {
+		if err != nil {
+			return b, err
+		}
+		row := record.Parse(item.Data)
+		for _, column := range attachedColumns(p) {
+			cell, _ := row.Get(column)
+			paths, _ := folder.Paths(cell) // A row's faults show when it runs.
+			for _, path := range paths {
+				if err := storeAttachment(ctx, into, b, folder, path); err != nil {
+					return b, err
+				}
+			}
+		}
+	}
+	return into.NoteAttached(ctx, b)
+}
+
+func attachedColumns(p *pipeline.Pipeline) (columns []string) {
+	for _, step := range p.All {
+		if step.Prompt != nil {
+			columns = append(columns, step.Prompt.Attach...)
+		}
+	}
+	return columns
+}
+
+func storeAttachment(ctx context.Context, into *ledger.Store, b *ledger.Batch, folder attachment.Folder, path string) error {
+	name := attachment.StoredName(path)
+	if stored, err := into.FileNames(ctx, b.Owner(0), name); err != nil || len(stored) > 0 {
+		return err
+	}
+	file, size, err := folder.Open(path)
+	if problem.CodeOf(err) == problem.InvalidData {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if size <= maxAttachmentBytes {
+		_, err = into.PutFile(ctx, b.Owner(0), name, file)
+	}
+	return err
+}

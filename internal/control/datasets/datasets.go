@@ -1,0 +1,146 @@
+// Package datasets imports data as versions, and describes them.
+package datasets
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/tranche/tranche/internal/data/dataset"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/spec/config"
+	"github.com/tranche/tranche/internal/spec/job"
+)
+
+// Service keeps the dataset versions of a store.
+type Service struct {
+	Store  *ledger.Store
+	Config *config.Config
+}
+
+const sampleRows = 5
+
+// Source is data to import.
+type Source struct {
+	job.Dataset
+	SkipInvalid bool
+	// Stdin is read when the source is "-".
+	Stdin io.Reader
+	// PromptNames help to find the header, and Hidden are paths that a folder leaves out.
+	PromptNames, Hidden []string
+	// Uploaded data has a Name, and no path on this machine that is worth recording.
+	Uploaded bool
+}
+
+// Version is a dataset version as lists show it.
+type Version = ledger.Dataset
+
+// Dataset is a version with its first rows.
+type Dataset struct {
+	*ledger.Dataset
+	Sample   []json.RawMessage `json:"sample"`
+	Warnings []string          `json:"warnings"`
+	// Filled names the columns that are blank in no valid row. It is known only just after an import.
+	Filled []string `json:"-"`
+}
+
+// Import stores a version of the source, unless it is stored already.
+func (s *Service) Import(ctx context.Context, source Source) (*Dataset, error) {
+	staged, err := dataset.Stage(ctx, dataset.Options{
+		Dataset: source.Dataset, SkipInvalid: source.SkipInvalid, PromptNames: source.PromptNames, Stdin: source.Stdin,
+		TempDir: s.Store.Folder(), Hidden: append(s.Config.Hidden(s.Store.Folder()), source.Hidden...),
+	})
+	if err != nil {
+		return nil, err
+	}
+	d := ledger.Dataset{DatasetID: source.DatasetID, Name: source.Name}
+	switch {
+	case source.Uploaded:
+	case source.Source == "-":
+		d.Name, d.Source = cmp.Or(d.Name, "standard input"), "-"
+	default:
+		if d.Source, err = filepath.Abs(source.Source); err != nil {
+			d.Source = source.Source
+		}
+		d.Name = cmp.Or(d.Name, filepath.Base(d.Source))
+	}
+	if d.DatasetID == "" {
+		d.DatasetID, _, _ = strings.Cut(d.Name, ".")
+	}
+	return s.keep(ctx, staged, d)
+}
+
+// ImportPrompts stores a list of prompts as a version.
+func (s *Service) ImportPrompts(ctx context.Context, prompts []string) (*Dataset, error) {
+	staged, err := dataset.StagePrompts(ctx, prompts)
+	if err != nil {
+		return nil, err
+	}
+	return s.keep(ctx, staged, ledger.Dataset{DatasetID: "prompts", Name: "prompt list"})
+}
+
+func (s *Service) keep(ctx context.Context, staged *dataset.Staged, d ledger.Dataset) (*Dataset, error) {
+	defer staged.Close()
+	d.VersionID, d.Format, d.Detected, d.IdentityField = staged.VersionID, staged.Format, staged.Detected, staged.IdentityField
+	d.Rows, d.InvalidRows, d.Columns, d.Errors = staged.Count, staged.Invalid, staged.Columns, append([]job.RowError{}, staged.Errors...)
+	stored, err := s.Store.Import(ctx, d, staged.Rows(), staged.Keys())
+	if err != nil {
+		return nil, err
+	}
+	// The same rows may have been stored from another file. It is this one that the user is asking about.
+	d.Number, d.CreatedAt = stored.Number, stored.CreatedAt
+	described, err := s.describe(ctx, &d)
+	if err == nil {
+		described.Warnings, described.Filled = append(described.Warnings, staged.Warnings...), staged.Filled
+	}
+	return described, err
+}
+
+func (s *Service) describe(ctx context.Context, d *ledger.Dataset) (*Dataset, error) {
+	described := &Dataset{Dataset: d, Sample: []json.RawMessage{}, Warnings: []string{}}
+	for row, err := range s.Store.Rows(ctx, d, 0) {
+		if err != nil {
+			return nil, err
+		}
+		if row.Invalid == "" {
+			described.Sample = append(described.Sample, row.Data)
+		}
+		if len(described.Sample) == sampleRows {
+			break
+		}
+	}
+	return described, nil
+}
+
+// Get finds a version.
+func (s *Service) Get(ctx context.Context, versionID string) (*Dataset, error) {
+	d, err := s.Store.Dataset(ctx, versionID)
+	if err != nil {
+		return nil, err
+	}
+	return s.describe(ctx, d)
+}
+
+// List lists the versions, newest first.
+func (s *Service) List(ctx context.Context) ([]*Version, error) {
+	all, err := s.Store.Datasets(ctx)
+	return append([]*Version{}, all...), err
+}
+
+// ReadPrompts reads lists of prompts, one file after another.
+func ReadPrompts(paths []string) (prompts []string, _ error) {
+	for _, path := range paths {
+		read, err := dataset.ReadPrompts(path)
+		if err != nil {
+			return nil, err
+		}
+		prompts = append(prompts, read...)
+	}
+	return prompts, nil
+}
+
+// IsID says whether an id names a dataset version rather than a batch.
+func IsID(id string) bool { return strings.HasPrefix(id, job.VersionPrefix) }

@@ -1,0 +1,62 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/tranche/tranche/internal/control/attachments"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/tools/tool"
+)
+
+// Create stores a checked job's batch as ready. One that exists stays in its state, and takes the job's run settings.
+func (s *Service) Create(ctx context.Context, p *Preflight) (*job.Batch, error) {
+	err := s.create(ctx, p)
+	if err == nil && p.Existing != nil {
+		p.batch, err = s.Lifecycle.Configure(ctx, p.batch, p.request.Job.Settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Batches.View(ctx, p.batch)
+}
+
+func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
+	if err = s.createBatch(ctx, p); err == nil && s.Store.IsCluster() {
+		p.batch, err = attachments.Store(ctx, s.Store, p.batch, p.pipeline, s.Batches.Workspace(p.batch, p.pipeline.Plan).Hidden)
+	}
+	return err
+}
+
+func (s *Service) createBatch(ctx context.Context, p *Preflight) (err error) {
+	if p.batch != nil {
+		p.batch, err = s.Lifecycle.FollowMove(ctx, p.batch, p.pipeline.Plan)
+		return err
+	}
+	p.batch, err = s.Lifecycle.Create(ctx, ledger.Draft{
+		ID: p.BatchID, Title: cmp.Or(p.request.Job.Title, p.Dataset.Name), Dataset: p.Dataset.Dataset, Plan: p.pipeline.Plan, Settings: p.Settings, ToSkip: p.toSkip,
+		Reusable: p.Reuse.reusable,
+	}, p.pipeline.KeepsRunFolders() || p.pipeline.Access() == tool.Private)
+	if errors.Is(err, ledger.ErrExists) {
+		if p.batch, err = s.finder.namedBatch(ctx, p); p.batch == nil && err == nil {
+			return s.createBatch(ctx, p)
+		}
+	}
+	return err
+}
+
+// Launch creates a checked job's batch if need be, and makes it running unless
+// it has completed. With pilot above 0, only that many sampled rows will run;
+// with 0, a pilot that has not ended stays one.
+func (s *Service) Launch(ctx context.Context, p *Preflight, pilot int) (*job.Batch, error) {
+	if err := s.create(ctx, p); err != nil {
+		return nil, err
+	}
+	b, err := s.Lifecycle.Launch(ctx, p.batch, p.request.Job.Settings, p.request.RetryFailed, pilot)
+	if err != nil {
+		return nil, err
+	}
+	return s.Batches.View(ctx, b)
+}

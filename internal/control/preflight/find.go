@@ -1,0 +1,126 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tranche/tranche/internal/control/batches"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
+)
+
+// findBatch decides which batch a job stands for: one that exists, or else the id of a new one.
+func (s *finder) findBatch(ctx context.Context, p *Preflight) (err error) {
+	if p.BatchID = p.request.Job.BatchID; p.BatchID != "" {
+		p.batch, err = s.namedBatch(ctx, p)
+	} else {
+		p.batch, p.BatchID, err = s.matchingBatch(ctx, p)
+	}
+	if err == nil && p.batch != nil {
+		p.Existing, err = s.Batches.View(ctx, p.batch)
+	}
+	return err
+}
+
+// leavesNothingToDo says whether a batch has ended, with no item that this request would retry.
+func (r Request) leavesNothingToDo(b *ledger.Batch) bool {
+	return batches.HasEnded(b) && (!r.RetryFailed || b.Counts.Succeeded+b.Counts.Skipped == b.Counts.Total)
+}
+
+func (s *finder) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, error) {
+	b, err := s.Store.Batch(ctx, p.BatchID)
+	if problem.CodeOf(err) == problem.NotFound {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	stored, err := s.Store.Plan(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	var drift *drifted
+	differing, stands := p.pipeline.Plan.Differences(p.DatasetVersionID, stored, b.DatasetVersionID), true
+	if len(differing) > 0 {
+		if drift, err = s.driftOf(ctx, p, b); drift != nil {
+			stands, err = s.stillStands(ctx, p, drift)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(differing) > 0 && (drift == nil || !stands) {
+		return nil, problem.New(problem.InvalidJob, "batch %s exists with another definition, which differs in: %s. A definition never changes: "+
+			"choose another batch_id, go on with the old batch as it was (tranche resume %[1]s --wait), or remove it with: tranche delete %[1]s", b.ID, strings.Join(differing, ", "))
+	}
+	if p.request.Fresh && (p.request.leavesNothingToDo(b) || !stored.Fresh) {
+		return nil, problem.New(problem.InvalidJob, "--fresh makes a new batch, and the id %s is taken; choose another with --batch-id", b.ID)
+	}
+	if drift != nil {
+		err = s.adopt(ctx, p, drift)
+	}
+	return b, err
+}
+
+// goesOnWith says whether the job, if it is that of this batch, wants it rather than a new one.
+func (p *Preflight) goesOnWith(b *ledger.Batch, stored *job.Plan) bool {
+	plan := p.pipeline.Plan
+	startsAfresh := plan.Fresh || plan.Kind == job.PromptList && b.State == job.Completed
+	return (!startsAfresh || !p.request.leavesNothingToDo(b)) && (stored.Fresh || !plan.Fresh)
+}
+
+// driftedBatch returns the batch that the job goes on with although its fingerprint has changed, or nil.
+func (s *finder) driftedBatch(ctx context.Context, p *Preflight, after int64) (*ledger.Batch, error) {
+	d, err := s.newestDrifted(ctx, p, after)
+	if d == nil || !p.goesOnWith(d.batch, d.plan) {
+		return nil, err
+	}
+	if stands, err := s.stillStands(ctx, p, d); !stands {
+		return nil, err
+	}
+	return d.batch, s.adopt(ctx, p, d)
+}
+
+func (s *finder) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Batch, id string, err error) {
+	fingerprint := p.pipeline.Plan.Fingerprint(p.DatasetVersionID)
+	like, err := s.Store.BatchesLike(ctx, fingerprint)
+	if err != nil {
+		return nil, "", err
+	}
+	var newest int64
+	if len(like) > 0 {
+		stored, err := s.Store.Plan(ctx, like[0])
+		if err != nil {
+			return nil, "", err
+		}
+		if newest = like[0].Number; p.goesOnWith(like[0], stored) {
+			b = like[0]
+		}
+	}
+	if b == nil || p.request.leavesNothingToDo(b) {
+		later, err := s.driftedBatch(ctx, p, newest)
+		if err != nil {
+			return nil, "", err
+		}
+		b = cmp.Or(later, b)
+	}
+	if b != nil {
+		return b, b.ID, nil
+	}
+	for n := len(like) + 1; ; n++ {
+		if id = "b-" + fingerprint[:10]; n > 1 {
+			id = fmt.Sprintf("%s-%d", id, n)
+		}
+		// If another process has just created this very batch, Create finds it.
+		taken, err := s.Store.Batch(ctx, id)
+		if problem.CodeOf(err) == problem.NotFound || err == nil && taken.Fingerprint == fingerprint && taken.Number > newest {
+			return nil, id, nil
+		}
+		if err != nil {
+			return nil, "", err
+		}
+	}
+}

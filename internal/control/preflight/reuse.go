@@ -1,0 +1,121 @@
+package preflight
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tranche/tranche/internal/data/attachment"
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+)
+
+// Reuse says how much of a new batch earlier ones have answered.
+type Reuse struct {
+	// Reused rows take all their answers from earlier batches. Paid rows need at least one
+	// call, and Partly counts those of them that take an earlier answer too.
+	Reused int64 `json:"reused_rows"`
+	Partly int64 `json:"partly_reused_rows"`
+	Paid   int64 `json:"paid_rows"`
+
+	// bySteps counts the rows that need no call at each step.
+	bySteps  map[int]int64
+	reusable ledger.Reusable
+}
+
+// countReuse follows each row through the pipeline for as long as earlier answers carry it.
+func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
+	plan, before := p.pipeline.Plan, int64(ledger.Newest)
+	p.Reuse = Reuse{Paid: p.Rows - p.Dataset.InvalidRows - p.Skipped, bySteps: map[int]int64{}}
+	for _, step := range p.pipeline.Steps {
+		p.Reuse.bySteps[step.Index] = p.Skipped
+	}
+	if len(plan.Models) == 0 {
+		p.Reuse.Paid = 0
+	}
+	if b := p.batch; b != nil {
+		if b.Counts.Pending < b.Counts.Total {
+			left := max(b.Counts.Unfinished()-max(p.Skipped-b.Counts.Skipped, 0), 0)
+			p.Reuse.Reused, p.Reuse.Partly, p.Reuse.Paid = b.Counts.Reused, b.Counts.PartlyReused, min(p.Reuse.Paid, left)
+			return nil
+		}
+		before = b.Number
+	}
+	if plan.Fresh || !p.canReuse() {
+		return nil
+	}
+	if found, err := s.Store.IndexAnswers(ctx, before, plan.ModelNames()); !found {
+		return err
+	}
+	keys := map[int]pipeline.ReuseKeys{}
+	for _, step := range p.pipeline.Steps {
+		if p.isReusable(step) {
+			keys[step.Index] = step.Prompt.ReuseKeys(p.targets[step.Prompt.Model])
+		}
+	}
+	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
+		if err != nil {
+			return err
+		}
+		fields := record.Parse(row.Data)
+		if row.Invalid != "" || p.pipeline.Skips(fields) {
+			continue
+		}
+		var saved ledger.Tally
+		switch reused, paid, err := s.followRow(ctx, p, keys, before, fields, row.RepeatKey(), &saved); {
+		case err != nil:
+			return err
+		case reused && paid:
+			p.Reuse.Partly++
+			p.Reuse.reusable.Steps.Add(saved)
+		case reused:
+			p.Reuse.reusable.Rows++
+			p.Reuse.reusable.Size += int64(p.pipeline.Size(fields))
+			p.Reuse.Reused++
+			p.Reuse.Paid--
+		case !paid:
+			p.Reuse.Paid--
+		}
+	}
+	return nil
+}
+
+// followRow says whether a row takes an earlier answer, and whether it then comes to a step that needs a call.
+func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeat []byte, saved *ledger.Tally) (reused, paid bool, err error) {
+	var added record.Record
+	lookup := func(name string) (record.Value, bool) { return p.pipeline.Value(name, row, added) }
+	for _, step := range p.pipeline.Steps {
+		if step.Condition != nil {
+			if holds, _ := step.Condition.Holds(lookup); !holds {
+				continue
+			}
+		}
+		if step.Prompt == nil {
+			continue
+		}
+		stepKeys, reusable := keys[step.Index]
+		question, fault := step.Prompt.Fill(lookup)
+		if !reusable || fault != nil {
+			return reused, true, nil
+		}
+		digests := slices.Clone(repeat)
+		for _, path := range question.Files {
+			info, _ := attachment.Folder{Root: p.pipeline.Plan.AttachmentRoot}.Inspect(path, p.targets[step.Prompt.Model].Traits)
+			digests = append(digests, info.Digest[:]...)
+		}
+		var answer *ledger.Answer
+		for key := range stepKeys.Candidates(question.Text, digests) {
+			if answer, err = s.Store.Answer(ctx, before, key); answer != nil || err != nil {
+				break
+			}
+		}
+		if answer == nil {
+			return reused, true, err
+		}
+		p.Reuse.bySteps[step.Index]++
+		reused = true
+		saved.Add(answer.WorthAt(p.targets[step.Prompt.Model].Rates))
+		step.Keep(answer.Value, &added)
+	}
+	return reused, false, nil
+}

@@ -1,0 +1,142 @@
+package results
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/schema"
+	"github.com/tranche/tranche/internal/text"
+)
+
+// labeller reads the answer and the gold value of a batch's items.
+type labeller struct {
+	batch *ledger.Batch
+	// field is "" for the whole output, and gold is "" if there is no such column.
+	field, gold string
+}
+
+func (s *Service) labeller(ctx context.Context, id, field, gold string) (*labeller, error) {
+	b, p, err := s.Batches.Load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	l := &labeller{batch: b, field: field, gold: gold}
+	if b.Kind == job.Library {
+		return l, nil // Only its program knows the record's fields.
+	}
+	fields, closed := schema.Fields(p.OutputSchema())
+	var names []string
+	for _, known := range fields {
+		names = append(names, known.Name)
+	}
+	switch name, found := record.FindName(names, field); {
+	case found:
+		l.field = name
+	case field == "" && len(names) == 1:
+		l.field = names[0]
+	case field == "":
+	case fields == nil && field == "output":
+		l.field = ""
+	case fields == nil:
+		return nil, problem.New(problem.Usage, "the answers of batch %s have no fields, so there is no %q; leave --field out", b.ID, field)
+	case closed || !p.Single:
+		return nil, problem.New(problem.Usage, "the answers of batch %s have no field %q; %s", b.ID, field, text.Suggest(field, names))
+	}
+	if gold == "" {
+		return l, nil
+	}
+	if l.field == "" && len(names) > 1 {
+		return nil, problem.New(problem.Usage, "say which field of the answers to score, with --field: %s", text.List(names, 20))
+	}
+	d, err := s.Store.DatasetOf(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	var found bool
+	if l.gold, found = record.FindName(d.ColumnNames(), gold); !found {
+		return nil, problem.New(problem.Usage, "the data of batch %s has no column %q; %s", b.ID, gold, text.Suggest(gold, d.ColumnNames()))
+	}
+	return l, nil
+}
+
+func hasOutcome(item *ledger.Item) bool {
+	return item.State == job.ItemSucceeded || item.State == job.ItemFailed
+}
+
+// answer is "" for an item that failed.
+func (l *labeller) answer(item *ledger.Item) record.Value {
+	if item.State != job.ItemSucceeded {
+		return ""
+	}
+	if l.field == "" {
+		return record.Value(item.Output)
+	}
+	if value, found := record.Parse(item.Output).Get(l.field); found {
+		return value
+	}
+	return record.Null
+}
+
+// goldOf is "" for a row that has no gold value.
+func (l *labeller) goldOf(item *ledger.Item) record.Value {
+	value, _ := record.Parse(item.Data).Get(l.gold)
+	if l.gold == "" || value == record.Null || strings.TrimSpace(value.Text()) == "" {
+		return ""
+	}
+	return value
+}
+
+// canonical drops the differences that tables bring about: spaces around a
+// value, letter case, the quotes of a text cell, and the order of an object's fields.
+func canonical(value record.Value) string {
+	if fields := record.Parse([]byte(value)); len(fields) > 1 {
+		slices.SortFunc(fields, func(a, b record.Field) int { return strings.Compare(a.Name, b.Name) })
+		value = record.Value(fields.JSON())
+	}
+	plain := strings.ToLower(strings.TrimSpace(value.Text()))
+	// A spreadsheet writes 3 as 3.0. Other digits stay, since codes such as 007 and 1.10 are not numbers.
+	if whole, decimals, _ := strings.Cut(plain, "."); strings.Trim(decimals, "0") == "" && decimals != "" {
+		if _, err := strconv.ParseInt(whole, 10, 64); err == nil {
+			return whole
+		}
+	}
+	return plain
+}
+
+// agree says whether two values are the same label. A failed item's agrees with none.
+func agree(a, b record.Value) bool {
+	if a == "" || b == "" {
+		return false
+	}
+	if a[0] != '"' || b[0] != '"' {
+		x, errX := strconv.ParseFloat(strings.TrimSpace(a.Text()), 64)
+		y, errY := strconv.ParseFloat(strings.TrimSpace(b.Text()), 64)
+		if errX == nil && errY == nil && x == y && x > -1<<53 && x < 1<<53 {
+			return true
+		}
+	}
+	return canonical(a) == canonical(b)
+}
+
+// Scorable names the fields of a batch's answers, and the columns that they could be scored against.
+func (s *Service) Scorable(ctx context.Context, id string) (fields, columns []string, err error) {
+	b, p, err := s.Batches.Load(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	declared, _ := schema.Fields(p.OutputSchema())
+	for _, field := range declared {
+		fields = append(fields, field.Name)
+	}
+	d, err := s.Store.DatasetOf(ctx, b)
+	if err != nil {
+		return nil, nil, err
+	}
+	return fields, d.ColumnNames(), nil
+}

@@ -1,0 +1,158 @@
+package results
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
+)
+
+const exampleRows = 5
+
+// Report is a batch with its failures and what its calls took.
+type Report struct {
+	*job.Batch
+	Failures []FailureGroup `json:"failures"`
+	// Calls counts calls by how they ended, such as "answered" and "rejected".
+	Calls   map[ledger.State]int64 `json:"calls_by_state"`
+	ByModel map[string]job.Usage   `json:"usage_by_model"`
+	// CacheShare is the share of input tokens read from a prompt cache.
+	CacheShare     float64    `json:"cache_share"`
+	CacheSavingUSD *price.USD `json:"cache_saving_usd"`
+	Latency        Latency    `json:"latency_seconds"`
+	// Project is what all batches in the store have spent, deleted ones included. Its cost is that
+	// of all calls but the ProjectUnpriced ones, and nil only if those are all there are.
+	ProjectUnpriced    int64           `json:"project_unpriced_calls"`
+	Project            job.Usage       `json:"project_usage"`
+	ProjectUnconfirmed job.Unconfirmed `json:"project_unconfirmed_usage"`
+	ProjectBudget      job.Budget      `json:"project_budget"`
+}
+
+// FailureGroup is the items that failed with one code.
+type FailureGroup struct {
+	Code  string `json:"code"`
+	Count int64  `json:"count"`
+	// Message is that of the first, and Rows are the first few.
+	Message      string  `json:"message"`
+	Rows         []int64 `json:"rows"`
+	RetryCommand string  `json:"retry_command"`
+}
+
+// Latency describes how long answered calls took, to within 2%.
+type Latency struct {
+	Median float64 `json:"p50"`
+	P95    float64 `json:"p95"`
+	P99    float64 `json:"p99"`
+	Max    float64 `json:"max"`
+}
+
+// Failures groups a batch's failed items by cause, the commonest first.
+func (s *Service) Failures(ctx context.Context, id string) ([]FailureGroup, error) {
+	b, err := s.Store.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.failures(ctx, b, b.Counts.Failed)
+}
+
+// failures groups no more than the first most.
+func (s *Service) failures(ctx context.Context, b *ledger.Batch, most int64) ([]FailureGroup, error) {
+	groups := []FailureGroup{}
+	if most = min(most, b.Counts.Failed); most == 0 {
+		return groups, nil
+	}
+	for item, err := range s.Store.Items(ctx, b, ledger.Filter{State: job.ItemFailed}) {
+		if err != nil {
+			return nil, err
+		}
+		fault := cmp.Or(item.Fault, &job.Fault{})
+		at := slices.IndexFunc(groups, func(group FailureGroup) bool { return group.Code == fault.Code })
+		if at < 0 {
+			at = len(groups)
+			groups = append(groups, FailureGroup{Code: fault.Code, Message: fault.Message, RetryCommand: "tranche retry " + b.ID + " --error-code " + fault.Code})
+		}
+		if groups[at].Count++; groups[at].Count <= exampleRows {
+			groups[at].Rows = append(groups[at].Rows, item.Number)
+		}
+		if most--; most == 0 {
+			break
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b FailureGroup) int { return cmp.Compare(b.Count, a.Count) })
+	return groups, nil
+}
+
+// Report reads all of a batch's calls.
+func (s *Service) Report(ctx context.Context, id string) (*Report, error) {
+	b, err := s.Store.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{Calls: map[ledger.State]int64{}, ByModel: map[string]job.Usage{}, ProjectBudget: s.Config.ProjectBudget}
+	if r.Batch, err = s.Batches.View(ctx, b); err != nil {
+		return nil, err
+	}
+	if r.Failures, err = s.failures(ctx, b, b.Counts.Failed); err != nil {
+		return nil, err
+	}
+	project, err := s.Store.ProjectBooks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.Project, r.ProjectUnconfirmed = project.Used.Usage(), project.Unconfirmed.Unconfirmed()
+	if r.ProjectUnpriced = project.Used.Unpriced; project.Used.Cost > 0 {
+		r.Project.CostUSD = new(price.USD(project.Used.Cost))
+	}
+	if used := b.Books.Used; used.Input > 0 {
+		if r.CacheShare = float64(used.CacheRead) / float64(used.Input); used.Unpriced == 0 {
+			r.CacheSavingUSD = new(price.USD(used.CacheSaving))
+		}
+	}
+
+	times, spent := histogram{}, map[string]ledger.Tally{}
+	err = s.Store.VisitEntries(ctx, b, func(_ int64, e *ledger.Entry) {
+		if e.Kind != ledger.CallEntry {
+			return
+		}
+		r.Calls[e.State]++
+		tally := spent[e.Model]
+		tally.Add(e.Usage)
+		spent[e.Model] = tally
+		if e.HasReply() && e.Usage.Time > 0 {
+			times.add(e.Usage.Time)
+		}
+	})
+	for name, tally := range spent {
+		r.ByModel[name] = tally.Usage()
+	}
+	r.Latency = Latency{Median: times.quantile(0.5), P95: times.quantile(0.95), P99: times.quantile(0.99), Max: times.quantile(1)}
+	return r, err
+}
+
+// histogram counts durations in bands that each end 2% above the last.
+type histogram map[int]int64
+
+const bandRatio = 1.02
+
+func (h histogram) add(d time.Duration) {
+	h[int(math.Round(math.Log(d.Seconds())/math.Log(bandRatio)))]++
+}
+
+func (h histogram) quantile(q float64) float64 {
+	var total, seen int64
+	for _, count := range h {
+		total += count
+	}
+	for _, band := range slices.Sorted(maps.Keys(h)) {
+		if seen += h[band]; float64(seen) >= q*float64(total) {
+			return math.Round(math.Pow(bandRatio, float64(band))*1e4) / 1e4
+		}
+	}
+	return 0
+}

@@ -1,0 +1,29 @@
+// Package upkeep backs a store up, checks it, and deletes from it.
+package upkeep
+
+import (
+	"context"
+
+	"github.com/tranche/tranche/internal/control/batches"
+	"github.com/tranche/tranche/internal/control/exports"
+	"github.com/tranche/tranche/internal/ledger"
+)
+
+// Service maintains a store.
+type Service struct {
+	Store   *ledger.Store
+	Batches *batches.Service
+	Exports *exports.Service
+}
+
+// Check verifies the store's invariants, and returns what breaks them.
+func (s *Service) Check(ctx context.Context) ([]string, error) { return s.Store.Check(ctx) }
+
+// Worker is a live host of a cluster, with what it holds.
+type Worker = ledger.Worker
+
+// Workers lists the hosts of a store on Postgres that are alive, oldest first. An embedded store has none.
+func (s *Service) Workers(ctx context.Context) ([]Worker, error) {
+	workers, err := s.Store.Workers(ctx)
+	return append([]Worker{}, workers...), err
+}
