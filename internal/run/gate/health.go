@@ -83,7 +83,7 @@ func (h *health) rowSucceeded(sent time.Time, failures int, shape Shape) {
 	defer h.mu.Unlock()
 	h.succeeded(sent, failures)
 	s := h.streakOf(shape)
-	if h.silent, h.answeredRow = 0, true; sent.After(s.newestSuccess) {
+	if h.silent, h.rowAnswered = 0, time.Now(); sent.After(s.newestSuccess) {
 		s.newestSuccess = sent
 	}
 	if !sent.Before(s.since) {
@@ -95,7 +95,7 @@ func (h *health) rowSucceeded(sent time.Time, failures int, shape Shape) {
 func (h *health) probeSucceeded(sent time.Time, late bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.succeeded(sent, 0); late && h.answeredRow {
+	if h.succeeded(sent, 0); late && !h.rowAnswered.IsZero() {
 		h.stalled = time.Now()
 	}
 }

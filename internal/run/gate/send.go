@@ -161,7 +161,7 @@ func (s *sender) send(ctx context.Context, t *ticket, op Operation, terms Terms)
 	entry.State, entry.Message, entry.Usage.Time = ledger.Lost, "no reply came in time", max(took, entry.Reserved.Time)
 	// If the batch's budget of seconds cut it short, the next reservation will say so.
 	out.timedOut = entry.Reserved.Time == terms.Time
-	out.silent = out.timedOut && !s.health.succeededSince(entry.Started)
+	out.silent = out.timedOut && !s.health.succeededSince(overtakenFrom(entry.Started, terms.Time))
 	return out, nil
 }
 

@@ -29,9 +29,10 @@ type timeouts struct {
 	// abandoned is when a call last timed out in the server's queue. The server may still be working through those.
 	abandoned time.Time
 	// stalled is when even a probe last got no reply in time, and doublings how often one has timed out.
-	stalled     time.Time
-	doublings   int
-	answeredRow bool
+	stalled   time.Time
+	doublings int
+	// rowAnswered is when a call that was no probe last succeeded.
+	rowAnswered time.Time
 }
 
 // probeTime grows, since a row's own time may be too short for any call.
@@ -72,7 +73,7 @@ func (s *sender) handleTimeout(ctx context.Context, out outcome) error {
 		s.excused++
 		return nil
 	}
-	if s.health.timedOut(entry.Started, out.silent && s.journal.Item.Attempts == 0, s.batch.Proven) {
+	if s.health.timedOut(entry.Started, s.journal.Item.Attempts == 0, s.batch.Proven) {
 		message := fmt.Sprintf("%s at %s takes calls, but has stopped answering them in time; if it is only slow, raise --timeout", s.Name, s.Target.Traits.Address)
 		return &Halt{job.Fault{Code: job.PausedUnreachable, Message: message}}
 	}
@@ -80,13 +81,15 @@ func (s *sender) handleTimeout(ctx context.Context, out outcome) error {
 	return ErrOutOfTime
 }
 
+// overtakenFrom is when calls begin to count as later than one, since those that leave together arrive in any order.
+func overtakenFrom(sent time.Time, allowed time.Duration) time.Time { return sent.Add(allowed / 10) }
+
 // wasQueued says whether a call spent its time behind others: no later one
 // overtook it, and earlier ones were answered or given up on well into its wait.
 func (h *health) wasQueued(sent time.Time, allowed time.Duration) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	// Calls that leave together arrive in any order.
-	overtaken := h.newestSuccess.After(sent.Add(allowed / 10))
+	overtaken := h.newestSuccess.After(overtakenFrom(sent, allowed))
 	queued := !overtaken && (h.lastSuccess.After(sent.Add(allowed/4)) || h.abandoned.After(h.newestSuccess))
 	if queued {
 		h.abandoned = time.Now()
@@ -99,10 +102,10 @@ func (h *health) wasQueued(sent time.Time, allowed time.Duration) bool {
 func (h *health) timedOut(sent time.Time, firstTry, proven bool) (outage bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if firstTry {
+	if firstTry && !h.rowAnswered.After(sent) {
 		if h.silent++; h.silent == 1 {
 			h.silentSince = sent
 		}
 	}
-	return h.silent >= fewSilent && time.Since(h.silentSince) >= LongestOutage || h.silent >= manySilent && (proven || h.answeredRow)
+	return h.silent >= fewSilent && time.Since(h.silentSince) >= LongestOutage || h.silent >= manySilent && (proven || !h.rowAnswered.IsZero())
 }
