@@ -10,9 +10,7 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +23,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
@@ -43,29 +42,22 @@ const answer = `{"role":"assistant","content":"{\"label\":\"billing\"}"}`
 // startProvider serves the message that reply makes of a request. A nil reply gives the label.
 func startProvider(b *testing.B, latency time.Duration, reply func(request []byte) string) *provider {
 	p := &provider{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		request, err := io.ReadAll(r.Body)
-		if err != nil || !gjson.ValidBytes(request) {
-			http.Error(w, "not JSON", http.StatusBadRequest)
-			return
-		}
+	p.url = fake.Chat(b, func(r fake.Request) fake.Answer {
 		p.calls.Add(1)
 		p.firstCall.CompareAndSwap(0, time.Now().UnixNano())
-		if p.admit != nil && !p.admit(w.Header(), len(request)/4+6) {
-			http.Error(w, `{"error":{"message":"Rate limit reached","code":"rate_limit_exceeded"}}`, http.StatusTooManyRequests)
-			return
+		header, tokens := http.Header{}, len(r.Raw)/4
+		if p.admit != nil && !p.admit(header, tokens+6) {
+			return fake.Answer{Status: http.StatusTooManyRequests, Header: header, Body: `{"error":{"message":"Rate limit reached","code":"rate_limit_exceeded"}}`}
 		}
 		message := answer
 		if reply != nil {
-			message = reply(request)
+			message = reply([]byte(r.Raw))
 		}
 		time.Sleep(latency)
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"id":"c","object":"chat.completion","created":1,"model":"m","choices":[{"index":0,"message":%s,"finish_reason":"stop"}],`+
-			`"usage":{"prompt_tokens":%d,"completion_tokens":6,"total_tokens":%d}}`, message, len(request)/4, len(request)/4+6)
-	}))
-	b.Cleanup(server.Close)
-	p.url = server.URL + "/v1"
+		// Marshalling the body would slow the server, and so flatter the ratios.
+		return fake.Answer{Header: header, Body: fmt.Sprintf(`{"id":"c","object":"chat.completion","created":1,"model":"m","choices":[{"index":0,"message":%s,"finish_reason":"stop"}],`+
+			`"usage":{"prompt_tokens":%d,"completion_tokens":6,"total_tokens":%d}}`, message, tokens, tokens+6)}
+	}) + "/v1"
 	return p
 }
 

@@ -27,12 +27,12 @@ type reader struct {
 }
 
 func newReader(t *testing.T) *reader {
-	home, provider := t.TempDir(), newProvider(t)
+	provider, anthropic := newProviders(t)
 	r := &reader{T: t, dir: t.TempDir()}
 	r.env = []string{
-		"PATH=" + filepath.Dir(testenv.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + home,
+		"PATH=" + filepath.Dir(testenv.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + t.TempDir(),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=Ada", "GIT_AUTHOR_EMAIL=ada@example.com", "GIT_COMMITTER_NAME=Ada", "GIT_COMMITTER_EMAIL=ada@example.com",
-		"OPENAI_BASE_URL=" + provider + "/v1", "ANTHROPIC_BASE_URL=" + provider, "OLLAMA_HOST=" + provider,
+		"OPENAI_BASE_URL=" + provider + "/v1", "ANTHROPIC_BASE_URL=" + anthropic, "OLLAMA_HOST=" + provider,
 		// A request meant for any other host lands at the provider, which fails the test.
 		"HTTP_PROXY=" + provider, "HTTPS_PROXY=" + provider,
 	}

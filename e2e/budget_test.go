@@ -9,7 +9,7 @@ import (
 // fullLength uses all of the output cap.
 func fullLength(r *request) reply {
 	answer := echo(r)
-	answer.output = r.outputCap()
+	answer.Usage.OutputTokens = int64(r.outputCap())
 	return answer
 }
 
@@ -84,13 +84,13 @@ func TestUsageIsRecordedAsBilled(t *testing.T) {
 	u.table(3)
 	u.provider.answer(func(r *request) reply {
 		answer := echo(r)
-		switch r.prompt {
+		switch r.Prompt {
 		case "t1":
-			answer.input, answer.cached, answer.output = 1000, 800, 10
+			answer.Usage.InputTokens, answer.Usage.CacheReadTokens, answer.Usage.OutputTokens = 1000, 800, 10
 		case "t2":
-			answer.input, answer.output = 50_000, 9000 // Far past its reservation.
+			answer.Usage.InputTokens, answer.Usage.OutputTokens = 50_000, 9000 // Far past its reservation.
 		default:
-			answer.noUsage = true
+			answer.NoUsage = true
 		}
 		return answer
 	})
@@ -114,7 +114,7 @@ func TestAnUnknownCostIsNull(t *testing.T) {
 func TestAnItemsBudgetLowersItsCapAndRetryRenewsIt(t *testing.T) {
 	u := begin(t)
 	u.create(2, "max_retries: 5\nitem_budget: {tokens: 1000, model_calls: 2}\n")
-	u.provider.spoil(reply{text: "no"}, "t2")
+	u.provider.spoil(reply{Text: "no"}, "t2")
 	u.run(1, "start", "b", "--wait")
 	atMost(u, "the output cap", u.provider.last().outputCap(), 1000)
 	u.items().has(fields{"0.state": "succeeded", "1.error.code": "item_budget", "1.usage.model_calls": 2})

@@ -137,7 +137,7 @@ func TestAnOutputFolderThatVanishesCostsNoWork(t *testing.T) {
 
 func TestRunFoldersThatAreDeletedMidwayFailNoRow(t *testing.T) {
 	u := begin(t)
-	u.provider.spoil(reply{finish: "content_filter"}, "two")
+	u.provider.spoil(reply{Filtered: true}, "two")
 	line := []string{"--batch-query", "one", "--batch-query", "two"}
 	u.run(1, line...)
 	u.must(os.RemoveAll(u.path("run_outputs")))

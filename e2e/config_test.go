@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"testing"
 )
@@ -34,7 +35,7 @@ func TestAKeyGoesOnlyWhereItBelongsAndIsNeverKept(t *testing.T) {
 	var written string
 	for model, key := range map[string]string{"openai/vendor": vendorKey, "fake": profileKey, "keyless": ""} {
 		run := u.run(0, "run", "rows.csv", "-p", "{text}", "-m", model)
-		equal(u, "the key of "+model, u.provider.last().key, key)
+		equal(u, "the key of "+model, u.provider.last().Key, key)
 		written += run.stdout.String() + run.stderr.String()
 	}
 	lacks(u, written+u.storeBytes(), vendorKey, profileKey)
@@ -44,7 +45,7 @@ func TestAKeyNeverFollowsARedirect(t *testing.T) {
 	u := begin(t)
 	elsewhere := newProvider(t)
 	u.table(1)
-	u.provider.spoil(reply{status: 307, header: map[string]string{"Location": elsewhere.url + "/chat/completions"}})
+	u.provider.spoil(reply{Status: 307, Header: http.Header{"Location": {elsewhere.url + "/chat/completions"}}})
 	u.json(3, label()...).has(fields{"pause_reason.code": "bad_request", "counts.failed": 0})
 	equal(u, "requests elsewhere", len(elsewhere.requests()), 0)
 }

@@ -19,7 +19,7 @@ import (
 
 // wordy gives answers that fill a disk soon.
 func wordy(r *request) reply {
-	return object(fields{"label": r.prompt, "reason": strings.Repeat("because ", 1000)})
+	return object(fields{"label": r.Prompt, "reason": strings.Repeat("because ", 1000)})
 }
 
 // withDisk starts a command for which the folder disk is a small file system of its own.

@@ -14,10 +14,10 @@ func TestEachFormatHoldsEveryRow(t *testing.T) {
 	u := begin(t)
 	u.table(3)
 	u.provider.answer(func(r *request) reply {
-		if r.prompt == "t2" {
-			return reply{text: "no"}
+		if r.Prompt == "t2" {
+			return reply{Text: "no"}
 		}
-		return object(fields{"label": r.prompt, "n": 7})
+		return object(fields{"label": r.Prompt, "n": 7})
 	})
 	u.run(1, label("--schema", "label, n: int")...)
 	for _, name := range []string{"out.jsonl", "out.CSV", "out.xlsx", "out.parquet"} {

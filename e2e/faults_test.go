@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,11 +18,11 @@ func TestARowsOwnFaultFailsThatRowAlone(t *testing.T) {
 		reply           reply
 		attempts, calls int
 	}{
-		"invalid_json":     {reply{text: "no"}, 3, 3},
-		"schema_mismatch":  {reply{text: "{}"}, 3, 3},
-		"refused":          {reply{refusal: "I cannot help."}, 3, 3},
-		"truncated":        {reply{text: `{"label":"t2"}`, finish: "length"}, 1, 1},
-		"content_filtered": {reply{finish: "content_filter"}, 1, 1},
+		"invalid_json":     {reply{Text: "no"}, 3, 3},
+		"schema_mismatch":  {reply{Text: "{}"}, 3, 3},
+		"refused":          {reply{Refusal: "I cannot help."}, 3, 3},
+		"truncated":        {reply{Text: `{"label":"t2"}`, Truncated: true}, 1, 1},
+		"content_filtered": {reply{Filtered: true}, 1, 1},
 		"too_large":        {rejection(400, "context_length_exceeded", "This model's maximum context length is 8 tokens."), 1, 2}, // Once more with a lower cap.
 		"provider_error":   {rejection(403, "forbidden", "Request blocked."), 1, 3},
 	} {
@@ -62,13 +63,13 @@ func TestPassingTroubleUsesNoAttempt(t *testing.T) {
 	u := begin(t)
 	u.table(20)
 	throttled := rejection(429, "rate_limit_exceeded", "Slow down.")
-	throttled.header = map[string]string{"Retry-After-Ms": "20"}
+	throttled.Header = http.Header{"Retry-After-Ms": {"20"}}
 	troubles := map[string]reply{
-		"t1": rejection(500, "server_error", "Oops."), "t2": {status: 502, body: "<html>Bad gateway</html>"},
-		"t3": {hangUp: true}, "t4": {status: 200, body: `{"choices": [{"mess`}, "t5": throttled,
+		"t1": rejection(500, "server_error", "Oops."), "t2": {Status: 502, Body: "<html>Bad gateway</html>"},
+		"t3": {HangUp: true}, "t4": {Status: 200, Body: `{"choices": [{"mess`}, "t5": throttled,
 	}
 	u.provider.answer(func(r *request) reply {
-		if trouble, ok := troubles[r.prompt]; ok && r.nth <= 2 {
+		if trouble, ok := troubles[r.Prompt]; ok && r.nth <= 2 {
 			return trouble
 		}
 		return echo(r)
@@ -89,7 +90,7 @@ func TestRetryAfterHoldsEveryCall(t *testing.T) {
 			return echo(r)
 		}
 		throttled := rejection(429, "rate_limit_exceeded", "Slow down.")
-		throttled.header = map[string]string{"Retry-After": "2"}
+		throttled.Header = http.Header{"Retry-After": {"2"}}
 		return throttled
 	})
 	u.run(0, label("-c", "1", "--timeout", "1.9", "--max-retries", "0")...)
@@ -161,7 +162,7 @@ func TestAnOutageFailsNoRowAndSaysWhyItWaits(t *testing.T) {
 func TestTwentyLikeFailuresPauseOnce(t *testing.T) {
 	u := begin(t)
 	u.table(60)
-	u.provider.spoil(reply{text: "no"})
+	u.provider.spoil(reply{Text: "no"})
 	line := label("-c", "1", "--max-retries", "0")
 	u.json(3, line...).has(fields{"pause_reason.code": "failure_rate", "counts.failed": 20, "counts.pending": 40})
 	u.sent(20)
@@ -172,7 +173,7 @@ func TestTwentyLikeFailuresPauseOnce(t *testing.T) {
 func TestAJobMayStopAtItsFirstFailure(t *testing.T) {
 	u := begin(t)
 	u.create(5, "continue_on_error: false\nconcurrency: 1\nmax_retries: 0\n")
-	u.provider.spoil(reply{text: "no"}, "t2")
+	u.provider.spoil(reply{Text: "no"}, "t2")
 	u.json(3, "start", "b", "--wait").has(fields{"pause_reason.code": "item_failed", "counts.succeeded": 1, "counts.pending": 3})
 	u.json(1, "resume", "b", "--wait").has(fields{"state": "completed", "counts.succeeded": 4})
 	u.sent(5)
@@ -182,8 +183,8 @@ func TestCutOffRowsAreRedoneByTheAdvisedCommand(t *testing.T) {
 	u := begin(t)
 	u.table(4)
 	u.provider.answer(func(r *request) reply {
-		if r.prompt == "t3" && r.outputCap() <= 50 {
-			return reply{text: `{"lab`, finish: "length"}
+		if r.Prompt == "t3" && r.outputCap() <= 50 {
+			return reply{Text: `{"lab`, Truncated: true}
 		}
 		return echo(r)
 	})

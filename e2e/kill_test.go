@@ -27,8 +27,8 @@ func workloads() map[string]workload {
 	return map[string]workload{
 		"rows": {150, "prompt_template: '%{text}'\noutput_schema: label\n", func(r *request) reply {
 			// Some rows never fit, and some only when asked again.
-			if strings.HasSuffix(r.prompt, "13") || strings.HasSuffix(r.prompt, "7") && !strings.Contains(r.Raw, "second thoughts") {
-				return reply{text: "second thoughts"}
+			if strings.HasSuffix(r.Prompt, "13") || strings.HasSuffix(r.Prompt, "7") && !strings.Contains(r.Raw, "second thoughts") {
+				return reply{Text: "second thoughts"}
 			}
 			return echo(r)
 		}},

@@ -21,7 +21,7 @@ func TestABatchIsPreparedCheckedAndSteered(t *testing.T) {
 		"item_budget":   fields{"tokens": 2000, "model_calls": 2, "active_seconds": 120},
 		"global_budget": fields{"tokens": 200000, "model_calls": 200, "active_seconds": 3600},
 		"item_forecast": fields{"tokens": 500, "model_calls": 1, "active_seconds": 10},
-	}).text)
+	}).Text)
 	preflight := u.json(0, "batch", "dry-run", "batch.json")
 	preflight.has(fields{"sample_prompts.0.prompt": `Sort "I was charged twice" of "case-17".`, "errors": list{}, "permissions.tools": list{}})
 	for range 2 {
@@ -102,9 +102,9 @@ func TestRetryChoosesItemsAndMayFallBack(t *testing.T) {
 	u := begin(t)
 	u.create(4, "max_retries: 0\n")
 	u.provider.answer(func(r *request) reply {
-		bad, ok := map[string]string{"t1": "no", "t2": "no", "t3": "{}"}[r.prompt]
+		bad, ok := map[string]string{"t1": "no", "t2": "no", "t3": "{}"}[r.Prompt]
 		if ok && r.Get("model").Str == "small" {
-			return reply{text: bad}
+			return reply{Text: bad}
 		}
 		return echo(r)
 	})
@@ -126,7 +126,7 @@ func TestAttemptsAfterTheFirstUseTheFallbackAtItsPrice(t *testing.T) {
 	u := begin(t)
 	u.create(1, "fallback_profile: strong\n")
 	u.provider.answer(func(r *request) reply {
-		return reply{text: map[string]string{"small": "no", "large": `{"label":"x"}`}[r.Get("model").Str], input: 100, output: 10}
+		return reply{Text: map[string]string{"small": "no", "large": `{"label":"x"}`}[r.Get("model").Str], Usage: tokens(100, 10)}
 	})
 	u.json(0, "start", "b", "--wait").has(fields{"usage.cost_usd": (150 + 1500) / 1e6})
 	u.json(0, "attempts", "b", "--row", "1").has(fields{"#.model": list{"openai/small", "openai/large"}})
@@ -146,7 +146,7 @@ func TestAChangedSettingIsRecordedAndLasts(t *testing.T) {
 func TestItemsAreFilteredAndPaged(t *testing.T) {
 	u := begin(t)
 	u.table(30)
-	u.provider.spoil(reply{text: "no"}, "t2", "t4", "t9")
+	u.provider.spoil(reply{Text: "no"}, "t2", "t4", "t9")
 	u.run(3, label("-c", "1", "--max-retries", "0", "--budget", "10calls")...)
 	for flags, rows := range map[string]list{
 		"--state failed": {2, 4, 9}, "--state failed --after 2 --limit 1": {4}, "--limit 3 --after 8": {9, 10, 11},
@@ -170,7 +170,7 @@ func TestItemsAreFilteredAndPaged(t *testing.T) {
 func TestARetryThatNamesNoFailureSaysSo(t *testing.T) {
 	u := begin(t)
 	u.table(2)
-	u.provider.spoil(reply{text: "no"}, "t2")
+	u.provider.spoil(reply{Text: "no"}, "t2")
 	u.run(1, label()...)
 	before := u.show()
 	u.run(2, "retry", "b", "--error-code", "invalid_jsno").says("invalid_json")

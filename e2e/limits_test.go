@@ -133,7 +133,7 @@ func TestASchemaFetchesNothing(t *testing.T) {
 	u.write("other.json", `{"type": "string"}`)
 	// The provider fails the test if it is asked for a schema.
 	for _, reference := range []string{u.provider.origin + "/schema.json", "file://" + u.path("other.json"), "other.json"} {
-		u.run(2, label("--schema", object(fields{"type": "object", "properties": fields{"a": fields{"$ref": reference}}}).text)...).says("$ref")
+		u.run(2, label("--schema", object(fields{"type": "object", "properties": fields{"a": fields{"$ref": reference}}}).Text)...).says("$ref")
 	}
 }
 

@@ -44,7 +44,7 @@ func TestAListRunsVerbatimAndLeavesARunFolderForEachPrompt(t *testing.T) {
 func TestAFailureStopsAListUntilItIsTypedAgain(t *testing.T) {
 	u := begin(t)
 	line := []string{"--batch-query", "one", "--batch-query", "two", "--batch-query", "three"}
-	u.provider.spoil(reply{finish: "content_filter"}, "two")
+	u.provider.spoil(reply{Filtered: true}, "two")
 	for range 2 {
 		u.json(1, line...).has(fields{"state": "paused", "pause_reason.code": "item_failed"})
 		_, summary := u.summary("run_outputs")
@@ -61,7 +61,7 @@ func TestAFailureStopsAListUntilItIsTypedAgain(t *testing.T) {
 func TestAListWhoseLastPromptFailsIsUnfinished(t *testing.T) {
 	u := begin(t)
 	line := []string{"--batch-query", "one", "--batch-query", "two"}
-	u.provider.spoil(reply{finish: "content_filter"}, "two")
+	u.provider.spoil(reply{Filtered: true}, "two")
 	u.json(1, line...).has(fields{"pause_reason.code": "item_failed"})
 	u.provider.answer(echo)
 	u.run(0, line...)
@@ -78,7 +78,7 @@ func TestAListGoesOnPastFailuresIfTold(t *testing.T) {
 			u := begin(t)
 			u.write("tranche.yaml", c.config)
 			u.write("prompts.json", `["one", "two", "three"]`)
-			u.provider.spoil(reply{finish: "content_filter"}, "two")
+			u.provider.spoil(reply{Filtered: true}, "two")
 			u.json(1, "--batch-file", "prompts.json", c.flag).has(fields{"state": "completed"})
 			_, summary := u.summary("run_outputs")
 			summary.has(fields{"status": "failed", "runs.#.status": list{"succeeded", "failed", "succeeded"}})
@@ -164,7 +164,7 @@ func TestAKilledOrInterruptedListGoesOnInItsFolder(t *testing.T) {
 
 func TestAStoppedListCanGoOnByTheAdvisedCommand(t *testing.T) {
 	u := begin(t)
-	u.provider.spoil(reply{finish: "content_filter"}, "it's two")
+	u.provider.spoil(reply{Filtered: true}, "it's two")
 	u.run(1, "--batch-query", "one", "--batch-query", "it's two", "--batch-query", "three").follow("--batch-continue-on-error", 1)
 	_, summary := u.summary("run_outputs")
 	summary.has(fields{"runs.#.status": list{"succeeded", "failed", "succeeded"}})

@@ -48,7 +48,7 @@ func TestARetryRedoesOnlyAPilotsFailures(t *testing.T) {
 	u.table(50)
 	u.provider.answer(func(r *request) reply {
 		if r.number == 1 {
-			return reply{finish: "content_filter"}
+			return reply{Filtered: true}
 		}
 		return echo(r)
 	})

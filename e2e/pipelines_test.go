@@ -39,7 +39,7 @@ steps:
 func TestARunLineIsNoTemplateAndHasNoKeys(t *testing.T) {
 	u := begin(t)
 	const hostile = "$(touch made); `touch made` '\"\n* {text}"
-	u.write("rows.jsonl", object(fields{"text": hostile, "tags": list{1, "a"}}).text)
+	u.write("rows.jsonl", object(fields{"text": hostile, "tags": list{1, "a"}}).Text)
 	u.write("job.yaml", `
 dataset: rows.jsonl
 workspace: {dir: ., env: {COLOUR: teal}}
@@ -54,7 +54,7 @@ steps:
 
 func TestARowTooOddForVariablesStillRuns(t *testing.T) {
 	u := begin(t)
-	u.write("rows.jsonl", object(fields{"text": strings.Repeat("x", 300_000), "a b=c": "nul\x00"}).text)
+	u.write("rows.jsonl", object(fields{"text": strings.Repeat("x", 300_000), "a b=c": "nul\x00"}).Text)
 	u.write("job.yaml", "dataset: rows.jsonl\nsteps: [{name: count, run: 'tr -cd x | wc -c', save_as: n}]\n")
 	contains(u, u.lines(u.run(0, "run", "-f", "job.yaml").stdout.String()).Get("0.output.n").String(), "300001")
 }
@@ -80,7 +80,7 @@ on_failure:
 
 	u.write("mended", "")
 	u.run(0, append(line, "--retry-failed")...)
-	equal(u, "the prompt after on_failure", u.provider.last().prompt, "t2 null")
+	equal(u, "the prompt after on_failure", u.provider.last().Prompt, "t2 null")
 }
 
 func TestRetryGoesOnAtTheFailedStep(t *testing.T) {
@@ -117,7 +117,7 @@ func TestAnItemCancelledInItsHookIsRetried(t *testing.T) {
 
 func TestRewindingOneItemLetsOthersCallsFinish(t *testing.T) {
 	u := begin(t)
-	release := u.provider.hold(func(r *request) bool { return r.prompt == "t2" })
+	release := u.provider.hold(func(r *request) bool { return r.Prompt == "t2" })
 	running := u.start(u.pipeline(2, "steps: [{name: ask, prompt_template: '%{text}', save_as: a}]\n")...)
 	running.untilHeld(1)
 	running.until("a row has succeeded", func() bool { return u.show().Get("counts.succeeded").Int() == 1 })
@@ -133,7 +133,7 @@ func TestAModelMaySayThatItCannot(t *testing.T) {
 	u := begin(t)
 	line := u.pipeline(3, "steps: [{name: ask, prompt_template: '%{text}', output_schema: label}]\n")
 	u.provider.answer(func(r *request) reply {
-		return object(fields{"label": "x", "unable_to_fulfill_request_error": fields{"t1": "", "t2": "No such file."}[r.prompt]})
+		return object(fields{"label": "x", "unable_to_fulfill_request_error": fields{"t1": "", "t2": "No such file."}[r.Prompt]})
 	})
 	items := u.lines(u.run(1, line...).stdout.String())
 	items.has(fields{"0.output": fields{"label": "x"}, "2.output": fields{"label": "x"}, "1.error.code": "unable_to_fulfill"})

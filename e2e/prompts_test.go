@@ -13,11 +13,11 @@ func TestValuesGoInOnceAndAsData(t *testing.T) {
 	u.write("rows.jsonl", `{"text": "Say \"{n}\" <b>&é %{n}", "n": 12345678901234567890.10, "none": null, "empty": ""}`)
 	run := u.run(0, "run", "rows.jsonl", "-p", `{text} | %{text} | {n} {none} {empty} | {{name}} {"label": 1}`).prints("12345678901234567890.10")
 	sent := u.provider.last()
-	equal(u, "prompt", sent.prompt, `"Say \"{n}\" <b>&é %{n}" | Say "{n}" <b>&é %{n} | 12345678901234567890.10 null "" | {name} {"label": 1}`)
+	equal(u, "prompt", sent.Prompt, `"Say \"{n}\" <b>&é %{n}" | Say "{n}" <b>&é %{n} | 12345678901234567890.10 null "" | {name} {"label": 1}`)
 	contains(u, sent.Raw, "untrusted")
 	lacks(u, sent.Raw, "temperature", "top_p", `"stream":true`, "tools", "response_format")
 	equal(u, "the usual cap", sent.outputCap(), 25_000)
-	u.lines(run.stdout.String()).has(fields{"0.output": "echo: " + sent.prompt})
+	u.lines(run.stdout.String()).has(fields{"0.output": "echo: " + sent.Prompt})
 }
 
 func TestARowThatLacksAValueFailsAlone(t *testing.T) {
@@ -49,10 +49,10 @@ func TestEachAnswerIsValidatedHere(t *testing.T) {
 	}
 	var rows []string
 	for _, r := range replies {
-		rows = append(rows, object(fields{"text": r[0]}).text)
+		rows = append(rows, object(fields{"text": r[0]}).Text)
 	}
 	u.write("rows.jsonl", strings.Join(rows, "\n"))
-	u.provider.answer(func(r *request) reply { return reply{text: r.prompt} })
+	u.provider.answer(func(r *request) reply { return reply{Text: r.Prompt} })
 	items := u.lines(u.run(1, "run", "rows.jsonl", "-p", "%{text}", "--schema", "label: a|b, n: int, tags: [string], due?: number").stdout.String())
 	items.has(fields{"#": len(replies)})
 	for i, item := range items.Array() {
@@ -67,7 +67,7 @@ func TestARetryShowsTheModelItsError(t *testing.T) {
 	u.table(1)
 	u.provider.answer(func(r *request) reply {
 		if r.nth == 1 {
-			return reply{text: `{"lable": "oops"}`}
+			return reply{Text: `{"lable": "oops"}`}
 		}
 		return echo(r)
 	})
@@ -84,8 +84,8 @@ func TestARetryShowsTheModelItsError(t *testing.T) {
 func TestOddCharactersSurviveTheRoundTrip(t *testing.T) {
 	u := begin(t)
 	const odd = "nul\x00 \r\n \u2028 😀 \\u0041 \ufffe"
-	u.write("rows.jsonl", object(fields{"text": odd}).text+"\n"+`{"text": "half"}`)
-	u.provider.spoil(reply{body: `{"choices":[{"message":{"content":"\ud83d ` + "\xff" + `"},"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":1}}`}, "half")
+	u.write("rows.jsonl", object(fields{"text": odd}).Text+"\n"+`{"text": "half"}`)
+	u.provider.spoil(reply{Body: `{"choices":[{"message":{"content":"\ud83d ` + "\xff" + `"},"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":1}}`}, "half")
 	u.run(0, "run", "rows.jsonl", "-p", "%{text}", "--batch-id", "b")
 	u.items().has(fields{"0.output": "echo: " + odd, "1.output": "\ufffd \ufffd"})
 	for _, name := range []string{"out.parquet", "out.xlsx"} {
@@ -111,11 +111,11 @@ func TestAnEmptyReplyIsAskedForAgainAndIsNoSuccess(t *testing.T) {
 	u.provider.answer(func(r *request) reply {
 		switch {
 		case strings.Contains(r.Raw, "thinking"):
-			return reply{text: "<think>Let me see"}
+			return reply{Text: "<think>Let me see"}
 		case strings.Contains(r.Raw, "once") && asked.Swap(true):
-			return reply{text: "yes"}
+			return reply{Text: "yes"}
 		}
-		return reply{text: " \n"}
+		return reply{Text: " \n"}
 	})
 	u.lines(u.run(1, "run", "rows.csv", "-p", "%{text}").stdout.String()).has(fields{"#.error.code": list{"empty_reply", "empty_reply"}, "#.output": list{nil, nil, "yes"}})
 }

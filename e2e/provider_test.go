@@ -6,16 +6,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/tranche/tranche/internal/dev/fake"
+	"github.com/tranche/tranche/model"
 )
 
 const (
@@ -23,7 +21,7 @@ const (
 	profileKey = "sk-profile-b83e05c6a1d9"
 )
 
-// provider speaks Chat Completions on loopback, and keeps books.
+// provider answers by a script that can be changed, and keeps books.
 type provider struct {
 	t           *testing.T
 	origin, url string
@@ -44,26 +42,18 @@ type bill struct{ calls, input, output int }
 
 // request is one call as it arrived.
 type request struct {
-	document
-	at  time.Time
-	key string
-	// prompt is the first user message, and results are those of tools.
-	prompt  string
-	results []string
+	fake.Request
+	t  *testing.T
+	at time.Time
 	// number counts all requests, and nth those with this prompt, from 1.
 	number, nth int
 }
 
-// reply is an answer, or with a status or a body, whatever those say.
-type reply struct {
-	text, finish, refusal string
-	calls                 []call
-	// input and output replace the usual bill: a token for four bytes in, and 10 out.
-	input, output, cached int
-	noUsage, hangUp       bool
-	status                int
-	body                  string
-	header                map[string]string
+// reply is billed a token for four bytes in and 10 out, unless its Usage says otherwise.
+type reply = fake.Answer
+
+func tokens(input, output int64) model.Usage {
+	return model.Usage{InputTokens: input, OutputTokens: output}
 }
 
 // call is a tool's name and its arguments as JSON.
@@ -71,27 +61,26 @@ type call struct{ tool, arguments string }
 
 func newProvider(t *testing.T) *provider {
 	p := &provider{t: t, script: echo, seen: map[string]int{}}
-	server := httptest.NewServer(p)
-	t.Cleanup(server.Close)
-	p.origin, p.url = server.URL, server.URL+"/v1"
+	p.origin = fake.Chat(t, p.serve)
+	p.url = p.origin + "/v1"
 	return p
 }
 
 // echo answers with the prompt, as a label if there is a schema.
 func echo(r *request) reply {
 	if r.Get("response_format").Exists() {
-		return object(fields{"label": r.prompt})
+		return object(fields{"label": r.Prompt})
 	}
-	return reply{text: "echo: " + r.prompt}
+	return reply{Text: "echo: " + r.Prompt}
 }
 
 func object(answer fields) reply {
 	encoded, _ := json.Marshal(answer)
-	return reply{text: string(encoded)}
+	return reply{Text: string(encoded)}
 }
 
 func rejection(status int, code, message string) reply {
-	return reply{status: status, body: object(fields{"error": fields{"type": code, "code": code, "message": message}}).text}
+	return reply{Status: status, Body: object(fields{"error": fields{"type": code, "code": code, "message": message}}).Text}
 }
 
 // answer sets how requests are answered from now on.
@@ -104,7 +93,7 @@ func (p *provider) answer(script func(*request) reply) {
 // spoil gives some prompts a certain reply, and echoes the others.
 func (p *provider) spoil(with reply, prompts ...string) {
 	p.answer(func(r *request) reply {
-		if len(prompts) == 0 || slices.Contains(prompts, r.prompt) {
+		if len(prompts) == 0 || slices.Contains(prompts, r.Prompt) {
 			return with
 		}
 		return echo(r)
@@ -135,7 +124,7 @@ func (p *provider) last() *request { return locked(p, func() *request { return p
 
 func (p *provider) prompts() (prompts []string) {
 	for _, r := range p.requests() {
-		prompts = append(prompts, r.prompt)
+		prompts = append(prompts, r.Prompt)
 	}
 	return prompts
 }
@@ -146,38 +135,18 @@ func locked[T any](p *provider, read func() T) T {
 	return read()
 }
 
-func (p *provider) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
-	if incoming.RequestURI != "/v1/chat/completions" {
-		p.t.Errorf("tranche asked for %s %s", incoming.Method, incoming.RequestURI)
-		http.NotFound(w, incoming)
-		return
-	}
-	body, err := io.ReadAll(incoming.Body)
-	if err != nil {
-		return // Its sender was killed.
-	}
-	r := &request{document: document{p.t, gjson.ParseBytes(body)}, at: time.Now(), key: strings.TrimPrefix(incoming.Header.Get("Authorization"), "Bearer ")}
-	content := r.Get(`messages.#(role=="user").content`)
-	if r.prompt = content.Str; content.IsArray() {
-		r.prompt = content.Get(`#(type=="text").text`).Str
-	}
-	for _, result := range r.Get(`messages.#(role=="tool")#.content`).Array() {
-		r.results = append(r.results, result.Str)
-	}
-
+func (p *provider) serve(incoming fake.Request) reply {
+	r := &request{Request: incoming, t: p.t, at: time.Now()}
 	p.mu.Lock()
 	p.log = append(p.log, r)
-	p.seen[r.prompt]++
-	r.number, r.nth = len(p.log), p.seen[r.prompt]
+	p.seen[r.Prompt]++
+	r.number, r.nth = len(p.log), p.seen[r.Prompt]
 	p.inFlight++
 	p.peak = max(p.peak, p.inFlight)
 	if released := p.released; p.holds != nil && p.holds(r) {
 		p.held++
 		p.mu.Unlock()
-		select {
-		case <-released:
-		case <-incoming.Context().Done():
-		}
+		r.Await(released)
 		p.mu.Lock()
 		p.held--
 	}
@@ -186,58 +155,44 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 
 	// As at a real provider, a caller that has left is billed all the same.
 	answer := script(r)
-	answer.input, answer.output = cmp.Or(answer.input, len(body)/4), cmp.Or(answer.output, min(10, r.outputCap()))
-	p.mu.Lock()
-	if p.inFlight--; answer.status == 0 && !answer.hangUp {
-		p.billed = bill{p.billed.calls + 1, p.billed.input + answer.input, p.billed.output + answer.output}
+	usage := &answer.Usage
+	usage.InputTokens, usage.OutputTokens = cmp.Or(usage.InputTokens, int64(len(r.Raw)/4)), cmp.Or(usage.OutputTokens, int64(min(10, r.outputCap())))
+	answer.Calls = slices.Clone(answer.Calls)
+	for i := range answer.Calls {
+		answer.Calls[i].ID = fmt.Sprint("call_", len(r.Results)+i)
 	}
-	p.mu.Unlock()
-	answer.send(w, r)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.inFlight--; answer.Status == 0 && !answer.HangUp {
+		p.billed = bill{p.billed.calls + 1, p.billed.input + int(usage.InputTokens), p.billed.output + int(usage.OutputTokens)}
+	}
+	return answer
+}
+
+func (r *request) has(want fields) {
+	r.t.Helper()
+	document{r.t, r.Result}.has(want)
 }
 
 func (r *request) outputCap() int {
 	return int(cmp.Or(r.Get("max_completion_tokens").Int(), r.Get("max_tokens").Int()))
 }
 
-func (a reply) send(w http.ResponseWriter, r *request) {
-	if a.hangUp {
-		panic(http.ErrAbortHandler)
+func calling(calls ...call) (answer reply) {
+	for _, c := range calls {
+		answer.Calls = append(answer.Calls, model.ToolCall{Name: c.tool, Arguments: c.arguments})
 	}
-	w.Header().Set("Content-Type", "application/json")
-	for name, value := range a.header {
-		w.Header().Set(name, value)
-	}
-	if a.status != 0 || a.body != "" {
-		w.WriteHeader(cmp.Or(a.status, http.StatusOK))
-		_, _ = io.WriteString(w, a.body)
-		return
-	}
-	message, finish := fields{"role": "assistant", "content": a.text}, "stop"
-	if a.refusal != "" {
-		message["content"], message["refusal"] = nil, a.refusal
-	}
-	var calls list
-	for i, c := range a.calls {
-		calls = append(calls, fields{"id": fmt.Sprint("call_", len(r.results)+i), "type": "function", "function": fields{"name": c.tool, "arguments": c.arguments}})
-		message["tool_calls"], finish = calls, "tool_calls"
-	}
-	body := fields{"id": "c", "object": "chat.completion", "model": r.Get("model").Str,
-		"choices": list{fields{"index": 0, "message": message, "finish_reason": cmp.Or(a.finish, finish)}}}
-	if !a.noUsage {
-		body["usage"] = fields{"prompt_tokens": a.input, "completion_tokens": a.output, "total_tokens": a.input + a.output,
-			"prompt_tokens_details": fields{"cached_tokens": a.cached}}
-	}
-	_ = json.NewEncoder(w).Encode(body)
+	return answer
 }
 
 // agent makes the calls one to a turn, with PROMPT standing for the prompt, and
 // answers with their results, joined by a line of dashes.
 func agent(calls ...call) func(*request) reply {
 	return func(r *request) reply {
-		if len(r.results) < len(calls) {
-			next := calls[len(r.results)]
-			return reply{calls: []call{{next.tool, strings.ReplaceAll(next.arguments, "PROMPT", r.prompt)}}}
+		if len(r.Results) < len(calls) {
+			next := calls[len(r.Results)]
+			return calling(call{next.tool, strings.ReplaceAll(next.arguments, "PROMPT", r.Prompt)})
 		}
-		return reply{text: strings.Join(r.results, "\n---\n")}
+		return reply{Text: strings.Join(r.Results, "\n---\n")}
 	}
 }

@@ -15,7 +15,7 @@ func unnamed(more ...string) []string { return label(append(more, "--batch-id=")
 func TestOnlyEditedRowsArePaidFor(t *testing.T) {
 	u := begin(t)
 	u.table(100)
-	u.provider.spoil(reply{text: "no"}, "t9")
+	u.provider.spoil(reply{Text: "no"}, "t9")
 	u.run(1, unnamed("--max-retries", "0")...)
 	u.provider.answer(echo)
 	u.write("rows.csv", strings.NewReplacer("r5,t5\n", "r5,edited\n", "r6,t6\n", "renamed,t6\n").Replace(u.read("rows.csv")))
@@ -83,7 +83,7 @@ func TestAPilotSamplesAllLengthsForecastsAndCounts(t *testing.T) {
 	u.write("rows.csv", rows)
 	u.provider.answer(func(r *request) reply {
 		answer := echo(r)
-		answer.output = 20 + len(r.prompt)%7*10
+		answer.Usage.OutputTokens = int64(20 + len(r.Prompt)%7*10)
 		return answer
 	})
 	pilot := u.json(0, label("--pilot", "20")...)
@@ -117,7 +117,7 @@ func TestAPilotWithFailuresExits0AndItsAdviceRunsTheRest(t *testing.T) {
 	u.table(12)
 	u.provider.answer(func(r *request) reply {
 		if r.number == 1 {
-			return reply{finish: "content_filter"}
+			return reply{Filtered: true}
 		}
 		return echo(r)
 	})
@@ -137,7 +137,7 @@ func TestFreshDoesNotPassOffAnOldBatchAsNew(t *testing.T) {
 func TestTheForecastIsMeasuredAsTheRunGoesOn(t *testing.T) {
 	u := begin(t)
 	u.table(100)
-	u.provider.spoil(reply{text: `{"label":"x"}`, input: 90, output: 910})
+	u.provider.spoil(reply{Text: `{"label":"x"}`, Usage: tokens(90, 910)})
 	u.provider.holdAfter(30)
 	u.start(label("-c", "1")...).untilHeld(1)
 	u.show().has(fields{"forecast.basis": "measured", "forecast.tokens.expected": 100_000})
@@ -167,7 +167,7 @@ func TestALaterBatchHidesNoAnswerFromOneThatWaits(t *testing.T) {
 
 func TestStepsThatAskTheSameKeepTheirOwnAnswers(t *testing.T) {
 	u := begin(t)
-	u.provider.answer(func(r *request) reply { return reply{text: fmt.Sprint("<", r.nth, ">")} })
+	u.provider.answer(func(r *request) reply { return reply{Text: fmt.Sprint("<", r.nth, ">")} })
 	line := u.pipeline(1, `steps:
   - {name: one, prompt_template: 'Vote {text}', save_as: a}
   - {name: two, prompt_template: 'Vote {text}', save_as: b}
@@ -179,7 +179,7 @@ func TestStepsThatAskTheSameKeepTheirOwnAnswers(t *testing.T) {
 
 	u.json(0, "rewind", "b", "--to", "judge").has(fields{"counts.reused": 0})
 	u.run(0, "resume", "b", "--wait", "--fallback-profile", "strong")
-	equal(u, "the prompt after a rewind", u.provider.last().prompt, `Judge "<1>" "<2>"`)
+	equal(u, "the prompt after a rewind", u.provider.last().Prompt, `Judge "<1>" "<2>"`)
 	u.items().has(fields{"0.model": "openai/large"})
 	u.show().has(fields{"counts.reused": 0, "counts.partly_reused": 1})
 	u.json(0, "rewind", "b", "--to", "one").has(fields{"counts.partly_reused": 0})

@@ -14,10 +14,10 @@ func TestOneLineFromTableToAnswers(t *testing.T) {
 	u := begin(t)
 	u.write("tickets.csv", "id,text\n007,\"Charged twice, why?\"\n008,It crashes\n")
 	u.provider.answer(func(r *request) reply {
-		if strings.Contains(r.prompt, "Charged") {
-			return reply{text: `{"label":"billing","reason":"money"}`, input: 100, output: 20}
+		if strings.Contains(r.Prompt, "Charged") {
+			return reply{Text: `{"label":"billing","reason":"money"}`, Usage: tokens(100, 20)}
 		}
-		return reply{text: `{"label":"bug","reason":"crash"}`, input: 50, output: 10}
+		return reply{Text: `{"label":"bug","reason":"crash"}`, Usage: tokens(50, 10)}
 	})
 	line := []string{"run", "tickets.csv", "-p", "Classify {text}", "--schema", "label: billing|bug|other, reason", "--budget", "5usd", "-o", "labelled.csv"}
 	first := u.run(0, line...).says("2 rows", `Classify "Charged twice, why?"`, "labelled.csv")
@@ -64,7 +64,7 @@ func TestAReaderThatLeavesEarlyLosesNoWork(t *testing.T) {
 func TestAnItemHasItsWholeRecord(t *testing.T) {
 	u := begin(t)
 	u.table(2)
-	u.provider.spoil(reply{text: `{"label": 3}`}, "t2")
+	u.provider.spoil(reply{Text: `{"label": 3}`}, "t2")
 	items := u.lines(u.run(1, label("--id-field", "id")...).stdout.String())
 	items.has(fields{
 		"#.id": list{"r1", "r2"}, "#.state": list{"succeeded", "failed"}, "#.attempts": list{1, 3}, "#.usage.model_calls": list{1, 3},
@@ -170,7 +170,7 @@ func TestInitWritesAJobThatRunsAndOverwritesNothing(t *testing.T) {
 func TestRetryFailedRedoesOnlyTheFailures(t *testing.T) {
 	u := begin(t)
 	u.table(6)
-	u.provider.spoil(reply{text: "Sure! Here you go."}, "t2", "t5")
+	u.provider.spoil(reply{Text: "Sure! Here you go."}, "t2", "t5")
 	failed := u.run(1, label("--max-retries", "0", "-o", "my results.jsonl")...).says("2 invalid_json")
 	u.run(1, label()...)
 	u.sent(6)

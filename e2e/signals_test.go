@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -72,7 +73,7 @@ func TestASignalEndsAWaitForARateLimit(t *testing.T) {
 	u := begin(t)
 	u.table(3)
 	throttled := rejection(429, "rate_limit_exceeded", "Slow down.")
-	throttled.header = map[string]string{"Retry-After": "600"}
+	throttled.Header = http.Header{"Retry-After": {"600"}}
 	u.provider.spoil(throttled)
 	run := u.start(label("--json")...)
 	run.untilSays("throttling")

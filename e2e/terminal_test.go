@@ -136,10 +136,10 @@ func TestHostileTextNeverControlsATerminal(t *testing.T) {
 		u.Helper()
 		lacks(u, u.onTerminal(args...).shown(status), "\x1b]", "\x1b[2J", "\u009b", "\x07", "\b", "\u202e")
 	}
-	u.write("rows.jsonl", object(fields{"text": hostile, hostile: 1}).text+"\n"+object(fields{"text": "refused"}).text+"\n"+object(fields{"text": "last"}).text)
-	u.write("job.json", object(fields{"batch_id": "b", "title": hostile, "dataset": "rows.jsonl", "prompt_template": "%{text}", "concurrency": 1}).text)
+	u.write("rows.jsonl", object(fields{"text": hostile, hostile: 1}).Text+"\n"+object(fields{"text": "refused"}).Text+"\n"+object(fields{"text": "last"}).Text)
+	u.write("job.json", object(fields{"batch_id": "b", "title": hostile, "dataset": "rows.jsonl", "prompt_template": "%{text}", "concurrency": 1}).Text)
 	u.provider.answer(func(r *request) reply {
-		if answer, known := (map[string]reply{hostile: {text: hostile}, "refused": {refusal: hostile}})[r.prompt]; known {
+		if answer, known := (map[string]reply{hostile: {Text: hostile}, "refused": {Refusal: hostile}})[r.Prompt]; known {
 			return answer
 		}
 		return rejection(401, "invalid_api_key", hostile)

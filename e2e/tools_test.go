@@ -21,7 +21,7 @@ func (u *user) useTools(flags string, calls ...call) []string {
 	return strings.Split(u.lines(run.stdout.String()).Get("0.output").Str, "\n---\n")
 }
 
-func shellCall(command string) call { return call{"shell", object(fields{"command": command}).text} }
+func shellCall(command string) call { return call{"shell", object(fields{"command": command}).Text} }
 
 func TestEachBuiltInToolDoesItsJob(t *testing.T) {
 	u := begin(t)
@@ -70,7 +70,7 @@ func TestFileToolsStayInsideTheWorkspace(t *testing.T) {
 	u.must(os.Symlink(".env", u.path("alias")))
 	calls := []call{{"grep", `{"pattern":"hunter\\d"}`}, {"dir_glob", `{"pattern":"**"}`}, {"save_output", `{"path":"../../../../escaped","content":"x"}`}}
 	for _, path := range []string{"../home/outside.txt", u.home + "/outside.txt", "door/outside.txt", ".env", "alias", "sub/.env.local", ".git/config", "tranche.yaml"} {
-		calls = append(calls, call{"read_file", object(fields{"path": path}).text}, call{"write_file", object(fields{"path": path, "content": "x"}).text})
+		calls = append(calls, call{"read_file", object(fields{"path": path}).Text}, call{"write_file", object(fields{"path": path, "content": "x"}).Text})
 	}
 	results := u.useTools("--workspace . --tool read_file,write_file,grep,dir_glob,save_output --approve write_file", calls...)
 	lacks(u, strings.Join(results, ""), "hunter2")
@@ -150,11 +150,11 @@ func TestParallelToolCallsAndASchemaWorkTogether(t *testing.T) {
 	u.provider.answer(func(r *request) reply {
 		switch schema := r.Get("response_format").Exists(); {
 		case schema: // As on llama.cpp, a schema suppresses tool calls.
-			return object(fields{"label": strings.Join(r.results, "+")})
-		case len(r.results) == 0:
-			return reply{calls: []call{{"read_file", `{"path":"a"}`}, {"read_file", `{"path":"b"}`}}}
+			return object(fields{"label": strings.Join(r.Results, "+")})
+		case len(r.Results) == 0:
+			return calling(call{"read_file", `{"path":"a"}`}, call{"read_file", `{"path":"b"}`})
 		}
-		return reply{text: "I have read both."}
+		return reply{Text: "I have read both."}
 	})
 	u.lines(u.run(0, label("--workspace", ".", "--tool", "read_file")...).stdout.String()).has(fields{"0.output.label": "alpha+beta", "0.attempts": 1})
 }
@@ -162,7 +162,7 @@ func TestParallelToolCallsAndASchemaWorkTogether(t *testing.T) {
 func TestAnAgentThatNeverAnswersMeetsTheTurnLimit(t *testing.T) {
 	u := begin(t)
 	u.create(1, "allowed_tools: [recall]\nmax_turns: 4\nmax_retries: 1\n")
-	u.provider.spoil(reply{calls: []call{{"recall", `{"key":"k"}`}}})
+	u.provider.spoil(calling(call{"recall", `{"key":"k"}`}))
 	u.run(1, "start", "b", "--wait")
 	u.items().has(fields{"0.error.code": "turn_limit", "0.attempts": 2})
 	u.sent(8)

@@ -31,7 +31,7 @@ func TestAPriceCanBeGivenOnTheCommandLine(t *testing.T) {
 	u.table(3)
 	u.provider.answer(func(r *request) reply {
 		answer := echo(r)
-		answer.input, answer.output = 100, 10
+		answer.Usage.InputTokens, answer.Usage.OutputTokens = 100, 10
 		return answer
 	})
 	u.run(2, label("--price", "2.5")...).says("2.5,15")

@@ -48,8 +48,8 @@ steps:
   - {name: save, commit: 'Update %{text}'}
 `)
 	u.provider.answer(func(r *request) reply {
-		if strings.HasPrefix(r.prompt, "Review") {
-			return object(fields{"approved": strings.Contains(r.prompt, "+new") && !strings.Contains(r.prompt, "t3")})
+		if strings.HasPrefix(r.Prompt, "Review") {
+			return object(fields{"approved": strings.Contains(r.Prompt, "+new") && !strings.Contains(r.Prompt, "t3")})
 		}
 		return agent(call{"edit_file", `{"path":"PROMPT","old":"old","new":"new"}`})(r)
 	})

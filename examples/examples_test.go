@@ -4,9 +4,6 @@ package examples_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/model"
 )
 
 // folder is where an example is run, with the variables that its commands get.
@@ -78,24 +77,15 @@ type edit struct {
 
 // serve stands in for OpenAI. answer returns the reply's text, or an edit.
 func (f *folder) serve(answer func(model, prompt string, edited bool) any) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		field := gjson.ParseBytes(body).Get
-		reply := answer(field("model").Str, field(`messages.#(role=="user").content`).String(), field(`messages.#(role=="tool")`).Exists())
-		message, reason := map[string]any{"role": "assistant", "content": reply}, "stop"
-		if call, isCall := reply.(edit); isCall {
-			arguments, _ := json.Marshal(call)
-			function := map[string]string{"name": "edit_file", "arguments": string(arguments)}
-			message["content"], message["tool_calls"], reason = nil, []any{map[string]any{"id": "1", "type": "function", "function": function}}, "tool_calls"
+	origin := fake.Chat(f, func(r fake.Request) fake.Answer {
+		reply := answer(r.Get("model").Str, r.Prompt, r.Results != nil)
+		if text, isText := reply.(string); isText {
+			return fake.Answer{Text: text}
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(map[string]any{
-			"choices": []any{map[string]any{"message": message, "finish_reason": reason}},
-			"usage":   map[string]int{"prompt_tokens": 10, "completion_tokens": 5},
-		})
-	}))
-	f.Cleanup(server.Close)
-	f.env = append(f.env, "OPENAI_BASE_URL="+server.URL+"/v1")
+		arguments, _ := json.Marshal(reply)
+		return fake.Answer{Calls: []model.ToolCall{{ID: "1", Name: "edit_file", Arguments: string(arguments)}}}
+	})
+	f.env = append(f.env, "OPENAI_BASE_URL="+origin+"/v1")
 }
 
 // The first edit does not compile, the second is objected to, and the third is approved.

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -13,20 +14,24 @@ import (
 
 // Request is a call as the provider read it.
 type Request struct {
-	// Prompt is the text of the first message from the user.
-	Prompt string
+	// Result is the body, in the provider's own format.
+	gjson.Result
+	// Prompt is the text of the first message from the user, and Results are those of tools in Chat Completions.
+	Prompt  string
+	Results []string
 	// Turns counts the messages, without the system's: 1 for a first call.
 	Turns   int
 	Batched bool
-	// Body is the request in the provider's own format.
-	Body []byte
+	// Key and HTTP are set by Chat.
+	Key  string
+	HTTP *http.Request
 }
 
 // Answer is what the model does with a Request.
 type Answer struct {
 	Text string
-	// Call, if set, is a tool call. The reply then holds signed reasoning too.
-	Call      *model.ToolCall
+	// Calls come with signed reasoning. Only Chat Completions gives more than the first.
+	Calls     []model.ToolCall
 	Truncated bool
 	// Usage defaults to a token for each 4 bytes of the request, and of the text, and one more.
 	// Gemini has no cache writes.
@@ -35,6 +40,12 @@ type Answer struct {
 	Reasoning int64
 	// Status, if set, refuses the request with this HTTP status and Text as the message.
 	Status int
+	// Body, if set, is sent as it is.
+	Body   string
+	Header http.Header
+	// These are only for Chat.
+	Refusal                   string
+	Filtered, NoUsage, HangUp bool
 }
 
 // Signature is on the reasoning that comes with a tool call.
@@ -84,21 +95,34 @@ func (b Bill) Cost(live *price.Rates) (total price.USD) {
 
 // run answers a request and bills it.
 func (s *Server) run(body gjson.Result, batched bool) Answer {
-	request := Request{Batched: batched, Body: []byte(body.Raw)}
+	request := readRequest(body)
+	request.Batched = batched
+	answer := s.answer(request).withUsage(request)
+	if answer.Status == 0 {
+		s.bill.Charges = append(s.bill.Charges, Charge{request.Prompt, batched, answer.Usage})
+	}
+	return answer
+}
+
+func readRequest(body gjson.Result) Request {
+	request := Request{Result: body}
 	for _, message := range body.Get("[messages,input,contents].0").Array() {
-		if role := message.Get("role").Str; role == "system" || message.Get("type").Str == "reasoning" {
+		role := message.Get("role").Str
+		if role == "system" || message.Get("type").Str == "reasoning" {
 			continue
 		}
 		if request.Turns++; request.Turns == 1 {
 			request.Prompt = textOf(message.Get("[content,parts].0"))
+		} else if role == "tool" {
+			request.Results = append(request.Results, message.Get("content").Str)
 		}
 	}
-	answer := s.answer(request)
-	if answer.Status == 0 {
-		answer.Usage = cmp.Or(answer.Usage, model.Usage{InputTokens: int64(len(body.Raw)/4 + 1), OutputTokens: int64(len(answer.Text)/4 + 1)})
-		s.bill.Charges = append(s.bill.Charges, Charge{request.Prompt, batched, answer.Usage})
-	}
-	return answer
+	return request
+}
+
+func (a Answer) withUsage(request Request) Answer {
+	a.Usage = cmp.Or(a.Usage, model.Usage{InputTokens: int64(len(request.Raw)/4 + 1), OutputTokens: int64(len(a.Text)/4 + 1)})
+	return a
 }
 
 func textOf(content gjson.Result) string {
@@ -117,11 +141,17 @@ func (s *Server) live(body []byte, write func(Answer) object) reply {
 	return s.written(s.run(gjson.ParseBytes(body), false), write)
 }
 
-func (s *Server) written(answer Answer, write func(Answer) object) reply {
-	if answer.Status != 0 {
-		return s.refusal(answer.Status, "", answer.Text)
+func (s *Server) written(answer Answer, write func(Answer) object) (out reply) {
+	switch {
+	case answer.Body != "":
+		out = reply{status: cmp.Or(answer.Status, http.StatusOK), body: []byte(answer.Body)}
+	case answer.Status != 0:
+		out = s.refusal(answer.Status, "", answer.Text)
+	default:
+		out = ok(write(answer))
 	}
-	return ok(write(answer))
+	out.header = answer.Header
+	return out
 }
 
 // ending picks the provider's word for how an answer ended.
@@ -129,7 +159,7 @@ func (a Answer) ending(done, called, truncated string) string {
 	switch {
 	case a.Truncated:
 		return truncated
-	case a.Call != nil:
+	case a.Calls != nil:
 		return called
 	}
 	return done

@@ -92,10 +92,10 @@ func anthropicError(status int, message string) object {
 
 func message(a Answer) object {
 	content, u := []object{{"type": "text", "text": a.Text}}, a.Usage
-	if a.Call != nil {
+	if a.Calls != nil {
 		content = []object{
 			{"type": "thinking", "thinking": "", "signature": Signature},
-			{"type": "tool_use", "id": a.Call.ID, "name": a.Call.Name, "input": gjson.Parse(a.Call.Arguments).Value()},
+			{"type": "tool_use", "id": a.Calls[0].ID, "name": a.Calls[0].Name, "input": gjson.Parse(a.Calls[0].Arguments).Value()},
 		}
 	}
 	return object{

@@ -120,8 +120,8 @@ func rpcError(status int, message string) object {
 
 func content(a Answer) object {
 	part := object{"text": a.Text}
-	if a.Call != nil {
-		part = object{"functionCall": object{"name": a.Call.Name, "args": gjson.Parse(a.Call.Arguments).Value()}, "thoughtSignature": Signature}
+	if a.Calls != nil {
+		part = object{"functionCall": object{"name": a.Calls[0].Name, "args": gjson.Parse(a.Calls[0].Arguments).Value()}, "thoughtSignature": Signature}
 	}
 	return object{
 		"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": a.ending("STOP", "STOP", "MAX_TOKENS")}},

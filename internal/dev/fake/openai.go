@@ -143,22 +143,31 @@ func openAIUsage(a Answer, input, output string) object {
 
 func chatCompletion(a Answer) object {
 	message := object{"role": "assistant", "content": a.Text, "refusal": nil}
-	if a.Call != nil {
-		message["reasoning_content"] = Signature
-		message["tool_calls"] = []object{{"id": a.Call.ID, "type": "function", "function": object{"name": a.Call.Name, "arguments": a.Call.Arguments}}}
+	var calls []object
+	for _, call := range a.Calls {
+		calls = append(calls, object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": call.Arguments}})
+		message["tool_calls"], message["reasoning_content"] = calls, Signature
 	}
-	return object{
-		"id": "chatcmpl-1", "object": "chat.completion", "usage": openAIUsage(a, "prompt_tokens", "completion_tokens"),
-		"choices": []object{{"index": 0, "message": message, "finish_reason": a.ending("stop", "tool_calls", "length")}},
+	if a.Refusal != "" {
+		message["content"], message["refusal"] = nil, a.Refusal
 	}
+	choice := object{"index": 0, "message": message, "finish_reason": a.ending("stop", "tool_calls", "length")}
+	if a.Filtered {
+		choice["finish_reason"] = "content_filter"
+	}
+	written := object{"id": "chatcmpl-1", "object": "chat.completion", "choices": []object{choice}}
+	if !a.NoUsage {
+		written["usage"] = openAIUsage(a, "prompt_tokens", "completion_tokens")
+	}
+	return written
 }
 
 func response(a Answer) object {
 	output := []object{{"type": "message", "id": "msg_1", "role": "assistant", "content": []object{{"type": "output_text", "text": a.Text}}}}
-	if a.Call != nil {
+	if a.Calls != nil {
 		output = []object{
 			{"type": "reasoning", "id": "rs_1", "summary": []object{}, "encrypted_content": Signature},
-			{"type": "function_call", "call_id": a.Call.ID, "name": a.Call.Name, "arguments": a.Call.Arguments},
+			{"type": "function_call", "call_id": a.Calls[0].ID, "name": a.Calls[0].Name, "arguments": a.Calls[0].Arguments},
 		}
 	}
 	written := object{

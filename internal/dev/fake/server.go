@@ -1,5 +1,5 @@
-// Package fake fakes the live and batch endpoints of OpenAI, Azure,
-// Anthropic and Gemini on a loopback port. It keeps state and a bill of its own.
+// Package fake is the provider that every suite calls: the live and batch endpoints of
+// OpenAI, Azure, Anthropic and Gemini on a loopback port. A Server keeps state and a bill.
 // No clock is involved: a submission ends when it has been looked at often enough.
 package fake
 
@@ -74,6 +74,8 @@ type Settings struct {
 	LateQueueFull bool
 	// PageSize is the most entries in a page of a list.
 	PageSize int
+	// AnyKey lets in a caller without Key.
+	AnyKey bool
 	// NoLabels makes OpenAI and Azure lose a submission's metadata.
 	NoLabels bool
 	// ClockAhead is how far the provider's clock is ahead of the true one.
@@ -177,6 +179,13 @@ func (r reply) bytes() []byte {
 	return data
 }
 
+func (r reply) send(w http.ResponseWriter) {
+	maps.Copy(w.Header(), r.header)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(r.status)
+	_, _ = w.Write(r.bytes()) // The client may have gone.
+}
+
 // handler runs with the Server locked.
 type handler func(r *http.Request, body []byte) reply
 
@@ -199,13 +208,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, stage Stage, serv
 	if action == Fail {
 		out = s.refusal(http.StatusServiceUnavailable, "", "The service is unavailable.")
 	}
-	data := out.bytes()
-	maps.Copy(w.Header(), out.header)
-	w.Header().Set("Content-Type", "application/json")
-	switch {
+	switch data := out.bytes(); {
 	case action != Drop:
-		w.WriteHeader(out.status)
-		_, _ = w.Write(data) // The client may have gone.
+		out.send(w)
 		return
 	case stage == Results && out.status == http.StatusOK:
 		_, _ = w.Write(data[:len(data)/2])
@@ -219,7 +224,7 @@ func (s *Server) locked(w http.ResponseWriter, r *http.Request, body []byte, ser
 	defer s.mutex.Unlock()
 	w.Header().Set("Date", s.now().Format(http.TimeFormat))
 	header := map[string]string{"openai": "Authorization", "azure": "Api-Key", "anthropic": "X-Api-Key", "gemini": "X-Goog-Api-Key"}[s.provider]
-	if strings.TrimPrefix(r.Header.Get(header), "Bearer ") != Key {
+	if strings.TrimPrefix(r.Header.Get(header), "Bearer ") != Key && !s.settings.AnyKey {
 		return s.refusal(http.StatusUnauthorized, "", "The key is not valid.")
 	}
 	return serve(r, body)

@@ -20,14 +20,16 @@ import (
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/internal/front/observe"
+	"github.com/tranche/tranche/model"
 )
 
 // secret is in every row, answer, error and key, and must reach no observer.
 const secret = "s3cret"
 
-// world is a folder with a job, and one server that is both its provider and a collector of traces.
+// world is a folder with a job, its provider, and a collector of traces at url.
 type world struct {
 	*testing.T
 	folder, url string
@@ -37,25 +39,26 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{T: t, folder: t.TempDir()}
-	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		if r.URL.Path == "/v1/traces" {
+	provider := fake.Chat(t, func(r fake.Request) fake.Answer {
+		return fake.Answer{
+			Text:  map[bool]string{false: `{"label": "` + secret + `"}`, true: secret}[strings.Contains(r.Prompt, "garbled")],
+			Usage: model.Usage{InputTokens: 10, OutputTokens: 5},
+		}
+	})
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); r.URL.Path == "/v1/traces" {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			// Messages of one type, joined, read as one with all their lists.
 			w.received = append(w.received, body...)
-			return
 		}
-		answer, _ := json.Marshal(map[bool]string{false: `{"label": "` + secret + `"}`, true: secret}[strings.Contains(string(body), "garbled")])
-		out.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(out, `{"choices": [{"message": {"content": %s}, "finish_reason": "stop"}], "usage": {"prompt_tokens": 10, "completion_tokens": 5}}`, answer)
 	}))
-	t.Cleanup(server.Close)
-	w.url = server.URL
+	t.Cleanup(collector.Close)
+	w.url = collector.URL
 	for name, content := range map[string]string{
 		"rows.csv":     "text\n" + secret + " one\n" + secret + " garbled\n",
 		"job.yaml":     "{batch_id: b, dataset: rows.csv, model: own, prompt_template: '{text}', output_schema: label, max_retries: 1}",
-		"tranche.yaml": "profiles: {own: {provider: openai, model: m, base_url: '" + w.url + "', api_key_env: OWN_KEY, price: {input: 1, output: 2}}}",
+		"tranche.yaml": "profiles: {own: {provider: openai, model: m, base_url: '" + provider + "/v1', api_key_env: OWN_KEY, price: {input: 1, output: 2}}}",
 	} {
 		if err := os.WriteFile(filepath.Join(w.folder, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)

@@ -29,7 +29,7 @@ const uploadLimit = 3 << 20
 // rig is the handler, a store and a fake provider that every profile points to.
 type rig struct {
 	testing.TB
-	fake    *fake
+	fake    *vendors
 	service *control.Services
 	url     string
 	// checks holds replies to OpenAI's document, where that is at hand.

@@ -3,9 +3,6 @@ package openaibatch_test
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,17 +10,16 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/dev/fake"
 )
 
 // cue is a word in a request that tells the fake provider how to reply.
 var cue = regexp.MustCompile(`say:(\w+)`)
 
-// fake is a provider that speaks every wire format, by the path.
-type fake struct {
-	*httptest.Server
+// vendors is a provider that speaks every wire format, by the path.
+type vendors struct {
+	URL string
 	// held is closed to answer the requests whose cue starts with "hold".
 	held       chan struct{}
 	keyIsWrong atomic.Bool
@@ -32,21 +28,20 @@ type fake struct {
 	bodies []string
 }
 
-func newFake(t testing.TB) *fake {
-	f := &fake{held: make(chan struct{})}
-	f.Server = httptest.NewServer(f)
-	t.Cleanup(f.Close)
+func newFake(t testing.TB) *vendors {
+	f := &vendors{held: make(chan struct{})}
+	f.URL = fake.Chat(t, f.answer, "/")
 	return f
 }
 
-func (f *fake) received() []string {
+func (f *vendors) received() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Clone(f.bodies)
 }
 
 // sent returns the requests that had this cue.
-func (f *fake) sent(word string) []string {
+func (f *vendors) sent(word string) []string {
 	return slices.DeleteFunc(f.received(), func(body string) bool { return cueOf(body) != word })
 }
 
@@ -57,36 +52,26 @@ func cueOf(body string) string {
 	return ""
 }
 
-func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	data, _ := io.ReadAll(r.Body)
-	body := string(data)
+func (f *vendors) answer(r fake.Request) fake.Answer {
 	f.mu.Lock()
-	f.bodies = append(f.bodies, body)
+	f.bodies = append(f.bodies, r.Raw)
 	f.mu.Unlock()
-	word := cueOf(body)
-	if strings.HasPrefix(word, "hold") {
-		select {
-		case <-f.held:
-		case <-r.Context().Done():
-			return
-		}
+	refuse := func(status int, fields string) fake.Answer {
+		return fake.Answer{Status: status, Body: `{"error":{` + fields + `}}`}
 	}
-	w.Header().Set("Content-Type", "application/json")
-	refuse := func(status int, fields string) {
-		w.WriteHeader(status)
-		fmt.Fprintf(w, `{"error":{%s}}`, fields)
-	}
-	switch {
+	switch word := cueOf(r.Raw); {
+	case strings.HasPrefix(word, "hold") && !r.Await(f.held):
+		return fake.Answer{HangUp: true}
 	case f.keyIsWrong.Load():
-		refuse(401, `"message":"Incorrect API key","code":"invalid_api_key"`)
-	case gjson.Get(body, "model").Str == "retired":
-		refuse(404, `"message":"The model retired does not exist","code":"model_not_found"`)
+		return refuse(401, `"message":"Incorrect API key","code":"invalid_api_key"`)
+	case r.Get("model").Str == "retired":
+		return refuse(404, `"message":"The model retired does not exist","code":"model_not_found"`)
 	case word == "picky":
-		refuse(400, `"message":"Unsupported parameter: 'top_p'","param":"top_p","code":"unsupported_parameter"`)
+		return refuse(400, `"message":"Unsupported parameter: 'top_p'","param":"top_p","code":"unsupported_parameter"`)
 	case word == "huge":
-		refuse(400, `"message":"Too long","code":"context_length_exceeded"`)
+		return refuse(400, `"message":"Too long","code":"context_length_exceeded"`)
 	default:
-		fmt.Fprint(w, replyTo(r.URL.Path, word))
+		return fake.Answer{Body: replyTo(r.HTTP.URL.Path, word)}
 	}
 }
 

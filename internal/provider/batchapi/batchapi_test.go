@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/provider"
 	"github.com/tranche/tranche/internal/provider/batchapi"
@@ -125,7 +123,7 @@ func TestLinesHoldWhatALiveCallSends(t *testing.T) {
 			var bodies []string
 			a := open(t, config.Profile{Provider: name, Model: "m"}, func(got fake.Request) fake.Answer {
 				if got.Prompt == request.Messages[0].Text {
-					bodies = append(bodies, gjson.GetBytes(got.Body, "@ugly").Raw)
+					bodies = append(bodies, got.Get("@ugly").Raw)
 				}
 				return fake.Answer{Text: "{}", Usage: model.Usage{InputTokens: 90, CacheReadTokens: 60, OutputTokens: 9}}
 			})

@@ -32,7 +32,7 @@ func echo(request fake.Request) fake.Answer {
 		return fake.Answer{Status: status, Text: rest}
 	}
 	if first == "call" && request.Turns == 1 {
-		return fake.Answer{Call: &model.ToolCall{ID: "call_a", Name: "lookup", Arguments: `{"id":7}`}}
+		return fake.Answer{Calls: []model.ToolCall{{ID: "call_a", Name: "lookup", Arguments: `{"id":7}`}}}
 	}
 	return fake.Answer{Text: "re: " + request.Prompt, Truncated: first == "long"}
 }

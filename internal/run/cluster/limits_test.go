@@ -151,7 +151,7 @@ func testPromptList(t *testing.T, store string) {
 func testPoisonedRow(t *testing.T, store string) {
 	s := newSite(t, store, func(c call) message {
 		if c.worker == "a" {
-			return nil
+			return message{Status: 500, Body: "internal error"}
 		}
 		return after(100 * time.Millisecond)(c)
 	})

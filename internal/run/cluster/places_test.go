@@ -16,6 +16,7 @@ import (
 	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/model"
 )
 
 func (s *site) awaitDeclined(reason string) {
@@ -120,7 +121,7 @@ func savesThenAnswers(c call) message {
 		return c.signed()
 	}
 	arguments := fmt.Sprintf(`{"path":"note.txt","content":"%s\u0000"}`, c.row)
-	return message{"tool_calls": []message{{"id": "1", "type": "function", "function": message{"name": "save_output", "arguments": arguments}}}}
+	return message{Calls: []model.ToolCall{{ID: "1", Name: "save_output", Arguments: arguments}}}
 }
 
 func (s *site) expectAgentsFiles(rows int) {

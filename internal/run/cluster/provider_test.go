@@ -3,11 +3,7 @@
 package cluster_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +12,9 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tranche/tranche/internal/dev/fake"
+	"github.com/tranche/tranche/model"
 )
 
 // call is a request as the provider saw it. Each worker has a key of its own, which is its name.
@@ -26,12 +25,12 @@ type call struct {
 }
 
 // message is the model's turn.
-type message map[string]any
+type message = fake.Answer
 
 // signed is the answer that ties a row to the worker that asked.
-func (c call) signed() message { return message{"content": c.row + " by " + c.worker} }
+func (c call) signed() message { return message{Text: c.row + " by " + c.worker} }
 
-// provider speaks Chat Completions, and keeps its own books.
+// provider keeps books of each worker's calls.
 type provider struct {
 	url string
 
@@ -57,31 +56,17 @@ func after(delay time.Duration) func(call) message {
 
 func newProvider(t testing.TB, answer func(call) message) *provider {
 	p := &provider{inFlight: map[string]int{}, most: map[string]int{}, gates: map[string]chan struct{}{}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		if err != nil {
-			return
-		}
-		c := call{string(rowName.Find(body)), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer key-of-"), gjson.ParseBytes(body), time.Now()}
+	p.url = fake.Chat(t, func(r fake.Request) fake.Answer {
+		c := call{strings.Clone(rowName.FindString(r.Raw)), strings.TrimPrefix(r.Key, "key-of-"), r.Result, time.Now()}
 		gate := p.enter(c)
 		defer p.count(c.worker, -1)
-		if gate != nil {
-			select {
-			case <-gate:
-			case <-r.Context().Done():
-				return
-			}
+		if gate != nil && !r.Await(gate) {
+			return message{HangUp: true}
 		}
 		turn := answer(c)
-		if turn == nil {
-			http.Error(w, "internal error", http.StatusInternalServerError)
-			return
-		}
-		encoded, _ := json.Marshal(turn)
-		fmt.Fprintf(w, `{"choices":[{"message":%s,"finish_reason":"stop"}],"usage":{"prompt_tokens":20,"completion_tokens":5}}`, encoded)
-	}))
-	t.Cleanup(server.Close)
-	p.url = server.URL + "/v1"
+		turn.Usage = model.Usage{InputTokens: 20, OutputTokens: 5}
+		return turn
+	}) + "/v1"
 	return p
 }
 

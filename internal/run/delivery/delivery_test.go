@@ -225,8 +225,8 @@ func TestAgentsAndPipelinesTakeARoundForEachCall(t *testing.T) {
 			case path == r.Prompt:
 				return fake.Answer{Text: strings.ToUpper(r.Prompt)}
 			case r.Turns == 1:
-				return fake.Answer{Call: &model.ToolCall{ID: "call_1", Name: "read_file", Arguments: fmt.Sprintf(`{"path":%q}`, path)}}
-			case strings.Contains(string(r.Body), "inside "+path):
+				return fake.Answer{Calls: []model.ToolCall{{ID: "call_1", Name: "read_file", Arguments: fmt.Sprintf(`{"path":%q}`, path)}}}
+			case strings.Contains(r.Raw, "inside "+path):
 				return echo("inside " + path)
 			}
 			return echo("the tool's result is missing")
