@@ -55,30 +55,33 @@ func restoreInto(ctx context.Context, location string, backup *Store, kept strin
 		return result, err
 	}
 	defer s.Close()
-	var inUse, empty bool
-	if err := s.Recover(ctx); err != nil {
-		return result, err
+	inUse := problem.New(problem.IllegalTransition, "the store %s is in use; stop every run, serve and worker on it, then restore", s.name)
+	if db, ok := s.db.(*embedded); ok && !db.ownAlone() {
+		return result, inUse
 	}
+	// A damaged file may give wrong rows without complaint, or stay damaged under new ones.
+	faults, err := s.db.verify(ctx)
+	if len(faults) > 0 {
+		err = errDamaged
+	}
+	if err == nil {
+		err = s.Recover(ctx)
+	}
+	if err != nil {
+		return result, s.explain(err)
+	}
+	var empty bool
 	err = s.read(ctx, func(r *session) error {
-		inUse = r.row("SELECT 1 FROM workers")(new(int))
-		empty = !r.row("SELECT 1 FROM datasets")(new(int))
+		if empty = !r.row("SELECT 1 FROM datasets")(new(int)); r.row("SELECT 1 FROM workers")(new(int)) {
+			return inUse
+		}
 		return nil
 	})
-	if db, ok := s.db.(*embedded); ok && err == nil {
-		inUse = !db.ownAlone()
-	}
 	if err != nil {
 		return result, err
 	}
-	if inUse {
-		return result, problem.New(problem.IllegalTransition, "the store %s is in use; stop every run, serve and worker on it, then restore", s.name)
-	}
 	if !empty {
 		if err := s.Backup(ctx, kept); err != nil {
-			// A damaged file may give rows without complaint, which the copy then refuses.
-			if faults, checkErr := s.db.verify(ctx); len(faults) > 0 || isDamage(s.explain(checkErr)) {
-				err = s.explain(errDamaged)
-			}
 			return result, err
 		}
 		result.Kept = kept
