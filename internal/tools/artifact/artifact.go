@@ -4,7 +4,6 @@ package artifact
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,8 +57,8 @@ func (f Folder) Run(row int64) *Run {
 type Run struct {
 	batch Folder
 	path  string
-	// seen holds a hash of each file as it was last stored or fetched.
-	seen map[string][sha256.Size]byte
+	// seen describes each file as it was last stored or fetched.
+	seen map[string]stamp
 }
 
 // Outputs is the folder that save_output writes to.

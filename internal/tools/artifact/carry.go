@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Between machines, a file is known by its name: its path within its item's folder, with slashes.
@@ -38,8 +39,25 @@ func (r *Run) Name(path string) string {
 	return strings.TrimPrefix(slashed(path), slashed(r.path)+"/")
 }
 
+// stamp tells whether a file has changed.
+type stamp struct {
+	hash [sha256.Size]byte
+	// info is nil unless any later write must change it.
+	info fs.FileInfo
+}
+
+// isSettled says whether the file system's clock has ticked since a file was written.
+func isSettled(info fs.FileInfo) bool {
+	tick := 20 * time.Millisecond
+	if info.ModTime().Nanosecond() == 0 {
+		tick = 2 * time.Second
+	}
+	return time.Since(info.ModTime()) > tick
+}
+
 // Changed returns, by name, the files that differ from when it or Put last saw
-// them, and nil for those that are gone. Of the record it takes only the patch, unless all is set.
+// them, and nil for those that are gone. Unless all is set, it takes only the patch of
+// the record, and does not read a file whose size and time are as they were.
 func (r *Run) Changed(all bool) (map[string][]byte, error) {
 	changed := map[string][]byte{}
 	for name := range r.seen {
@@ -53,23 +71,33 @@ func (r *Run) Changed(all bool) (map[string][]byte, error) {
 		if !all && strings.HasPrefix(name, recordFolder+"/") && path != r.record(patchFile) {
 			continue
 		}
+		info, err := os.Lstat(path)
+		if err != nil {
+			return nil, explain(err)
+		}
+		if was := r.seen[name].info; !all && was != nil && was.Size() == info.Size() && was.ModTime().Equal(info.ModTime()) {
+			continue
+		}
+		if !isSettled(info) {
+			info = nil
+		}
 		data, err := os.ReadFile(path)
 		if err != nil {
 			return nil, explain(err)
 		}
-		if r.see(name, data) {
+		if r.see(name, data, info) {
 			changed[name] = data
 		}
 	}
 	return changed, nil
 }
 
-func (r *Run) see(name string, data []byte) (changed bool) {
-	was, now := r.seen[name], sha256.Sum256(data)
+func (r *Run) see(name string, data []byte, info fs.FileInfo) (changed bool) {
+	was, now := r.seen[name].hash, sha256.Sum256(data)
 	if r.seen == nil {
-		r.seen = map[string][sha256.Size]byte{}
+		r.seen = map[string]stamp{}
 	}
-	r.seen[name] = now
+	r.seen[name] = stamp{now, info}
 	return was != now
 }
 
@@ -78,7 +106,7 @@ func (r *Run) Put(name string, data []byte) error {
 	if !filepath.IsLocal(filepath.FromSlash(name)) {
 		return explain(fmt.Errorf("%q is not a name that a file can have here", name))
 	}
-	r.see(name, data)
+	r.see(name, data, nil)
 	return errors.Join(r.batch.Create(), writeFile(r.Path(name), data))
 }
 
