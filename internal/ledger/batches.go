@@ -178,11 +178,13 @@ func (s *Store) findBatches(ctx context.Context, where string, args ...any) (fou
 
 // change runs work on the batch and the project in one transaction, and saves both.
 func (s *Store) change(ctx context.Context, of *Batch, work func(t *session, p *project, b *Batch) error) (b *Batch, err error) {
+	var parked int64
 	err = s.write(ctx, func(t *session) error {
 		if b = t.batch(of.Number); b == nil || b.UID != of.UID {
 			return deleted(of)
 		}
 		p := t.project()
+		parked = b.Books.Parked.Calls
 		if err := work(t, p, b); err != nil {
 			return err
 		}
@@ -190,5 +192,9 @@ func (s *Store) change(ctx context.Context, of *Batch, work func(t *session, p *
 		t.saveProject(p)
 		return nil
 	})
+	if err == nil && parked > 0 && b.Books.Parked.Calls == 0 && !s.IsCluster() {
+		// Parked requests can be many times the size of all else. Postgres vacuums them by itself.
+		_ = s.db.shrink(ctx) // The change holds, and pages that stay free are used again.
+	}
 	return b, err
 }

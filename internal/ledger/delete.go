@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -35,13 +36,6 @@ func (s *Store) Delete(ctx context.Context, of *Batch, keepDataset bool) (droppe
 		droppedDataset = (!keepDataset || b.Kind == job.Library) && len(t.batches("dataset = $1", b.Dataset)) == 0
 		if droppedDataset {
 			t.retireDataset(b.Dataset)
-		}
-		if t.exec("DELETE FROM answers WHERE item BETWEEN $1 AND $2", pack(b.Number, 0), pack(b.Number, lastRow)) > 0 {
-			// Its answers may have stood in front of other batches'.
-			for _, other := range t.batches("1 = 1") {
-				other.IndexedCalls = 0
-				t.saveBatch(other)
-			}
 		}
 		return nil
 	})
@@ -86,6 +80,9 @@ func (s *Store) freeSpace(ctx context.Context) error {
 		return err
 	}
 	for _, number := range gone {
+		if err := s.purgeAnswers(ctx, number); err != nil {
+			return err
+		}
 		for _, owned := range byBatch {
 			if err := s.purge(ctx, owned[0], owned[1], number); err != nil {
 				return err
@@ -119,6 +116,37 @@ func (s *Store) purge(ctx context.Context, table, id string, owner int64) (err e
 		if err == nil && !wait.For(ctx, commitGap) {
 			err = ctx.Err()
 		}
+	}
+	return err
+}
+
+// purgeAnswers takes a deleted batch out of the index of answers. That is ordered by
+// hash, so it is searched a page at a time and outside the write lock.
+func (s *Store) purgeAnswers(ctx context.Context, batch int64) (err error) {
+	first, last, reset := pack(batch, 0), pack(batch, lastRow), false
+	for after, read := int64(-1), scanRows; read == scanRows && err == nil; {
+		from, found := after, 0
+		err = s.read(ctx, func(r *session) error {
+			r.row(`SELECT COALESCE(MAX(prefix), 0), COUNT(*), COUNT(*) FILTER (WHERE item BETWEEN $2 AND $3)
+				FROM (SELECT prefix, item FROM answers WHERE prefix > $1 ORDER BY prefix LIMIT $4) AS page`, from, first, last, scanRows)(&after, &read, &found)
+			return nil
+		})
+		if err != nil || found == 0 {
+			continue
+		}
+		err = s.write(ctx, func(t *session) error {
+			t.exec("DELETE FROM answers WHERE prefix > $1 AND prefix <= $2 AND item BETWEEN $3 AND $4", from, after, first, last)
+			if !reset {
+				// Its answers may have stood in front of other batches'.
+				for _, other := range t.batches("1 = 1") {
+					other.IndexedCalls = 0
+					t.saveBatch(other)
+				}
+			}
+			return nil
+		})
+		reset = true
+		time.Sleep(commitGap)
 	}
 	return err
 }

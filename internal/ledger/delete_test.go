@@ -93,3 +93,48 @@ func shrinkingWaitsForAWrite(f *fixture) {
 	}))
 	f.must(<-shrunk)
 }
+
+func deletePurgesAnswersByPages(f *fixture) {
+	s := f.running(1, job.Settings{})
+	call := s.send(1)
+	call.call.ReuseKey = requestKey("a")
+	f.must(call.answer(Succeeded, "1"))
+	s.release()
+	f.reusable(Newest, requestKey("a"))
+	const others = scanRows + 10
+	var values []any
+	for n := range int64(2 * others) {
+		values = append(values, n, pack(s.batch.Number+n%2, 1), int64(9))
+	}
+	f.must(f.write(f.ctx, func(t *session) error {
+		t.insert(upsertAnswers, values...)
+		return nil
+	}))
+
+	// This is how a delete that was killed leaves it.
+	f.sql("DELETE FROM batches WHERE number = $1", s.batch.Number)
+	answer, err := f.Answer(f.ctx, Newest, requestKey("a"))
+	f.equal("a deleted batch's answer", []any{answer == nil, err}, []any{true, nil})
+	f.must(f.freeSpace(f.ctx))
+	f.equal("the answers left", f.rowsIn("answers"), others)
+	f.sql("DELETE FROM answers")
+}
+
+func settlingFreesSpace(f *fixture) {
+	const megabyte = 1 << 20
+	before, s := f.bytesOnDisk(), f.running(3, job.Settings{Delivery: new("batch")})
+	for row := range int64(3) {
+		r := f.reservation()
+		r.Profile, r.Park = "m", noise(megabyte)
+		_, err := s.journal(row + 1).Reserve(r)
+		f.must(err)
+	}
+	sub := &Submission{Profile: "m"}
+	f.must(f.OpenSubmission(f.ctx, s.batch, sub, 3, 9*megabyte))
+	f.equal("the store has grown", f.bytesOnDisk() > before+3*megabyte, true)
+	f.must(f.SettleRest(f.ctx, s.batch, sub, 3, withdraw))
+	f.must(f.CloseSubmission(f.ctx, s.batch, sub))
+	if after := f.bytesOnDisk(); after > before+megabyte && !f.IsCluster() {
+		f.Errorf("the store had %d bytes before its calls were parked, and has %d after", before, after)
+	}
+}

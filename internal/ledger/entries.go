@@ -16,7 +16,7 @@ const (
 	PromptEntry Kind = "prompt"
 	CallEntry   Kind = "call"
 	ToolEntry   Kind = "tool"
-	// StepEntry ends a pipeline's step. Its result is a Version.
+	// StepEntry ends a pipeline's step. Its result is a Version: see Journal.EndStep.
 	StepEntry Kind = "step"
 	// NoteEntry carries an outcome that no other entry does.
 	NoteEntry Kind = "note"
@@ -164,10 +164,13 @@ func (s *session) entry(item, seq int64) *Entry {
 	return nil
 }
 
-// Entries returns an item's history, from the entry numbered since.
+// Entries returns an item's history, from the entry numbered since. Its steps' records are whole only from 0.
 func (s *Store) Entries(ctx context.Context, b *Batch, row, since int64) (entries []*Entry, err error) {
 	err = s.read(ctx, func(r *session) error {
 		entries = r.entries(b, row, since)
+		for e, v := range r.versions(entries) {
+			e.Result = encodeVersion("output", v.fields, v.Snapshot, v.LastError)
+		}
 		return nil
 	})
 	return entries, err

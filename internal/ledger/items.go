@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"path/filepath"
@@ -59,6 +58,9 @@ type Position struct {
 	// Before is the snapshot with which the present run of the step began.
 	Before    string `json:"before,omitempty"`
 	LastError string `json:"last_error,omitempty"`
+	// Chained says that the item's output is the record of its last step entry. The next need
+	// then hold only changes, and the output is not stored again at each commit while the item runs.
+	Chained bool `json:"chained,omitempty"`
 	// Rewinds counts, by step, how often that step has sent the item back.
 	Rewinds map[int]int `json:"rewinds,omitempty"`
 	// Tried marks the steps that have been tried before, and so use the fallback.
@@ -72,15 +74,8 @@ type Position struct {
 }
 
 func (p *Position) isZero() bool {
-	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.LastError == "" && p.Rewinds == nil &&
+	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.LastError == "" && !p.Chained && p.Rewinds == nil &&
 		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil
-}
-
-// Version is an item's record and files after a step.
-type Version struct {
-	Output    json.RawMessage `json:"output,omitempty"`
-	Snapshot  string          `json:"snapshot,omitempty"`
-	LastError string          `json:"last_error,omitempty"`
 }
 
 // TraceID is the same for all of an item's attempts, and has OpenTelemetry's form.
@@ -130,12 +125,15 @@ func (s *session) itemValues(values []any, batch int64, i *Item) []any {
 	if !i.Position.isZero() {
 		position = s.encode(&i.Position)
 	}
-	usage := i.Usage.packed()
+	usage, output := i.Usage.packed(), i.Output
+	if i.Position.Chained && i.State == job.ItemRunning {
+		output = nil
+	}
 	if i.Saved != (Tally{}) {
 		usage = i.Saved.appendTo(i.Usage.appendTo(nil))
 	}
 	return append(values, pack(batch, i.Number), string(i.State), i.Attempts, i.Entries, flags, i.Model,
-		fault.Code, bytesOf(fault.Message), usage, i.Allowance.packed(), position, i.Output)
+		fault.Code, bytesOf(fault.Message), usage, i.Allowance.packed(), position, output)
 }
 
 // Filter chooses items. Its zero value chooses all.
@@ -198,7 +196,13 @@ func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
 		}
 		page = append(page, item)
 		if size += len(item.Data) + len(item.Output); len(page) == pageRows || size > pageBytes {
-			return page, item.Number
+			through = item.Number
+			break
+		}
+	}
+	for _, item := range page {
+		if item.Position.Chained && item.Output == nil {
+			item.Output = s.lastVersion(b, item.Number, func(e *Entry) bool { return e.Seq < item.Entries }).Output
 		}
 	}
 	return page, through

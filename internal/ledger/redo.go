@@ -89,13 +89,7 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 		if item.Entries == 0 || item.Position.Step < step {
 			return false
 		}
-		var before Version
-		for _, e := range slices.Backward(s.entries(b, item.Number, 0)) {
-			if e.Kind == StepEntry && e.Step == int64(step)-1 && e.Completed() {
-				s.decode(e.Result, &before)
-				break
-			}
-		}
+		before := s.lastVersion(b, item.Number, func(e *Entry) bool { return e.Step == int64(step)-1 && e.Completed() })
 		if item.isPartlyReused() {
 			b.Counts.PartlyReused--
 		}

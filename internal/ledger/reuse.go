@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"github.com/tranche/tranche/internal/data/extsort"
@@ -103,14 +104,17 @@ func (a *Answer) WorthAt(rates *price.Rates) Tally {
 	return worth
 }
 
+// selectAnswer passes over a deleted batch's answers, which are purged only afterwards.
+var selectAnswer = fmt.Sprintf(`SELECT e.reuse_key, e.state, e.facts, e.result FROM answers a JOIN entries e ON e.item = a.item AND e.seq = a.seq
+	JOIN batches b ON b.number = a.item >> %d WHERE a.prefix = $1 AND b.number <> $2`, rowBits)
+
 // Answer returns the one that a batch other than the one with this number
 // got to the request with this key, or nil. The index keeps only the latest.
 func (s *Store) Answer(ctx context.Context, asker int64, key []byte) (answer *Answer, err error) {
 	err = s.read(ctx, func(r *session) error {
 		var e Entry
 		var facts []byte
-		r.row(`SELECT e.reuse_key, e.state, e.facts, e.result FROM answers a JOIN entries e ON e.item = a.item AND e.seq = a.seq
-			WHERE a.prefix = $1 AND a.item NOT BETWEEN $2 AND $3`, answerPrefix(key), pack(asker, 0), pack(asker, lastRow))(&e.ReuseKey, (*string)(&e.State), &facts, &e.Result)
+		r.row(selectAnswer, answerPrefix(key), asker)(&e.ReuseKey, (*string)(&e.State), &facts, &e.Result)
 		if !bytes.Equal(e.ReuseKey, key) {
 			return nil
 		}

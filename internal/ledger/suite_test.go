@@ -37,10 +37,10 @@ func runSuite(t *testing.T, newLocation func(testing.TB) string) {
 	for _, test := range []func(*fixture){
 		importKeepsRows, failedImportLeavesNothing, racingImportsMakeOneVersion, keysAreFoundByPrefix, itemsAreFilteredAndPaged, anyTextComesBack,
 		commandsFollowTheTable, commandsAreRecorded, oneRacingCommandWins, batchesPauseThemselves, pilotRunsOnlyItsRows, downtimeIsNoRunningTime, commandsMatchAModel,
-		retryChoosesItems, rewindRestoresAStep, budgetsMatchAModel, budgetHoldsOverHosts, secondsAreReserved, concurrencyCountsUnrecordedReplies,
+		retryChoosesItems, rewindRestoresAStep, stepsStoreOnlyChanges, budgetsMatchAModel, budgetHoldsOverHosts, secondsAreReserved, concurrencyCountsUnrecordedReplies,
 		lateReplyIsOnlySpend, staleHostChangesNothing, failedCommitBooksOnce, closeEndsWaiting,
 		answersAreReused, discardedAnswersAreNotReused, memoryIsAnItemsOwn, filesAreWhole,
-		deleteFreesSpace, deleteKeepsWhatOthersUse, shrinkingWaitsForAWrite,
+		deleteFreesSpace, deleteKeepsWhatOthersUse, deletePurgesAnswersByPages, shrinkingWaitsForAWrite, settlingFreesSpace,
 		backupIsConsistent, backupMovesThroughAFolder, restoreRefundsNothing, badBackupChangesNothing, checkNoticesDamage, migrationKeepsData, pilotOfFormat1StaysAPilot, processesCreateAStoreTogether,
 	} {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()

@@ -42,10 +42,10 @@ type Turn struct {
 }
 
 // Encode returns an entry's result.
-func Encode[T Opening | Turn | ledger.Version](value T) []byte {
+func Encode[T Opening | Turn](value T) []byte {
 	var data bytes.Buffer
 	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false) // A rewind must get its record back byte for byte.
+	encoder.SetEscapeHTML(false) // A schema must come back byte for byte.
 	_ = encoder.Encode(value)    // Their raw fields hold only valid JSON.
 	return bytes.TrimSuffix(data.Bytes(), []byte("\n"))
 }

@@ -91,6 +91,9 @@ func (t *Task) log(e *ledger.Entry) {
 		t.firstAt = e.Started.UTC()
 	}
 	event, err := t.reader.Read(e)
+	if e.Kind == ledger.StepEntry && event.Output == nil {
+		event.Output = t.Item.Output // The step has just ended, and its entry holds only changes.
+	}
 	if err == nil {
 		err = t.folder.Log(event)
 	}

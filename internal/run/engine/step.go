@@ -9,7 +9,6 @@ import (
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/ledger/transcript"
 	"github.com/tranche/tranche/internal/run/agent"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/pipeline"
@@ -72,13 +71,11 @@ func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
 			position.LastError = fault.Message
 		}
 	}
-	t.Item.Output = t.added.JSON()
-	end.Result = transcript.Encode(ledger.Version{Output: t.Item.Output, Snapshot: position.Snapshot, LastError: position.LastError})
 	if step.Prompt == nil && !skipped {
 		end.Usage.Time = time.Since(t.started) - t.asking
 		t.Item.Allowance.Time += end.Usage.Time
 	}
-	t.journal.Add(end)
+	t.journal.EndStep(end, before, t.added)
 	// A step that ends as its conversation did has had its attempts counted by the agent.
 	if outcome := outcomeOf(fault); step.Prompt == nil && !skipped && outcome != t.asked {
 		t.journal.EndAttempt(outcome, end.Message)
