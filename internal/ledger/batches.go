@@ -100,7 +100,7 @@ func (s *session) selectBatches(where string, args ...any) (found []*Batch) {
 
 // batch returns the batch with this number, or nil if it was deleted.
 func (s *session) batch(number int64) *Batch {
-	if found := s.selectBatches("number = $1"+often, number); len(found) > 0 && s.err == nil {
+	if found := s.selectBatches("number = $1", number); len(found) > 0 && s.err == nil {
 		return found[0]
 	}
 	return nil

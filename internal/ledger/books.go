@@ -48,7 +48,7 @@ type project struct {
 
 func (s *session) project() *project {
 	p, data := &project{}, []byte(nil)
-	if !s.row("SELECT uid, books FROM project"+often)(&p.uid, &data) {
+	if !s.row("SELECT uid, books FROM project")(&p.uid, &data) {
 		s.fail(errDamaged)
 	}
 	s.decode(data, p)

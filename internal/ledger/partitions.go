@@ -37,7 +37,7 @@ func (s *session) partitions(b *Batch) []Lease {
 }
 
 func (s *session) holds(lease Lease) bool {
-	return s.row("SELECT 1 FROM partitions WHERE id = $1 AND epoch = $2"+often, lease.id(), lease.Epoch)(new(int))
+	return s.row("SELECT 1 FROM partitions WHERE id = $1 AND epoch = $2", lease.id(), lease.Epoch)(new(int))
 }
 
 // firstPending returns the first pending row in a range, or 0.

@@ -35,7 +35,8 @@ type postgres struct {
 	writer    string
 	commits   int64
 	hasTables bool
-	habits    habits
+	// lease is leaseTime, as it was when the store was opened.
+	lease time.Duration
 }
 
 func openPostgres(ctx context.Context, location string) (*Store, error) {
@@ -64,12 +65,19 @@ func openPostgres(ctx context.Context, location string) (*Store, error) {
 		settings.MaxConns = poolSize
 	}
 	settings.MaxConns, settings.MaxConnIdleTime = max(settings.MaxConns, 2), time.Minute
-	db, name := &postgres{writer: NewUID(), habits: habits{}}, publicURL(conn)
+	db, name := &postgres{writer: NewUID(), lease: defaultLease}, publicURL(conn)
 	conn.DialFunc = db.tracking(conn.DialFunc)
 	if db.pool, err = pgxpool.NewWithConfig(ctx, settings); err != nil {
 		return nil, (&Store{db: db, name: name}).explain(err)
 	}
-	return start(ctx, db, name, "")
+	s, err := start(ctx, db, name, "")
+	if err != nil {
+		return nil, err
+	}
+	if err := db.pool.QueryRow(ctx, "SELECT "+leaseTime).Scan(&db.lease); err != nil {
+		return nil, errors.Join(s.Explain(err), s.Close())
+	}
+	return s, nil
 }
 
 // publicURL names a database without its password.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -58,22 +57,29 @@ func (c *postgresCursor) Next() bool {
 
 func (c *postgresCursor) Err() error { return markLost(c.Rows.Err()) }
 
-func (c *postgresCursor) Names() []string { return namesOf(c.FieldDescriptions()) }
-
-func namesOf(fields []pgconn.FieldDescription) (names []string) {
-	for _, field := range fields {
+func (c *postgresCursor) Names() (names []string) {
+	for _, field := range c.FieldDescriptions() {
 		names = append(names, field.Name)
 	}
 	return names
 }
 
-// postgresTx sends upserts along with the next statement.
+// postgresTx sends upserts along with the next statement or the commit: all other
+// writers wait while one has the turn, so round trips within it limit a cluster.
 type postgresTx struct {
 	tx      pgx.Tx
 	later   pgx.Batch
 	changed bool
-	// habits is nil unless the transaction has the turn to write.
-	habits habits
+}
+
+// later is exec for a statement whose count is of no interest. Its error may come from any that follows.
+func (s *session) later(sql string, args ...any) {
+	if q, ok := s.q.(*postgresTx); ok && s.err == nil {
+		q.changed = true
+		q.later.Queue(sql, args...)
+		return
+	}
+	s.exec(sql, args...)
 }
 
 func (q *postgresTx) flush(ctx context.Context) error {
@@ -106,11 +112,6 @@ func (q *postgresTx) exec(ctx context.Context, sql string, args ...any) (changed
 
 func (q *postgresTx) query(ctx context.Context, sql string, args ...any) (cursor, error) {
 	q.changed = q.changed || !strings.HasPrefix(sql, "SELECT")
-	if q.habits != nil && !q.changed && strings.HasSuffix(sql, often) {
-		if answer := q.habits.recall(sql, args); answer != nil {
-			return answer, nil
-		}
-	}
 	if err := q.flush(ctx); err != nil {
 		return nil, err
 	}

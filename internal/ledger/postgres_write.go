@@ -12,14 +12,15 @@ const (
 	turnLock = "hashtextextended('tranche', 0)"
 	// takeTurn waits for every other write transaction, and then reads the clock.
 	takeTurn = "SELECT clock_timestamp() FROM (SELECT pg_advisory_xact_lock(" + turnLock + ") OFFSET 0) AS turn"
-	// turnTimeout is how long a writer waits before it looks at who has the turn.
-	turnTimeout = 6 * time.Second
 	// endStalledTurn ends a session that has the turn and whose process went silent in
 	// the middle of a statement. The server's own timeout covers only the gaps between them.
 	endStalledTurn = `SELECT pg_terminate_backend(a.pid) FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid
 		WHERE l.locktype = 'advisory' AND l.granted AND l.objsubid = 1 AND (l.classid::bigint << 32 | l.objid::bigint) = ` + turnLock + `
-		AND a.datname = current_database() AND a.wait_event_type = 'Client' AND a.query_start < clock_timestamp() - interval '10 seconds'`
+		AND a.datname = current_database() AND a.wait_event_type = 'Client' AND a.query_start < clock_timestamp() - ` + stallTime
 )
+
+// turnTimeout is how long a writer waits before it looks at who has the turn.
+func (db *postgres) turnTimeout() time.Duration { return db.lease * 2 / 5 }
 
 func (db *postgres) write(ctx context.Context, work func(querier, time.Time) error) error {
 	db.commits++
@@ -29,7 +30,7 @@ func (db *postgres) write(ctx context.Context, work func(querier, time.Time) err
 
 // tryWrite sets inDoubt while a commit may have been made without its answer arriving.
 func (db *postgres) tryWrite(ctx context.Context, inDoubt *bool, work func(querier, time.Time) error) error {
-	starting, cancel := context.WithTimeout(ctx, turnTimeout)
+	starting, cancel := context.WithTimeout(ctx, db.turnTimeout())
 	defer cancel()
 	conn, err := db.pool.Acquire(starting)
 	if err != nil {
@@ -41,9 +42,8 @@ func (db *postgres) tryWrite(ctx context.Context, inDoubt *bool, work func(queri
 		return markLost(err)
 	}
 	var now time.Time
-	q := &postgresTx{tx: tx, habits: db.habits}
+	q := &postgresTx{tx: tx}
 	q.later.Queue(takeTurn).QueryRow(func(row pgx.Row) error { return row.Scan(&now) })
-	q.habits.readAhead(&q.later, conn.Conn().TypeMap())
 	if err = q.flush(starting); errors.Is(err, context.DeadlineExceeded) {
 		db.unblock(ctx)
 	}
@@ -56,7 +56,7 @@ func (db *postgres) tryWrite(ctx context.Context, inDoubt *bool, work func(queri
 	case conn.Conn().IsClosed():
 		return lost{err}
 	}
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), turnTimeout)
+	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), db.turnTimeout())
 	defer cancel()
 	_ = tx.Rollback(ending) // If it fails the connection is closed, which rolls back too.
 	return err
@@ -86,7 +86,7 @@ func (db *postgres) commit(ctx context.Context, q *postgresTx, now time.Time, in
 }
 
 func (db *postgres) unblock(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
+	ctx, cancel := context.WithTimeout(ctx, db.turnTimeout())
 	defer cancel()
 	_, _ = db.pool.Exec(ctx, endStalledTurn) // The wait for the turn goes on either way.
 }

@@ -97,9 +97,8 @@ var jobOfPartition = fmt.Sprintf("partitions.id = (j.args->>'batch')::bigint << 
 // SweepQueue removes the jobs of closed partitions, and closes the partitions whose
 // jobs went to a worker that never claimed them. River would wait an hour for those.
 func (s *Store) SweepQueue(ctx context.Context) error {
-	const patience = "interval '10 seconds'"
 	unclaimed := "worker = '' AND NOT EXISTS (SELECT FROM river_job j WHERE " + jobOfPartition +
-		" AND (j.state = 'available' OR j.state = 'running' AND j.attempted_at > now() - " + patience + "))"
+		" AND (j.state = 'available' OR j.state = 'running' AND j.attempted_at > now() - " + stallTime + "))"
 	var stranded bool
 	err := s.read(ctx, func(r *session) error {
 		r.exec("DELETE FROM river_job WHERE id IN (SELECT j.id FROM river_job j WHERE NOT EXISTS (SELECT FROM partitions WHERE " + jobOfPartition + ") FOR UPDATE SKIP LOCKED)")

@@ -12,12 +12,19 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// LeaseTime is how long a worker may be silent, on the database's clock, before it loses all that it holds.
-const LeaseTime = 15 * time.Second
+const (
+	defaultLease = 15 * time.Second
+	// leaseTime is a setting of the database, so that all workers agree on it. Tests shorten it.
+	leaseTime = "CAST(COALESCE(current_setting('tranche.lease', true), '15 seconds') AS INTERVAL)"
+	// stallTime is how long a worker may be silent in a statement, or between getting a job and claiming it.
+	stallTime = leaseTime + " * 2 / 3"
 
-const clockMillis = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)"
+	clockMillis = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)"
+	isAlive     = "seen_at > " + clockMillis + " - EXTRACT(EPOCH FROM " + leaseTime + ") * 1000"
+)
 
-var isAlive = fmt.Sprintf("seen_at > %s - %d", clockMillis, LeaseTime.Milliseconds())
+// LeaseTime is how long a worker of a cluster may be silent, on the database's clock, before it loses all that it holds.
+func (s *Store) LeaseTime() time.Duration { return s.db.(*postgres).lease }
 
 // Machine names the one that this process runs on. TRANCHE_MACHINE is for
 // containers, whose host names change while their disks stay.

@@ -10,8 +10,8 @@ import (
 	"github.com/tranche/tranche/internal/run/engine"
 )
 
-// patience is how long a worker may sit on rows that others could be starting.
-const patience = 2 * partitionTime
+// maxHold is how long a worker may sit on rows that others could be starting.
+const maxHold = 2 * partitionTime
 
 // consumer is a worker's run of one revision of a batch, within one term.
 type consumer struct {
@@ -165,7 +165,7 @@ func (c *consumer) adjust(standing ledger.Standing) {
 	joined := now.active > c.division.active
 	c.division = now
 	for _, f := range c.feeds {
-		if now.own == 0 || now.active > 1 && (joined || time.Since(f.since) > patience) {
+		if now.own == 0 || now.active > 1 && (joined || time.Since(f.since) > maxHold) {
 			f.handBack()
 		}
 	}

@@ -81,7 +81,7 @@ func (m *member) conclude(ctx context.Context) error {
 		return err
 	}
 	// Whoever has the lock is doing the same, and is waited for unless it is frozen.
-	waiting, cancel := context.WithTimeout(ctx, ledger.LeaseTime)
+	waiting, cancel := context.WithTimeout(ctx, m.store.LeaseTime())
 	defer cancel()
 	for {
 		held, err := m.folders.try()

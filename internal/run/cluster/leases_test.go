@@ -36,6 +36,7 @@ func (s *site) expectOnlySpendFrom(late []call) {
 }
 
 func testCutOff(t *testing.T, store string) {
+	shortenLeases(t, store)
 	s, link := newSite(t, store, after(0)), newProxy(t, store)
 	s.create(100, "concurrency: 8\nglobal_budget: {model_calls: 60}")
 	s.worker("a", "TRANCHE_STORE="+link.store)
@@ -62,6 +63,7 @@ func testCutOff(t *testing.T, store string) {
 }
 
 func testFrozen(t *testing.T, store string) {
+	shortenLeases(t, store)
 	s := newSite(t, store, after(0))
 	s.create(50, "concurrency: 6")
 	a := s.worker("a")
@@ -120,6 +122,7 @@ func testCommitsInDoubt(t *testing.T, store string) {
 
 // A process that freezes halfway through a statement is not idle, so the server's own timeout leaves it the turn to write.
 func testStalledWriter(t *testing.T, store string) {
+	shortenLeases(t, store)
 	s := newSite(t, store, after(0))
 	s.create(5, "")
 	frozen, err := pgx.Connect(t.Context(), store)
@@ -142,6 +145,7 @@ func testStalledWriter(t *testing.T, store string) {
 
 // A worker may die between getting a job from River and claiming its partition.
 func testLostJob(t *testing.T, store string) {
+	shortenLeases(t, store)
 	s := newSite(t, store, after(0))
 	s.create(20, "concurrency: 2\npartition_size: 2")
 	s.worker("a")

@@ -142,6 +142,7 @@ func (s *site) expectAgentsFiles(rows int) {
 
 // Items move to another machine between their two turns, and neither machine has the dataset's folder.
 func testFiles(t *testing.T, store string) {
+	shortenLeases(t, store)
 	secondTurns := make(chan struct{})
 	s := newSite(t, store, func(c call) message {
 		if c.worker == "a" && strings.Contains(c.body.Raw, `"tool_call_id"`) {

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -135,6 +137,15 @@ func (s *site) worker(machine string, more ...string) *exec.Cmd {
 		}
 	})
 	return command
+}
+
+// shortenLeases is for a test that waits for one to end. The others keep the usual, which a busy machine does not miss.
+func shortenLeases(t testing.TB, store string) {
+	conn, err := pgx.Connect(t.Context(), store)
+	must(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), "ALTER DATABASE "+conn.Config().Database+" SET tranche.lease = '4 seconds'")
+	must(t, err)
 }
 
 func kill(command *exec.Cmd) {

@@ -15,15 +15,6 @@ import (
 	"github.com/tranche/tranche/internal/run/engine"
 )
 
-const (
-	beatEvery = 2 * time.Second
-	// expireAfter is when a worker that could not renew its leases stops relying on
-	// them. That is well before the database lets others have them.
-	expireAfter = ledger.LeaseTime - 2*beatEvery
-	// After an outage every worker has been silent, so each leaves the others this long to speak up.
-	grace = 3 * beatEvery
-)
-
 // Worker is one process's place in a cluster.
 type Worker struct {
 	store    *ledger.Store
@@ -31,6 +22,9 @@ type Worker struct {
 	presence ledger.Presence
 	slots    *engine.Slots
 	draining atomic.Bool
+	// beatEvery is how often it renews its leases. After an outage every worker
+	// has been silent, so each leaves the others a grace to speak up.
+	beatEvery, grace time.Duration
 
 	unmark     func()
 	stop       context.CancelFunc
@@ -48,7 +42,7 @@ type Worker struct {
 // Join adds a worker that works on at most slots items at once, or with 0 on
 // any number. It drains once ctx ends, and keeps its leases until Leave.
 func Join(ctx context.Context, store *ledger.Store, slots int, log *slog.Logger) (*Worker, error) {
-	w := &Worker{store: store, slots: engine.NewSlots(slots)}
+	w := &Worker{store: store, slots: engine.NewSlots(slots), beatEvery: store.LeaseTime() * 2 / 15, grace: store.LeaseTime() * 2 / 5}
 	w.presence = ledger.Presence{ID: ledger.NewUID(), Machine: ledger.Machine(), PID: os.Getpid(), Slots: slots, StartedAt: time.Now().UTC()}
 	w.log = log.With("worker_id", w.presence.ID)
 	if err := migrateQueue(ctx, store); err != nil {
@@ -87,7 +81,7 @@ func (w *Worker) Leave() {
 	w.background.Wait()
 	w.expiry.Stop()
 	w.endTerm()
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	ctx, cancel := context.WithTimeout(context.Background(), w.grace)
 	defer cancel()
 	if err := w.store.Deregister(ctx, w.presence.ID); err != nil {
 		w.log.Warn("cannot sign off; the leases will run out by themselves", "error", err)
@@ -97,7 +91,7 @@ func (w *Worker) Leave() {
 
 // repeat does a chore until ctx ends, and logs when it starts and stops failing.
 func (w *Worker) repeat(ctx context.Context, what string, chore func(context.Context) error) {
-	ticker := time.NewTicker(beatEvery)
+	ticker := time.NewTicker(w.beatEvery)
 	defer ticker.Stop()
 	for failing := false; ; {
 		select {
@@ -117,7 +111,7 @@ func (w *Worker) repeat(ctx context.Context, what string, chore func(context.Con
 }
 
 func (w *Worker) beat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, grace)
+	ctx, cancel := context.WithTimeout(ctx, w.grace)
 	defer cancel()
 	presence, sent := w.presence, time.Now()
 	presence.Busy, presence.Draining = w.slots.Busy(), w.draining.Load()
@@ -128,7 +122,7 @@ func (w *Worker) beat(ctx context.Context) error {
 		err = w.store.Register(ctx, presence)
 	}
 	if err == nil {
-		w.renew(sent, time.Since(sent) > beatEvery)
+		w.renew(sent, time.Since(sent) > w.beatEvery)
 	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) && w.currentTerm().Err() != nil {
 		w.store.Reconnect()
 	}
@@ -147,9 +141,10 @@ func (w *Worker) renew(sent time.Time, late bool) {
 		w.term, w.endTerm = context.WithCancel(context.Background())
 	}
 	if late {
-		w.steadyFrom = time.Now().Add(grace)
+		w.steadyFrom = time.Now().Add(w.grace)
 	}
-	w.expiry = time.AfterFunc(expireAfter-time.Since(sent), w.endTerm)
+	// The worker stops relying on its leases well before the database lets others have them.
+	w.expiry = time.AfterFunc(w.store.LeaseTime()-2*w.beatEvery-time.Since(sent), w.endTerm)
 }
 
 func (w *Worker) lapse() {
