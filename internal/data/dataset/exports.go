@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +28,24 @@ func isExport(src *source) bool {
 	head := strings.TrimPrefix(string(src.head), byteOrderMark)
 	first := head[:indexLineEnd(head)]
 	return exportStart.MatchString(head) || isExportHeader(strings.FieldsFunc(first, func(r rune) bool { return strings.ContainsRune(",;\t\"", r) }))
+}
+
+var keptName = regexp.MustCompile(`\.kept(?:\.\d+)?(\.\w+)?$`)
+
+// isKeptExport knows by its name a file that an export moved aside, whatever is left of its columns.
+func (r *folderReader) isKeptExport(relative string) bool {
+	successor := keptName.ReplaceAllString(relative, "$1")
+	if successor == relative {
+		return false
+	}
+	if r.view.HidesEntry(successor) {
+		return true
+	}
+	info, err := r.root.Stat(successor)
+	if err == nil && info.Mode().IsRegular() {
+		_, err = r.content(successor)
+	}
+	return errors.Is(err, errExport)
 }
 
 func isExportedWorkbook(src *source) bool {

@@ -39,7 +39,7 @@ func readFolder(b *builder) error {
 	}
 	defer root.Close()
 	dir := confine.Real(b.opts.Source)
-	r := folderReader{b: b, root: root, dir: dir, view: confine.NewView(b.opts.Hidden, dir), ignores: newIgnores(dir)}
+	r := folderReader{b: b, root: root, dir: dir, view: confine.NewView(b.opts.Hidden, dir), ignores: newIgnores(b.ctx, dir)}
 	if r.charset, err = namedCharset(b.opts.Encoding); err != nil {
 		return err
 	}
@@ -47,7 +47,13 @@ func readFolder(b *builder) error {
 	if err := b.columns.declare(1, []string{"path", "name", "text"}); err != nil {
 		return err
 	}
-	if err := filepath.WalkDir(r.dir, r.visit); err != nil {
+	if err = filepath.WalkDir(r.dir, r.visit); err == nil && b.staged.Count == 0 {
+		// A rule such as data/* that leaves no file keeps a dataset out of git, and says nothing about one file in it.
+		clear(r.ignores.rules)
+		r.ignores.skipCatchAll, r.omitted = true, [omissions]fileList{}
+		err = filepath.WalkDir(r.dir, r.visit)
+	}
+	if err != nil {
 		return err
 	}
 	if b.staged.Count == 0 {
@@ -98,7 +104,7 @@ func (r *folderReader) take(name string, entry fs.DirEntry) (_ omission, err err
 	content, err := r.content(target)
 	fault := ""
 	switch {
-	case errors.Is(err, errExport):
+	case errors.Is(err, errExport), r.isKeptExport(target):
 		return exported, nil
 	case !utf8.ValidString(name):
 		fault = "its name is not UTF-8; rename it"

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/dev/testenv"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -59,15 +60,8 @@ func TestFolderLeavesOutWhatIsNotMeantToBeSent(t *testing.T) {
 		".notes/a": "x", ".gitignore": "# built\r\n*.log\r\n/private.txt \r\nbuild/\r\n", "a/.gitignore": "!keep.log", "a/run.log": "x", "private.txt": "x", "a/build/out": "x",
 		"old.csv": byteOrderMark + "text;item_state;item_key\n", "old.jsonl": `{"row":1,"item_key":"ab"}`,
 	})
-	paths := func(opts Options) (string, string) {
-		staged, rows := mustStage(t, opts)
-		var found []string
-		for _, row := range rows {
-			found = append(found, record.Parse(row.Data)[0].Value.Text())
-		}
-		return strings.Join(found, " "), lines(staged.Warnings...)
-	}
-	got, warnings := paths(opts)
+	staged, _ := mustStage(t, opts)
+	got, warnings := pathsIn(t, opts), lines(staged.Warnings...)
 	if want := "a/keep.log b/build manual.md notes.txt"; got != want {
 		t.Errorf("read %s, want %s", got, want)
 	}
@@ -77,14 +71,63 @@ func TestFolderLeavesOutWhatIsNotMeantToBeSent(t *testing.T) {
 		}
 	}
 	opts.TakeHidden = true
-	if got, _ := paths(opts); got != ".gitignore .notes/a a/.gitignore a/build/out a/keep.log a/run.log b/build manual.md notes.txt private.txt" {
+	if got := pathsIn(t, opts); got != ".gitignore .notes/a a/.gitignore a/build/out a/keep.log a/run.log b/build manual.md notes.txt private.txt" {
 		t.Errorf("with hidden files, read %s", got)
 	}
 
 	// The repository's rules hold in a folder of it, except those that ignore the whole folder.
 	opts = folderOf(t, map[string]string{".git/info/exclude": "mine", ".gitignore": "data/\ndata/*\n*.bak", "data/a": "x", "data/a.bak": "x", "data/mine": "x"})
 	opts.Source = filepath.Join(opts.Source, "data")
-	if got, _ := paths(opts); got != "a" {
+	if got := pathsIn(t, opts); got != "a" {
 		t.Errorf("in a repository, read %s", got)
+	}
+}
+
+func pathsIn(t *testing.T, opts Options) string {
+	_, rows := mustStage(t, opts)
+	var found []string
+	for _, row := range rows {
+		found = append(found, record.Parse(row.Data)[0].Value.Text())
+	}
+	return strings.Join(found, " ")
+}
+
+func TestAnAllowListInGitignoreHolds(t *testing.T) {
+	for rules, want := range map[string]string{
+		"*\n!*/\n!*.md": "a.md sub/b.md", "/*\n!/*.md": "a.md", "*\n!a.md\n!.gitignore": "a.md", "*\n!.gitignore\n*.cfg": "a.md sub/b.md",
+	} {
+		if got := pathsIn(t, folderOf(t, map[string]string{".gitignore": rules, "a.md": "x", "a.cfg": "x", "sub/b.md": "x", "sub/b.cfg": "x"})); got != want {
+			t.Errorf("with %q, read %s, want %s", rules, got, want)
+		}
+	}
+}
+
+func TestGitsGlobalIgnoreFileHoldsInARepository(t *testing.T) {
+	testenv.Program(t, "git")
+	home, files := t.TempDir(), map[string]string{".gitignore": "!b.log", "a.log": "x", "b.log": "x", "c.cfg": "x"}
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CONFIG_HOME", "")
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(home, ".gitconfig"))
+	writeFile(t, home, ".config/git/ignore", "*.log")
+	reads := func(want string) {
+		t.Helper()
+		if got := pathsIn(t, folderOf(t, files)); got != want {
+			t.Errorf("read %s, want %s", got, want)
+		}
+	}
+	reads("a.log b.log c.cfg")
+	files[".git/HEAD"] = ""
+	reads("b.log c.cfg")
+	writeFile(t, home, "own", "*.cfg")
+	writeFile(t, home, ".gitconfig", "[core]\nexcludesFile = ~/own")
+	reads("a.log b.log")
+}
+
+func TestAKeptExportIsLeftOutThoughItsColumnsAreGone(t *testing.T) {
+	opts := folderOf(t, map[string]string{
+		"o.csv": "text,item_state,item_key\n", "o.kept.csv": "text\n", "o.kept.2.csv": "text\n", "mine.txt": "x", "mine.kept.txt": "x",
+	})
+	if got := pathsIn(t, opts); got != "mine.kept.txt mine.txt" {
+		t.Errorf("read %s", got)
 	}
 }

@@ -1,13 +1,18 @@
 package dataset
 
 import (
+	"cmp"
+	"context"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/tranche/tranche/internal/spec/document"
 )
 
 // ignoreRule is a line of a .gitignore file.
@@ -17,22 +22,34 @@ type ignoreRule struct {
 	negated, onlyDirs bool
 }
 
-// ignores tells what git would leave out of a folder, whether or not it is in a repository.
+// ignores tells what git would leave out of a folder. It reads the rules itself, since
+// the folder may be in no repository, and doublestar does the matching.
 type ignores struct {
 	// dir is the dataset's folder, and top its repository's, or dir again.
 	dir, top string
+	global   []ignoreRule
 	rules    map[string][]ignoreRule
+	// skipCatchAll drops the rules that match every file in dir.
+	skipCatchAll bool
 }
 
-func newIgnores(dir string) *ignores {
+func newIgnores(ctx context.Context, dir string) *ignores {
 	g := &ignores{dir: dir, top: dir, rules: map[string][]ignoreRule{}}
 	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
 		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			g.top = at
+			g.top, g.global = at, readIgnoreFile(globalIgnoreFile(ctx, at))
 			break
 		}
 	}
 	return g
+}
+
+func globalIgnoreFile(ctx context.Context, repository string) string {
+	if named, err := exec.CommandContext(ctx, "git", "-C", repository, "config", "--path", "core.excludesFile").Output(); err == nil {
+		return document.Resolve(repository, strings.TrimSpace(string(named)))
+	}
+	home, _ := os.UserHomeDir()
+	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "ignore")
 }
 
 // has judges a path in the folder by itself, and not by the folders that it lies in.
@@ -58,8 +75,10 @@ func (g *ignores) rulesIn(folder string) []ignoreRule {
 		return rules
 	}
 	rules = slices.Concat(readIgnoreFile(filepath.Join(folder, ".git", "info", "exclude")), readIgnoreFile(filepath.Join(folder, ".gitignore")))
-	if len(folder) <= len(g.dir) {
-		// A rule such as data/* keeps a dataset out of git, and says nothing about one file in it.
+	if folder == g.top {
+		rules = slices.Concat(g.global, rules)
+	}
+	if g.skipCatchAll && len(folder) <= len(g.dir) {
 		anyFile := path.Join(slashedRel(folder, g.dir), "\x00")
 		rules = slices.DeleteFunc(rules, func(rule ignoreRule) bool { return !rule.onlyDirs && doublestar.MatchUnvalidated(rule.glob, anyFile) })
 	}
