@@ -19,8 +19,8 @@ import (
 
 const (
 	batchesPath = "/v1/messages/batches"
-	// clockDoubt widens the time in which a submission may have been created.
-	clockDoubt = 10 * time.Minute
+	// maxClockSkew widens the time in which a submission may have been created.
+	maxClockSkew = 10 * time.Minute
 )
 
 // batches is the Message Batches API. The SDK writes each request, but would
@@ -122,7 +122,7 @@ func (b *batches) candidates(ctx context.Context, intent batchapi.Intent) (found
 			ahead = time.Until(now)
 		}
 		// Our clock may have been put right since the intent, so both readings count.
-		earliest, latest := intent.Began.Add(min(ahead, 0)-clockDoubt), intent.Stopped.Add(max(ahead, 0)+clockDoubt)
+		earliest, latest := intent.Began.Add(min(ahead, 0)-maxClockSkew), intent.Stopped.Add(max(ahead, 0)+maxClockSkew)
 		for _, submission := range page.Entries {
 			created, status, requests := submission.Get("created_at").Time(), readBatch(nil, submission), 0
 			for _, count := range submission.Get("request_counts").ForEach {

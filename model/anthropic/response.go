@@ -51,7 +51,7 @@ func (a *adapter) read(request *model.Request, reply *wire.Reply) (*model.Respon
 	case "pause_turn":
 		response.Stop = model.Paused
 	default:
-		wire.Odd(response, reason)
+		wire.UnknownStop(response, reason)
 	}
 	return response, nil
 }

@@ -51,7 +51,7 @@ func (a *adapter) read(request *model.Request, reply *wire.Reply) (*model.Respon
 	case "refusal":
 		response.Stop, response.Detail = model.Refused, cmp.Or(turn.Text, "the model refused")
 	default:
-		wire.Odd(response, reason)
+		wire.UnknownStop(response, reason)
 	}
 	return response, nil
 }

@@ -54,7 +54,7 @@ func (a *adapter) read(request *model.Request, reply *wire.Reply) (*model.Respon
 	case "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION":
 		response.Stop, response.Detail = model.Filtered, cmp.Or(candidate.Get("finishMessage").Str, reason)
 	default:
-		wire.Odd(response, reason)
+		wire.UnknownStop(response, reason)
 	}
 	return response, nil
 }

@@ -27,7 +27,7 @@ type adapter struct {
 	urls    [3]*url.URL
 	formats [3]subset.Cache
 
-	learnt  learn.Server
+	learned learn.Server
 	context ollamaContext
 	// completionCap is set once the cap is known to be named max_completion_tokens.
 	completionCap atomic.Bool
@@ -50,8 +50,8 @@ func newAdapter(s server, client *wire.Client, header http.Header, signIn *entra
 	return a
 }
 
-// manner is how one request is written, by what was known of the server when it was sent.
-type manner struct {
+// requestOptions is how one request is written, by what was known of the server when it was sent.
+type requestOptions struct {
 	api                                  api
 	cacheMark                            string
 	completionCap, streamOptions, router bool
@@ -59,8 +59,8 @@ type manner struct {
 	context int
 }
 
-func (a *adapter) manner(request *model.Request) manner {
-	how := manner{api: a.apiFor(request), cacheMark: a.cacheMark, completionCap: a.completionCap.Load(), router: a.router}
+func (a *adapter) optionsFor(request *model.Request) requestOptions {
+	how := requestOptions{api: a.apiFor(request), cacheMark: a.cacheMark, completionCap: a.completionCap.Load(), router: a.router}
 	if a.explicit.Load() {
 		how.cacheMark = openAIMark
 	}
@@ -100,11 +100,11 @@ func (a *adapter) maySwitch() bool {
 func (a *adapter) Traits() model.Traits { return a.traits }
 
 func (a *adapter) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
-	return a.learnt.Generate(ctx, request, a.send)
+	return a.learned.Generate(ctx, request, a.send)
 }
 
 func (a *adapter) send(ctx context.Context, request *model.Request) (*model.Response, error) {
-	how := a.manner(request)
+	how := a.optionsFor(request)
 	body, format, err := a.encode(request, how)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (a *adapter) send(ctx context.Context, request *model.Request) (*model.Resp
 	return response, err
 }
 
-func (a *adapter) encode(request *model.Request, how manner) ([]byte, subset.Format, error) {
+func (a *adapter) encode(request *model.Request, how requestOptions) ([]byte, subset.Format, error) {
 	format, err := a.formats[how.api].Prepare(request, &a.traits)
 	if err != nil {
 		return nil, format, err
@@ -141,7 +141,7 @@ func (a *adapter) encode(request *model.Request, how manner) ([]byte, subset.For
 }
 
 // exchange sends a request's body, reads the reply and learns from it.
-func (a *adapter) exchange(ctx context.Context, request *model.Request, body []byte, how manner) (*model.Response, error) {
+func (a *adapter) exchange(ctx context.Context, request *model.Request, body []byte, how requestOptions) (*model.Response, error) {
 	header, token := a.header, ""
 	if a.signIn != nil {
 		var err error
@@ -187,7 +187,7 @@ func (a *adapter) decode(request *model.Request, reply *wire.Reply, api api) (*m
 	return a.readChat(request, reply, root)
 }
 
-func (a *adapter) learnFromAnswer(response *model.Response, how manner) {
+func (a *adapter) learnFromAnswer(response *model.Response, how requestOptions) {
 	if how.api != chatAPI {
 		a.otherWorked.Store(true)
 	}
@@ -203,7 +203,7 @@ var (
 )
 
 // learnFromRefusal reports whether the request will be written differently when it is sent again.
-func (a *adapter) learnFromRefusal(request *model.Request, fault *model.Error, how manner) bool {
+func (a *adapter) learnFromRefusal(request *model.Request, fault *model.Error, how requestOptions) bool {
 	said := strings.ToLower(fault.Message + " " + gjson.GetBytes(fault.Raw, "error.param").Str)
 	// Where the API was only preferred, a gateway may lack it.
 	preferred := how.api == ollamaAPI && !lacksModel.MatchString(said) || how.api == responsesAPI && a.maySwitch()

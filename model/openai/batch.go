@@ -58,8 +58,8 @@ func (b *batches) Limits() batchapi.Limits { return b.shape.Limits }
 
 func (b *batches) Encode(id string, request *model.Request) ([]byte, error) {
 	a, shape := b.adapter, b.shape
-	request = a.learnt.ForBatch(request)
-	how := a.manner(request)
+	request = a.learned.ForBatch(request)
+	how := a.optionsFor(request)
 	// Elsewhere, a submission names one API for all of its lines.
 	if a.provider.Name != "azure" {
 		how.api = a.api

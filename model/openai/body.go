@@ -112,7 +112,7 @@ func (b *body) routing(request *model.Request) {
 func decimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
 // finish writes what Chat Completions and Responses name alike, and closes the request.
-func (b *body) finish(request *model.Request, how manner) []byte {
+func (b *body) finish(request *model.Request, how requestOptions) []byte {
 	if request.Stream {
 		b.raw(`,"stream":true`)
 	}

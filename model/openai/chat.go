@@ -70,7 +70,7 @@ func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson
 	case reason == "stop", reason == "tool_calls", reason == "eos", reason == "eos_token", reason == "stop_sequence", reason == "end_turn", reason == "":
 		wire.Finish(response, reasoned)
 	default:
-		wire.Odd(response, reason)
+		wire.UnknownStop(response, reason)
 	}
 	return response, nil
 }

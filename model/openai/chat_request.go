@@ -11,7 +11,7 @@ import (
 	"github.com/tranche/tranche/model/internal/wire"
 )
 
-func (a *adapter) chatBody(request *model.Request, format subset.Format, how manner) []byte {
+func (a *adapter) chatBody(request *model.Request, format subset.Format, how requestOptions) []byte {
 	// Ollama has no tool_choice, so the only way to stop calls is to offer no tools.
 	if request.NoToolCalls && a.provider.Name == "ollama" {
 		toolless := *request
@@ -39,7 +39,7 @@ func (a *adapter) chatBody(request *model.Request, format subset.Format, how man
 }
 
 // finishChat writes the cap and the effort, and closes the request.
-func (b *body) finishChat(request *model.Request, how manner) []byte {
+func (b *body) finishChat(request *model.Request, how requestOptions) []byte {
 	if limit := request.MaxOutputTokens; limit > 0 && how.completionCap {
 		b.raw(`,"max_completion_tokens":`).number(limit)
 	} else if limit > 0 {

@@ -15,7 +15,7 @@ import (
 )
 
 // ollamaBody writes a request of Ollama's own API, the only one that can refuse a long prompt instead of cutting it.
-func (a *adapter) ollamaBody(request *model.Request, format subset.Format, how manner) []byte {
+func (a *adapter) ollamaBody(request *model.Request, format subset.Format, how requestOptions) []byte {
 	b := a.newBody(request, format)
 	b.extra = maps.Clone(b.extra)
 	b.raw(`,"messages":[`).system(wire.SystemTexts(request, format.Note), "", "")
@@ -59,7 +59,7 @@ func (b *body) take(name string) gjson.Result {
 	return value
 }
 
-func (b *body) ollamaOptions(request *model.Request, how manner) {
+func (b *body) ollamaOptions(request *model.Request, how requestOptions) {
 	var options record.Record
 	set := func(name, json string) { options.Set(name, record.Value(json)) }
 	if request.MaxOutputTokens > 0 {
@@ -140,7 +140,7 @@ func (a *adapter) readOllama(request *model.Request, reply *wire.Reply, root gjs
 	case "length":
 		response.Stop = model.Truncated
 	default:
-		wire.Odd(response, reason)
+		wire.UnknownStop(response, reason)
 	}
 	return response, nil
 }

@@ -27,11 +27,11 @@ func (a *adapter) Relay() model.Model {
 func (r relay) Traits() model.Traits { return r.chat.traits }
 
 func (r relay) Generate(ctx context.Context, request *model.Request) (*model.Response, error) {
-	return r.chat.learnt.Generate(ctx, request, r.send)
+	return r.chat.learned.Generate(ctx, request, r.send)
 }
 
 func (r relay) send(ctx context.Context, request *model.Request) (*model.Response, error) {
-	b, how := r.chat.newBody(request, subset.Format{}), r.chat.manner(request)
+	b, how := r.chat.newBody(request, subset.Format{}), r.chat.optionsFor(request)
 	how.cacheMark = ""
 	return r.chat.exchange(ctx, request, b.finishChat(request, how), how)
 }

@@ -14,7 +14,7 @@ import (
 
 const minResponsesCap = 16
 
-func (a *adapter) responsesBody(request *model.Request, format subset.Format, how manner) []byte {
+func (a *adapter) responsesBody(request *model.Request, format subset.Format, how requestOptions) []byte {
 	b := a.newBody(request, format)
 	b.raw(`,"input":[`).system(wire.SystemTexts(request, format.Note), "input_text", how.cacheMark)
 	for i := range request.Messages {
@@ -101,7 +101,7 @@ func (a *adapter) readResponse(request *model.Request, reply *wire.Reply, root g
 	case reason == "max_output_tokens", capped:
 		response.Stop = model.Truncated
 	case status != "completed" && status != "":
-		wire.Odd(response, cmp.Or(reason, status))
+		wire.UnknownStop(response, cmp.Or(reason, status))
 	case !output.Get("0").Exists():
 		return nil, reply.Empty(response.Usage)
 	default:

@@ -33,24 +33,24 @@ func read(name string, file io.Reader, size int64, traits model.Traits) (model.A
 		return model.Attachment{}, errors.New("it is empty")
 	}
 	kind := mediaType(data.Bytes())
-	most, ok := traits.Media[kind]
+	maxBytes, ok := traits.Media[kind]
 	if !ok && len(traits.Media) == 0 {
 		return model.Attachment{}, fmt.Errorf("%s takes no attachments", traits.Name)
 	}
 	if !ok {
 		return model.Attachment{}, fmt.Errorf("its content is %s, and %s takes %s", kind, traits.Name, strings.Join(slices.Sorted(maps.Keys(traits.Media)), ", "))
 	}
-	if size <= most {
+	if size <= maxBytes {
 		data.Grow(int(size))
 		// The file may have grown since it was opened.
-		if _, err := data.ReadFrom(io.LimitReader(file, most+1-int64(data.Len()))); err != nil {
+		if _, err := data.ReadFrom(io.LimitReader(file, maxBytes+1-int64(data.Len()))); err != nil {
 			return model.Attachment{}, err
 		}
 		size = int64(data.Len())
 	}
-	if size > most {
+	if size > maxBytes {
 		return model.Attachment{}, fmt.Errorf("it has %s, and %s takes at most %s of %s: make it smaller",
-			text.Count(size, "byte"), traits.Name, text.Number(most), kind)
+			text.Count(size, "byte"), traits.Name, text.Number(maxBytes), kind)
 	}
 	return model.Attachment{Name: name, MediaType: kind, Data: data.Bytes()}, nil
 }

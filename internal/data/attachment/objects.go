@@ -13,6 +13,7 @@ import (
 type object struct{ head, stream []byte }
 
 // document is the objects of a PDF by number. A number has several where the file was revised.
+// It only bounds a price, so unlike a PDF library it counts every revision, and caps what it unpacks.
 type document struct {
 	objects map[string][]object
 	// room is how much may still be unpacked, and unreadable is set once something could not be.

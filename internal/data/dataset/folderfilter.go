@@ -14,8 +14,8 @@ type omission int
 
 const (
 	included omission = iota
-	// unremarkable is .git, tranche's own folders, and the litter of file managers.
-	unremarkable
+	// unreported is .git, tranche's own folders, and what file managers leave.
+	unreported
 	ofKeys
 	hiddenOrIgnored
 	exported
@@ -36,8 +36,8 @@ func (r *folderReader) omits(relative string, isDir bool) omission {
 	case relative == ".":
 	case confine.IsKeyName(name):
 		return ofKeys
-	case r.view.HidesEntry(relative) || isLitter(name):
-		return unremarkable
+	case r.view.HidesEntry(relative) || isJunkFile(name):
+		return unreported
 	case !r.b.opts.TakeHidden && (name[0] == '.' || r.ignores.has(filepath.Join(r.dir, relative), isDir)):
 		return hiddenOrIgnored
 	}
@@ -57,8 +57,8 @@ func (r *folderReader) mayFollow(target string) bool {
 	return true
 }
 
-// isLitter knows the files that file managers and Office leave beside others.
-func isLitter(name string) bool {
+// isJunkFile knows the files that file managers and Office leave beside others.
+func isJunkFile(name string) bool {
 	name = strings.ToLower(name)
 	return name == ".ds_store" || name == "thumbs.db" || name == "desktop.ini" || strings.HasPrefix(name, "._") || strings.HasPrefix(name, "~$")
 }

@@ -80,8 +80,8 @@ func (r *objectReader) warn() {
 	}
 }
 
-// mend reads a row whose only faults are NaN, Infinity, or half of a surrogate pair.
-func (r *objectReader) mend(line int64, raw string) (err error) {
+// repair reads a row whose only faults are NaN, Infinity, or half of a surrogate pair.
+func (r *objectReader) repair(line int64, raw string) (err error) {
 	notFinite := r.notFinite
 	raw, _, _ = transform.String(&nonFinite{found: &notFinite, line: line}, raw) // It cannot fail.
 	if r.canonical, err = appendCanonical(r.canonical[:0], raw); err != nil {
@@ -101,7 +101,7 @@ func (r *objectReader) take(line int64, raw string) (err error) {
 	}
 	r.cells = r.cells[:0]
 	if r.canonical, err = appendCanonical(r.canonical[:0], raw); err != nil {
-		if err = r.mend(line, raw); err != nil {
+		if err = r.repair(line, raw); err != nil {
 			return r.reject(line, raw, err.Error())
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// trail keeps the text that a decoder has read and not yet handed over, to
+// lineTracker keeps the text that a decoder has read and not yet handed over, to
 // number its lines and to bound its size.
-type trail struct {
+type lineTracker struct {
 	in   io.Reader
 	held bytes.Buffer
 	// offset and counter are the place where held starts.
@@ -20,7 +20,7 @@ type trail struct {
 	err error
 }
 
-func (t *trail) Read(p []byte) (int, error) {
+func (t *lineTracker) Read(p []byte) (int, error) {
 	if t.held.Len() > maxRowBytes+headBytes {
 		t.err = errRowTooLong(t.valueLine())
 		return 0, t.err
@@ -33,18 +33,18 @@ func (t *trail) Read(p []byte) (int, error) {
 }
 
 // lineAt forgets the text before an offset, and returns the line there.
-func (t *trail) lineAt(offset int64) int64 {
+func (t *lineTracker) lineAt(offset int64) int64 {
 	n, _ := t.counter.Write(t.held.Next(int(max(0, offset-t.offset))))
 	t.offset += int64(n)
 	return t.counter.line
 }
 
 // valueLine returns the line on which the value being read starts.
-func (t *trail) valueLine() int64 {
+func (t *lineTracker) valueLine() int64 {
 	return t.lineAt(t.offset + int64(t.held.Len()-len(bytes.TrimLeft(t.held.Bytes(), "[, \t\r\n"))))
 }
 
-func (t *trail) explain(err error) error {
+func (t *lineTracker) explain(err error) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case t.err != nil && errors.Is(err, t.err):
@@ -62,7 +62,7 @@ func (t *trail) explain(err error) error {
 // a series of values. There is no telling where the next value starts after a
 // syntax error, so that ends the reading.
 func eachJSONValue(in io.Reader, array bool, take func(line int64, raw string) error) error {
-	t := &trail{in: in, counter: lineCounter{line: 1}}
+	t := &lineTracker{in: in, counter: lineCounter{line: 1}}
 	// These two faults spoil only their own row, so they are left to take.
 	decoder := jsontext.NewDecoder(t, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if array {

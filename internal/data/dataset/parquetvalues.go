@@ -122,8 +122,8 @@ func appendDecimal(out []byte, v parquet.Value, scale int32) []byte {
 	} else if raw := v.ByteArray(); unscaled.SetBytes(raw).Sign() != 0 && raw[0] >= 0x80 { // two's complement
 		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
 	}
-	const widestScale = 100
-	if scale < 0 || scale > widestScale {
+	const maxScale = 100
+	if scale < 0 || scale > maxScale {
 		return fmt.Appendf(out, "%de%d", unscaled, -int64(scale))
 	}
 	power := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)

@@ -17,8 +17,8 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
-// The sheet is written here, not by excelize, which cuts long cells and
-// replaces control characters without a word, and builds the archive in memory.
+// The sheet is written here, not by excelize, which cuts long cells
+// without a word, and builds the archive in memory.
 
 const (
 	relationships = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"

@@ -2,8 +2,8 @@ package extsort
 
 import (
 	"bufio"
-	"container/heap"
 	"encoding/binary"
+	"slices"
 )
 
 // run is a sorted sequence of pairs, in memory or on disk.
@@ -33,38 +33,29 @@ func (r *run) advance() (bool, error) {
 	return true, err
 }
 
-type runHeap []*run
-
-func (h runHeap) Len() int           { return len(h) }
-func (h runHeap) Less(i, j int) bool { return compare(h[i].head, h[j].head) < 0 }
-func (h runHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *runHeap) Push(r any)        { *h = append(*h, r.(*run)) }
-func (h *runHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
-}
-
+// merge keeps the runs in order of their heads. They are too few to need a heap.
 func merge(runs []*run, yield func(Pair, error) bool) error {
-	var open runHeap
-	for _, r := range runs {
+	var open []*run
+	requeue := func(r *run) error {
 		more, err := r.advance()
-		if err != nil {
-			return err
+		if more && err == nil {
+			at, _ := slices.BinarySearchFunc(open, r, func(a, b *run) int { return compare(b.head, a.head) })
+			open = slices.Insert(open, at, r)
 		}
-		if more {
-			heap.Push(&open, r)
+		return err
+	}
+	for _, r := range runs {
+		if err := requeue(r); err != nil {
+			return err
 		}
 	}
-	for len(open) > 0 && yield(open[0].head, nil) {
-		more, err := open[0].advance()
-		switch {
-		case err != nil:
+	for len(open) > 0 {
+		lowest := open[len(open)-1]
+		if open = open[:len(open)-1]; !yield(lowest.head, nil) {
+			break
+		}
+		if err := requeue(lowest); err != nil {
 			return err
-		case more:
-			heap.Fix(&open, 0)
-		default:
-			heap.Pop(&open)
 		}
 	}
 	return nil

@@ -35,7 +35,8 @@ func describeAPI(endpoints []endpoint) object {
 	}
 }
 
-// components holds the schema of each struct, by name.
+// components holds the schema of each struct, by name. Of the libraries, google/jsonschema-go
+// makes no references and refuses cycles, and invopop/jsonschema does not let a pointer be null.
 type components map[string]object
 
 func (c components) operation(e endpoint) object {

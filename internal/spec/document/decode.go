@@ -32,7 +32,8 @@ type Options struct {
 
 // Decode fills the struct that target points to, by its json tags. A field that
 // is absent or null keeps its value, so one document can be laid over another.
-// The error is a Fault, for Locate.
+// The error is a Fault, for Locate. No library decoder gives the line and the path of
+// each fault in both JSON and YAML, takes aliases, and leaves secrets out of its messages.
 func (d *Document) Decode(target any, options Options) error {
 	if d.Root.Kind == Null {
 		return nil

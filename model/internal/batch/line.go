@@ -29,7 +29,7 @@ import (
 )
 
 // With two underscores, these add up to Anthropic's 64 characters.
-const longestToken, maxTurns, longestID = 26, 9999, 32
+const maxTokenLength, maxTurns, longestID = 26, 9999, 32
 
 // Shape is how a provider wants its lines.
 type Shape struct {
@@ -78,8 +78,8 @@ func (s Shape) tooLarge() *model.Error {
 		text.Count(s.Requests, "request"), text.Count(s.Bytes, "byte"))}
 }
 
-// parseID splits an id that came back. standIn is as much of its request as reading the reply needs.
-func parseID(sent string) (token, id string, standIn *model.Request, ok bool) {
+// parseID splits an id that came back. placeholder is as much of its request as reading the reply needs.
+func parseID(sent string) (token, id string, placeholder *model.Request, ok bool) {
 	token, rest, _ := strings.Cut(sent, "_")
 	digits, id, _ := strings.Cut(rest, "_")
 	turns, err := strconv.Atoi(digits)
@@ -101,8 +101,8 @@ type Spooled struct {
 // Spool writes a submission to a temporary file. So its size is known, it is
 // not held in memory, and a fault of its lines comes before anything is sent.
 func (s Shape) Spool(token string, lines iter.Seq2[[]byte, error], frame Frame) (Spooled, error) {
-	if token == "" || len(token) > longestToken || wire.PlainID(token) != token || strings.Contains(token, "_") {
-		return Spooled{}, fmt.Errorf("the token %q is not 1 to %d letters, digits or hyphens", token, longestToken)
+	if token == "" || len(token) > maxTokenLength || wire.PlainID(token) != token || strings.Contains(token, "_") {
+		return Spooled{}, fmt.Errorf("the token %q is not 1 to %d letters, digits or hyphens", token, maxTokenLength)
 	}
 	file, err := extsort.TempFile("")
 	if err != nil {

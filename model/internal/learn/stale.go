@@ -15,17 +15,17 @@ import (
 type staleTurns struct{ digests sync.Map }
 
 // learn notes the signed turns of a request that met this fault, and reports whether there were any.
-func (s *staleTurns) learn(request *model.Request, fault *model.Error) (learnt bool) {
+func (s *staleTurns) learn(request *model.Request, fault *model.Error) (learned bool) {
 	if !strings.Contains(fault.Message, "bound to a different conversation") {
 		return false
 	}
 	for i := range request.Messages {
 		if native := request.Messages[i].Native; native != nil {
 			s.digests.Store(sha256.Sum256(native.Data), true)
-			learnt = true
+			learned = true
 		}
 	}
-	return learnt
+	return learned
 }
 
 // without returns the request with its stale turns reduced to their text and calls.

@@ -8,10 +8,10 @@ import (
 	"github.com/tranche/tranche/internal/data/record"
 )
 
-// bulk is a long text or a file. An SDK and each edit would copy it, so a stand-in holds its place until the end.
+// bulk is a long text or a file. An SDK and each edit would copy it, so a placeholder holds its place until the end.
 type bulk struct {
-	standIn, text string
-	data          []byte
+	placeholder, text string
+	data              []byte
 }
 
 // Text returns what to give an SDK for a text.
@@ -19,8 +19,8 @@ func (e *Edits) Text(text string) string {
 	if len(text) < large {
 		return text
 	}
-	e.bulk = append(e.bulk, bulk{standIn: rand.Text(), text: text})
-	return e.bulk[len(e.bulk)-1].standIn
+	e.bulk = append(e.bulk, bulk{placeholder: rand.Text(), text: text})
+	return e.bulk[len(e.bulk)-1].placeholder
 }
 
 // Bytes returns what to give an SDK for data that it writes in base64.
@@ -28,12 +28,12 @@ func (e *Edits) Bytes(data []byte) []byte {
 	if len(data) < large {
 		return data
 	}
-	standIn := []byte(rand.Text())
-	e.bulk = append(e.bulk, bulk{standIn: base64.StdEncoding.EncodeToString(standIn), data: data})
-	return standIn
+	placeholder := []byte(rand.Text())
+	e.bulk = append(e.bulk, bulk{placeholder: base64.StdEncoding.EncodeToString(placeholder), data: data})
+	return placeholder
 }
 
-// fill replaces the stand-ins, which an SDK writes in the order that they were made.
+// fill replaces the placeholders, which an SDK writes in the order that they were made.
 func (e *Edits) fill(body []byte) []byte {
 	if len(e.bulk) == 0 {
 		return body
@@ -45,7 +45,7 @@ func (e *Edits) fill(body []byte) []byte {
 	filled := make([]byte, 0, size)
 	for _, b := range e.bulk {
 		var before []byte
-		before, body, _ = bytes.Cut(body, []byte(`"`+b.standIn+`"`))
+		before, body, _ = bytes.Cut(body, []byte(`"`+b.placeholder+`"`))
 		if filled = append(filled, before...); b.data == nil {
 			filled = record.AppendString(filled, b.text)
 		} else {

@@ -8,8 +8,8 @@ import (
 	"github.com/tranche/tranche/model"
 )
 
-// longestWait bounds what a server can ask for. Asking again sooner costs nothing.
-const longestWait = 10 * time.Minute
+// maxRetryAfter bounds what a server can ask for. Asking again sooner costs nothing.
+const maxRetryAfter = 10 * time.Minute
 
 // Limits reads the rate-limit headers of OpenAI and Anthropic, which others copy.
 func (r *Reply) Limits() model.RateLimits {
@@ -81,7 +81,7 @@ func retryAfter(header http.Header) time.Duration {
 
 func wait(seconds float64) time.Duration {
 	if seconds > 0 {
-		return time.Duration(min(seconds, longestWait.Seconds()) * float64(time.Second))
+		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
 	}
 	return 0
 }

@@ -16,8 +16,8 @@ import (
 // statusOriginTimeout is Cloudflare's own 504.
 const statusOriginTimeout = 524
 
-// complaint is an error body of any provider, in lower case.
-type complaint struct {
+// errorBody is an error body of any provider, in lower case.
+type errorBody struct {
 	status int
 	// tags are its machine-readable codes and types.
 	tags           []string
@@ -39,7 +39,7 @@ func (r *Reply) Refusal(root gjson.Result) *model.Error {
 	if message == "" && !root.Exists() && !strings.Contains(r.Header.Get("Content-Type"), "html") {
 		message = strings.TrimSpace(string(r.Body))
 	}
-	c := complaint{
+	c := errorBody{
 		status:  r.Status,
 		tags:    tagsOf(body, r.Header),
 		param:   strings.ToLower(body.Get("param").Str),
@@ -76,18 +76,18 @@ func tagsOf(body gjson.Result, header http.Header) []string {
 	return tags
 }
 
-func (c *complaint) tagged(parts ...string) bool {
+func (c *errorBody) tagged(parts ...string) bool {
 	return slices.ContainsFunc(c.tags, func(tag string) bool { return containsAny(tag, parts...) })
 }
 
-func (c *complaint) says(phrases ...string) bool { return containsAny(c.message, phrases...) }
+func (c *errorBody) says(phrases ...string) bool { return containsAny(c.message, phrases...) }
 
 func containsAny(s string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }
 
 // impliedStatus is the status that an error inside a 200 should have had.
-func (c *complaint) impliedStatus(code int) int {
+func (c *errorBody) impliedStatus(code int) int {
 	switch {
 	case code >= 400 && code <= 599:
 		return code
@@ -101,7 +101,7 @@ func (c *complaint) impliedStatus(code int) int {
 	return http.StatusInternalServerError
 }
 
-func (c *complaint) class() model.Fault {
+func (c *errorBody) class() model.Fault {
 	switch {
 	case c.tagged("in_flight_budget"), c.status == http.StatusPaymentRequired && c.says("in_flight_budget", "in-flight request"):
 		// OpenRouter holds back credit for each call in flight, and frees it as calls end.
@@ -138,20 +138,20 @@ func (c *complaint) class() model.Fault {
 }
 
 // outOfMoney trusts codes and few phrases, since limits of a minute also speak of quota and billing.
-func (c *complaint) outOfMoney() bool {
+func (c *errorBody) outOfMoney() bool {
 	return c.status == http.StatusPaymentRequired ||
 		c.tagged("insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing_", "budget_exceeded", "perday", "servicequotaexceeded") ||
 		c.status < 500 && c.says("credit balance is too low", "api usage limits", "prepayment", "insufficient balance", "spending cap",
 			"too many tokens per day", "free-models-per-day")
 }
 
-func (c *complaint) filtered() bool {
+func (c *errorBody) filtered() bool {
 	return c.tagged("content_filter", "content_policy", "responsibleaipolicy", "invalid_prompt", "moderation") ||
 		c.says("content filter", "content management policy", "usage policy", "content exists risk")
 }
 
 // badRequest tells a fault of this request's content from one that every request would meet.
-func (c *complaint) badRequest() model.Fault {
+func (c *errorBody) badRequest() model.Fault {
 	aboutContent := strings.HasPrefix(c.param, "messages") || strings.HasPrefix(c.param, "input") || strings.HasPrefix(c.param, "prompt")
 	switch {
 	case c.tagged("context_length", "context_size", "too_large", "above_max_length") && (c.param == "" || aboutContent),
@@ -175,7 +175,7 @@ func (c *complaint) badRequest() model.Fault {
 	return model.Rejected
 }
 
-func (c *complaint) aboutSettings() bool {
+func (c *errorBody) aboutSettings() bool {
 	return c.says("schema", "grammar", "response_format", "output_config", "outputconfig", "generation_config", "generationconfig",
 		"temperature", "top_p", "top_k", "effort", "thinking level", "thinking.", "max_tokens", "max_completion_tokens",
 		"max_output_tokens", "maxoutputtokens", "maxtokens", "maximum tokens you requested", "tool_choice", "tool choice", "tools.", "tools[",

@@ -48,8 +48,8 @@ func Finish(response *model.Response, reasoned bool) {
 	}
 }
 
-// Odd sets the Stop of a turn that ended for a reason with no class of its own.
-func Odd(response *model.Response, reason string) {
+// UnknownStop sets the Stop of a turn that ended for a reason with no class of its own.
+func UnknownStop(response *model.Response, reason string) {
 	response.Stop, response.Detail = model.Unusable, "the model stopped with the reason "+strconv.Quote(reason)
 }
 

@@ -15,7 +15,7 @@ const (
 	redacted = "[redacted]"
 	// Local servers take keys such as "test". Those are removed from faults, but
 	// removing them from answers would damage ordinary words.
-	shortestKey, shortestSecret = 4, 12
+	minKeyLength, minSecretLength = 4, 12
 )
 
 // secrets are the credentials that a request carried.
@@ -43,7 +43,7 @@ func spellings(key string) [3]string {
 
 func (s *secrets) scrub(message string) string {
 	for _, key := range s {
-		if len(key) < shortestKey {
+		if len(key) < minKeyLength {
 			continue
 		}
 		for _, spelling := range spellings(key) {
@@ -55,7 +55,7 @@ func (s *secrets) scrub(message string) string {
 
 func (s *secrets) scrubLong(body []byte) []byte {
 	for _, key := range s {
-		if len(key) < shortestSecret {
+		if len(key) < minSecretLength {
 			continue
 		}
 		for i, spelling := range spellings(key) {

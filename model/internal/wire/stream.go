@@ -15,8 +15,8 @@ import (
 const (
 	// maxStream allows for the framing of each token, which the reply does not keep.
 	maxStream = 8 * maxReply
-	// lingering is how long a server may take to close a stream that is over, so that its connection is used again.
-	lingering = time.Second
+	// drainTimeout is how long a server may take to close a stream that is over, so that its connection is used again.
+	drainTimeout = time.Second
 )
 
 var errUnfinished = errors.New("the stream ended before the reply did")
@@ -50,7 +50,8 @@ func JSONLines(fold func(*Draft, Event)) *Stream {
 	return &Stream{Read: readServerSent, Fold: fold, Plain: func(first byte) bool { return first != '{' }}
 }
 
-// readServerSent also takes JSON outside any field, which is how Gemini reports a fault midway.
+// readServerSent also takes JSON outside any field, which is how Gemini reports a fault
+// midway and how Ollama streams. A reader that keeps to the standard would drop both.
 func readServerSent(body *bufio.Reader, visit func(Event) bool) error {
 	var name string
 	var data []byte
@@ -117,7 +118,7 @@ func (s *Stream) assemble(response *http.Response, reply *Reply) ([]byte, error)
 	case !draft.Complete:
 		return nil, errUnfinished
 	}
-	defer time.AfterFunc(lingering, func() { response.Body.Close() }).Stop()
+	defer time.AfterFunc(drainTimeout, func() { response.Body.Close() }).Stop()
 	_, _ = io.Copy(io.Discard, body) // The reply is whole without it.
 	reply.streamed, reply.begun = true, draft.Begun
 	whole := draft.AppendJSON(nil)
