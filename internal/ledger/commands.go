@@ -18,8 +18,9 @@ type Command struct {
 	Reason           string
 	// PauseCode is why a Pause was asked for, if not by the user.
 	PauseCode string
-	// Settings are laid over the batch's.
-	Settings job.Settings
+	// Settings are laid over the batch's or, with ReplaceSettings, take their place.
+	Settings        job.Settings
+	ReplaceSettings bool
 	// Pilot, unless nil, replaces the rows to which the batch is held. With none it is a pilot no more.
 	Pilot []int64
 	// Rows and ErrorCode narrow a Retry; Rows narrows a Rewind.
@@ -62,7 +63,10 @@ func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error)
 		if err != nil {
 			return err
 		}
-		settings := c.Settings.Over(b.Settings)
+		settings := c.Settings
+		if !c.ReplaceSettings {
+			settings = settings.Over(b.Settings)
+		}
 		if c.Settings.Deadline != nil || next == job.Running {
 			if err := settings.FixDeadline(time.Now()); err != nil {
 				return err

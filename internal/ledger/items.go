@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -85,16 +86,20 @@ func (b *Batch) TraceID(row int64) string {
 	return hex.EncodeToString(sum[:16])
 }
 
+// Result is the item's effective output, and nil unless it has succeeded. All that reads results goes through it.
+func (i *Item) Result() []byte {
+	if i.State != job.ItemSucceeded {
+		return nil
+	}
+	return i.Output
+}
+
 // View returns the item as users see it.
 func (i *Item) View(b *Batch) *job.Item {
-	view := &job.Item{
-		Row: i.Number, Key: hex.EncodeToString(i.Key[:]), ID: i.ID, State: i.State, Input: i.Data, Error: i.Fault,
+	return &job.Item{
+		Row: i.Number, Key: hex.EncodeToString(i.Key[:]), ID: i.ID, State: i.State, Input: i.Data, Output: i.Result(), Error: i.Fault,
 		Attempts: int(i.Attempts), Model: i.Model, Usage: i.Usage.Usage(), TraceID: b.TraceID(i.Number), Artifacts: b.artifacts(i),
 	}
-	if i.State == job.ItemSucceeded {
-		view.Output = i.Output
-	}
-	return view
 }
 
 // artifacts gives the paths of an item's files, also if the run folder has moved since they were noted.
@@ -138,6 +143,8 @@ func (s *session) itemValues(values []any, batch int64, i *Item) []any {
 
 // Filter chooses items. Its zero value chooses all.
 type Filter struct {
+	// ResultsOnly chooses the succeeded items, and reads no more of them than Result needs, which is several times faster.
+	ResultsOnly bool
 	// After and Through bound the rows' numbers; Through is 0 for no bound.
 	After, Through int64
 	State          job.ItemState
@@ -157,6 +164,19 @@ const (
 func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
 	// A negative number would reach into other datasets' ids.
 	f.After = max(f.After, 0)
+	size := 0
+	if f.ResultsOnly {
+		through = min(f.After+pageRows, cmp.Or(f.Through, b.Counts.Total))
+		for scan := range s.rows("SELECT id, output FROM items WHERE id > $1 AND id <= $2 AND state = 'succeeded' ORDER BY id", pack(b.Number, f.After), pack(b.Number, through)) {
+			item := &Item{State: job.ItemSucceeded}
+			scan(&item.Number, &item.Output)
+			item.Number &= lastRow
+			if page, size = append(page, item), size+len(item.Output); size > pageBytes {
+				return page, item.Number
+			}
+		}
+		return page, through
+	}
 	rest := job.ItemPending
 	if b.RestCancelled {
 		rest = job.ItemCancelled
@@ -186,7 +206,6 @@ func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
 	if f.Through > 0 {
 		through = min(through, f.Through)
 	}
-	size := 0
 	for scan := range s.rows(`SELECT r.id, r.line, r.item_key, r.identity, r.invalid, r.data, COALESCE(i.state, ''), COALESCE(i.attempts, 0),
 		COALESCE(i.entries, 0), COALESCE(i.flags, 0), COALESCE(i.model, ''), COALESCE(i.error_code, ''), i.error_message, i.usage, i.allowance, i.position, i.output
 		FROM `+typed(from)+" ORDER BY "+order, pack(b.Dataset, f.After+1), pack(b.Dataset, through), pack(b.Number, 0)-pack(b.Dataset, 0)) {
