@@ -6,25 +6,30 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
 
 func TestGoAPI(t *testing.T) {
 	var features []string
-	for _, pattern := range []string{"../*.go", "../model/*.go", "../model/*/*.go"} {
-		paths, _ := filepath.Glob(pattern)
-		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
-			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, declaration := range file.Decls {
-				for _, feature := range exported(declaration) {
-					features = append(features, file.Name.Name+": "+feature)
-				}
+	// Listing the root folder here would rerun these tests after any edit to the README.
+	paths, err := exec.Command("go", "list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{println .}}{{end}}`, "..", "../model/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range strings.FieldsFunc(string(paths), func(r rune) bool { return r == '\n' }) {
+		if strings.Contains(filepath.ToSlash(path), "/model/internal/") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, declaration := range file.Decls {
+			for _, feature := range exported(declaration) {
+				features = append(features, file.Name.Name+": "+feature)
 			}
 		}
 	}

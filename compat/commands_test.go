@@ -1,41 +1,30 @@
 package compat
 
 import (
-	"regexp"
 	"strings"
 	"testing"
 )
 
-var (
-	commandInHelp = regexp.MustCompile(`(?m)^  ([a-z-]+)  +[A-Z]`)
-	usageInHelp   = regexp.MustCompile(`\nUsage:\n  tranche (.*) \[flags\]`)
-	flagInHelp    = regexp.MustCompile(`(?m)^ +(-\w, )?--[\w-]+( [A-Z:]+ )?`)
-)
-
-func TestHelpOffersEveryCommandAndFlag(t *testing.T) {
+// The names come from shell completion, so that help may be reworded and laid out anew.
+func TestCommandsAndFlagsKeepTheirNames(t *testing.T) {
 	folder := t.TempDir()
-	flagsOf := func(name, help string) (flags []string) {
-		_, section, _ := strings.Cut(help, "\nFlags:")
-		own, inherited, _ := strings.Cut(section, "\nGlobal Flags:")
-		for _, flag := range flagInHelp.FindAllString(own, -1) {
-			if flag = strings.TrimSpace(flag); flag != "-h, --help" {
-				flags = append(flags, name+" "+flag)
+	offered := func(args ...string) (names []string) {
+		for line := range strings.Lines(string(tranche(t, folder, 0, append([]string{"__completeNoDesc"}, args...)...))) {
+			if name := strings.TrimSpace(line); !strings.HasPrefix(name, ":") && name != "-h" && name != "--help" {
+				names = append(names, name)
 			}
 		}
-		if got := len(flagInHelp.FindAllString(inherited, -1)); name != "tranche" && got < 3 {
-			t.Errorf("%s does not take all of --store, --config and --json", name)
-		}
-		return flags
+		return names
 	}
-	overview := string(tranche(t, folder, 0, "--help"))
-	offered := flagsOf("tranche", overview)
-	for _, command := range commandInHelp.FindAllStringSubmatch(overview, -1) {
-		help := string(tranche(t, folder, 0, command[1], "--help"))
-		usage := usageInHelp.FindStringSubmatch(help)
-		if usage == nil {
-			t.Fatalf("there is no usage in:\n%s", help)
-		}
-		offered = append(append(offered, usage[1]), flagsOf(command[1], help)...)
+	var names []string
+	for _, flag := range offered("-") {
+		names = append(names, "tranche "+flag)
 	}
-	keeps(t, "help.txt", offered)
+	for _, command := range offered("") {
+		names = append(names, command)
+		for _, flag := range offered(command, "-") {
+			names = append(names, command+" "+flag)
+		}
+	}
+	keeps(t, "commands.txt", names)
 }

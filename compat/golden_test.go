@@ -1,5 +1,5 @@
-// Package compat holds what every later release must keep: the public Go API,
-// commands and flags, the fields of files, the shapes of JSON, routes, and stores.
+// Package compat holds one promise: a program that follows a release's user docs keeps
+// working, and stored data opens. It records names and types, and no wording.
 //
 // After adding to any of them, record the addition with:
 //
@@ -32,7 +32,10 @@ func keeps(t *testing.T, name string, present []string) {
 	}
 	promised := strings.FieldsFunc(string(golden), func(r rune) bool { return r == '\n' || r == '\r' })
 	for _, line := range without(promised, present) {
-		t.Errorf("this has been released, and must stay: %s", line)
+		// A name that was recorded without a type may have any.
+		if name != "json.txt" || !slices.ContainsFunc(present, func(typed string) bool { return strings.HasPrefix(typed, line+" ") }) {
+			t.Errorf("this has been released, and must stay: %s", line)
+		}
 	}
 	added := without(present, promised)
 	if !*update {

@@ -88,5 +88,9 @@ func appendShapes(shapes []string, path string, value gjson.Result) []string {
 			}
 		}
 	}
-	return append(shapes, strings.TrimSpace(path)+" "+kind)
+	// That a field is null in these examples is no promise, but that it is there is one.
+	if path = strings.TrimSpace(path); value.Type == gjson.Null {
+		return append(shapes, path)
+	}
+	return append(shapes, path+" "+kind)
 }

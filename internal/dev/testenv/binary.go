@@ -32,16 +32,11 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	}
 	_, source, _, _ := runtime.Caller(0)
 	root := filepath.Join(filepath.Dir(source), "..", "..", "..")
-	// Reading the sources tells the go command that cached test results depend on them.
-	err := filepath.WalkDir(root, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && strings.HasPrefix(entry.Name(), ".") && path != root {
-			return filepath.SkipDir
-		}
-		if err == nil && !entry.IsDir() {
-			_, _ = os.Stat(path)
-		}
-		return nil
-	})
+	// A stat makes cached test results depend on a file. A walk of the tree would add the docs and other tests.
+	sources, err := goCommand(root, "list", "-deps", "-f", sourcesFormat, "./cmd/tranche")
+	for _, path := range append(strings.Split(sources, "\n"), filepath.Join(root, "go.mod")) {
+		_, _ = os.Stat(path)
+	}
 	folder := filepath.Join(os.TempDir(), fmt.Sprintf("tranche-test-%d-%.6x", os.Getuid(), sha256.Sum256([]byte(root))))
 	if err == nil {
 		err = os.MkdirAll(folder, 0o755)
@@ -58,13 +53,22 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/tranche")
-	build.Dir, build.Env = root, append(startingEnvironment, "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building tranche: %w\n%s", err, output)
-	}
-	return path, nil
+	_, err = goCommand(root, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/tranche")
+	return path, err
 })
+
+// sourcesFormat lists the files of this module's packages, and their folders, which change when a file is added.
+const sourcesFormat = `{{if and .Module .Module.Main}}{{println .Dir}}{{range .GoFiles}}{{$.Dir}}/{{println .}}{{end}}{{range .EmbedFiles}}{{$.Dir}}/{{println .}}{{end}}{{end}}`
+
+func goCommand(root string, args ...string) (string, error) {
+	command := exec.Command("go", args...)
+	command.Dir, command.Env = root, append(startingEnvironment, "CGO_ENABLED=0")
+	output, err := command.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("go %s: %w\n%s", args[0], err, output)
+	}
+	return string(output), nil
+}
 
 // startingEnvironment is from before any test could change HOME, where the go command keeps its caches.
 var startingEnvironment = os.Environ()
