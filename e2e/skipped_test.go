@@ -26,12 +26,14 @@ func TestWhichRowsAPipelineSkips(t *testing.T) {
 		steps, state string
 		calls        int
 	}{
-		"no step runs":          {`{name: a, prompt_template: '%{id}', save_as: x, when: 'id == "other"'}`, "skipped", 0},
-		"all follows a blank":   {`{name: a, prompt_template: '%{text}', save_as: x}, {name: b, check: 'x == "y"'}, {name: c, prompt_template: '%{x}', save_as: y}, {name: d, run: 'false'}`, "skipped", 0},
-		"another prompt asks":   {`{name: a, prompt_template: '%{text}', save_as: x}, {name: b, prompt_template: '%{id}', save_as: y}`, "succeeded", 1},
-		"a command gives text":  {`{name: a, prompt_template: '%{text}', save_as: x}, {name: b, run: 'echo hi', save_as: y}, {name: c, prompt_template: '%{y}', save_as: z}`, "succeeded", 1},
-		"a command comes first": {`{name: a, run: 'true'}, {name: b, prompt_template: '%{text}', save_as: x}`, "succeeded", 0},
-		"a fixed prompt":        {`{name: a, prompt_template: 'Try again: {last_error}', save_as: x}`, "succeeded", 1},
+		"no step runs":            {`{name: a, prompt_template: '%{id}', save_as: x, when: 'id == "other"'}`, "skipped", 0},
+		"all follows a blank":     {`{name: a, prompt_template: '%{text}', save_as: x}, {name: b, check: 'x == "y"'}, {name: c, prompt_template: '%{x}', save_as: y}, {name: d, run: 'false'}`, "skipped", 0},
+		"another prompt asks":     {`{name: a, prompt_template: '%{text}', save_as: x}, {name: b, prompt_template: '%{id}', save_as: y}`, "succeeded", 1},
+		"a command gives text":    {`{name: a, prompt_template: '%{text}', save_as: x}, {name: b, run: 'echo hi', save_as: y}, {name: c, prompt_template: '%{y}', save_as: z}`, "succeeded", 1},
+		"a command comes first":   {`{name: a, run: 'true'}, {name: b, prompt_template: '%{text}', save_as: x}`, "skipped", 0},
+		"a command passes it on":  {`{name: a, run: 'echo $ROW_text', save_as: y}, {name: b, prompt_template: '%{y}', save_as: x}, {name: c, run: 'false'}`, "skipped", 0},
+		"a command finds a value": {`{name: a, run: 'echo hi', save_as: y}, {name: b, prompt_template: '%{text}', save_as: x}`, "succeeded", 0},
+		"a fixed prompt":          {`{name: a, prompt_template: 'Try again: {last_error}', save_as: x}`, "succeeded", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := begin(t)

@@ -62,6 +62,9 @@ func (s *Service) Relocated(stored, now *job.Plan) *job.Plan {
 		plan.Repo.WorktreeEnvs = now.Repo.WorktreeEnvs
 	}
 	if !moved {
+		if plan.WorkDir == now.WorkDir && plan.Kind != job.Library {
+			plan.StoreFolder = now.StoreFolder // Only the store has moved.
+		}
 		return &plan
 	}
 	plan.WorkDir, plan.StoreFolder = now.WorkDir, now.StoreFolder

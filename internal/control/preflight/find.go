@@ -21,6 +21,8 @@ func (s *finder) findBatch(ctx context.Context, p *Preflight) (err error) {
 	}
 	if err == nil && p.batch != nil {
 		p.Existing, err = s.Batches.View(ctx, p.batch)
+	} else if err == nil {
+		err = s.findPrevious(ctx, p)
 	}
 	return err
 }
@@ -42,46 +44,46 @@ func (s *finder) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, e
 	if err != nil {
 		return nil, err
 	}
-	var drift *drifted
-	differing, stands := p.pipeline.Plan.Differences(p.DatasetVersionID, stored, b.DatasetVersionID), true
+	var match *looseMatch
+	differing, resumes := p.pipeline.Plan.Differences(p.DatasetVersionID, stored, b.DatasetVersionID), true
 	if len(differing) > 0 {
-		if drift, err = s.driftOf(ctx, p, b); drift != nil {
-			stands, err = s.stillStands(ctx, p, drift)
+		if match, err = s.matchOf(ctx, p, b); match != nil {
+			resumes, err = s.shouldResume(ctx, p, match)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if len(differing) > 0 && (drift == nil || !stands) {
+	if len(differing) > 0 && (match == nil || !resumes) {
 		return nil, problem.New(problem.InvalidJob, "batch %s exists with another definition, which differs in: %s. A definition never changes: "+
 			"choose another batch_id, go on with the old batch as it was (tranche resume %[1]s --wait), or remove it with: tranche delete %[1]s", b.ID, strings.Join(differing, ", "))
 	}
 	if p.request.Fresh && (p.request.leavesNothingToDo(b) || !stored.Fresh) {
 		return nil, problem.New(problem.InvalidJob, "--fresh makes a new batch, and the id %s is taken; choose another with --batch-id", b.ID)
 	}
-	if drift != nil {
-		err = s.adopt(ctx, p, drift)
+	if match != nil {
+		err = s.adopt(ctx, p, match)
 	}
 	return b, err
 }
 
-// goesOnWith says whether the job, if it is that of this batch, wants it rather than a new one.
-func (p *Preflight) goesOnWith(b *ledger.Batch, stored *job.Plan) bool {
+// accepts says whether the job, if it is that of this batch, wants it rather than a new one.
+func (p *Preflight) accepts(b *ledger.Batch, stored *job.Plan) bool {
 	plan := p.pipeline.Plan
 	startsAfresh := plan.Fresh || plan.Kind == job.PromptList && b.State == job.Completed
 	return (!startsAfresh || !p.request.leavesNothingToDo(b)) && (stored.Fresh || !plan.Fresh)
 }
 
-// driftedBatch returns the batch that the job goes on with although its fingerprint has changed, or nil.
-func (s *finder) driftedBatch(ctx context.Context, p *Preflight, after int64) (*ledger.Batch, error) {
-	d, err := s.newestDrifted(ctx, p, after)
-	if d == nil || !p.goesOnWith(d.batch, d.plan) {
+// looselyMatchingBatch returns the batch that the job goes on with although its fingerprint has changed, or nil.
+func (s *finder) looselyMatchingBatch(ctx context.Context, p *Preflight, after int64) (*ledger.Batch, error) {
+	m, err := s.newestMatch(ctx, p, after)
+	if m == nil || !p.accepts(m.batch, m.plan) {
 		return nil, err
 	}
-	if stands, err := s.stillStands(ctx, p, d); !stands {
+	if resumes, err := s.shouldResume(ctx, p, m); !resumes {
 		return nil, err
 	}
-	return d.batch, s.adopt(ctx, p, d)
+	return m.batch, s.adopt(ctx, p, m)
 }
 
 func (s *finder) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Batch, id string, err error) {
@@ -96,12 +98,12 @@ func (s *finder) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Bat
 		if err != nil {
 			return nil, "", err
 		}
-		if newest = like[0].Number; p.goesOnWith(like[0], stored) {
+		if newest = like[0].Number; p.accepts(like[0], stored) {
 			b = like[0]
 		}
 	}
 	if b == nil || p.request.leavesNothingToDo(b) {
-		later, err := s.driftedBatch(ctx, p, newest)
+		later, err := s.looselyMatchingBatch(ctx, p, newest)
 		if err != nil {
 			return nil, "", err
 		}

@@ -101,7 +101,7 @@ func (r *run) do(ctx context.Context) error {
 	if err := r.svc.Preflight.CheckKeys(ctx, p); err != nil {
 		return err
 	}
-	if p, err = r.awaitForerunners(ctx, p); err != nil {
+	if p, err = r.awaitPredecessors(ctx, p); err != nil {
 		return err
 	}
 	if p.RowsLeft() > 0 {
@@ -163,10 +163,10 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	return p, r.svc.Exports.CheckExport(ctx, p.Dataset.Dataset, p.OutputSchema(), cmp.Or(r.output, "-"), r.format, inputs...)
 }
 
-// awaitForerunners lets the same job finish on earlier versions of the data, and then checks the job anew.
-func (r *run) awaitForerunners(ctx context.Context, p *preflight.Preflight) (*preflight.Preflight, error) {
+// awaitPredecessors lets the same job finish on earlier versions of the data, and then checks the job anew.
+func (r *run) awaitPredecessors(ctx context.Context, p *preflight.Preflight) (*preflight.Preflight, error) {
 	for {
-		id, err := r.svc.Preflight.Forerunner(ctx, p)
+		id, err := r.svc.Preflight.RunningPredecessor(ctx, p)
 		if id == "" || err != nil {
 			return p, err
 		}

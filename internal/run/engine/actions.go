@@ -37,6 +37,9 @@ func commit(ctx context.Context, t *Task) error {
 	if err != nil {
 		return err
 	}
+	if fault := t.run.pipeline.Unreadable(lookup, t.step.CommitMessage.Uses()); fault != nil {
+		return fault
+	}
 	message, err := t.step.CommitMessage.Render(lookup)
 	if err != nil {
 		return &job.Fault{Code: job.MissingValue, Message: err.Error()}
@@ -50,6 +53,9 @@ func commit(ctx context.Context, t *Task) error {
 // runCommand gives the record to a shell line as data, never as part of the line.
 func runCommand(ctx context.Context, t *Task) error {
 	r, step, whole := t.run, t.step, t.whole()
+	if fault := r.pipeline.UnreadableIn(step, whole.Get); fault != nil {
+		return fault
+	}
 	command := process.Command{Args: []string{"sh", "-c", step.Run}, Dir: r.pipeline.Plan.WorkDir, Stdin: append(whole.JSON(), '\n')}
 	if last := t.Item.Position.LastError; last != "" {
 		whole.Set(pipeline.LastError, record.String(last))

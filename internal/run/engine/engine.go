@@ -45,6 +45,8 @@ type Run struct {
 	box      *tool.Box
 	pool     workspace.Pool
 	hidden   []string
+	// edits is set if the job may write to the folder that it reads.
+	edits *workspace.Edits
 	// secrets name the variables that commands must not see.
 	secrets []string
 
@@ -135,6 +137,9 @@ func (r *Run) Wait() error {
 	r.abort()
 	r.watching.Wait()
 	r.box.Close()
+	if r.edits != nil {
+		r.err = errors.Join(r.err, r.edits.Stop())
+	}
 	if r.pool != nil {
 		return errors.Join(r.err, closePool(r.pool, r.Store.WorkFolder(r.batch)))
 	}

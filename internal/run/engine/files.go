@@ -14,6 +14,9 @@ func (t *Task) enterWorkspace(ctx context.Context) (err error) {
 	if t.run.pool != nil {
 		t.Space, err = t.run.pool.Acquire(ctx, t.Item.Number, t.Item.Position.Snapshot)
 	}
+	if t.Space != nil {
+		t.Space.Secrets = t.run.passedSecrets()
+	}
 	return err
 }
 

@@ -35,13 +35,9 @@ func (r *Run) runItem(item *ledger.Item, lease ledger.Lease, vacate func()) erro
 
 func (t *Task) runToEnd(ctx context.Context) error {
 	p, position := t.run.pipeline, &t.Item.Position
-	if t.Item.Invalid != "" {
-		t.journal.EndAttempt(job.InvalidRow, t.Item.Invalid)
-		t.Item.State, t.Item.Fault = job.ItemFailed, &job.Fault{Code: job.InvalidRow, Message: t.Item.Invalid}
-		return t.journal.Commit()
-	}
-	if t.Item.Entries == 0 && p.Skips(t.row) {
-		t.Item.State, t.Item.Retried = job.ItemSkipped, false
+	if ended, err := t.endsUnrun(ctx); err != nil {
+		return err
+	} else if ended {
 		return t.journal.Commit()
 	}
 	if err := t.begin(ctx); err != nil {
@@ -51,6 +47,9 @@ func (t *Task) runToEnd(ctx context.Context) error {
 		return t.runSingle(ctx)
 	}
 	for position.Failing == nil && position.Step < len(p.Steps) {
+		if t.blank = t.provesBlank(ctx); t.blank {
+			break
+		}
 		if err := t.runStep(ctx, p.Steps[position.Step]); err != nil {
 			return err
 		}
@@ -138,6 +137,8 @@ func (t *Task) finish(ctx context.Context) error {
 	case position.Failing != nil:
 		finished.State, finished.Fault = job.ItemFailed, position.Failing
 		backToStep(&finished)
+	case t.blank:
+		finished.State, finished.Output = job.ItemSkipped, nil
 	case item.Attempts == 0:
 		// Every step that runs ends an attempt.
 		finished.State = job.ItemSkipped

@@ -38,9 +38,15 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
+		if step.MayWrite() {
+			built = writing(built)
+		}
 		r.steps = append(r.steps, built)
 	}
-	if err := errors.Join(r.checkModels(ctx), r.checkFolders()); err != nil {
+	if err := errors.Join(r.checkModels(ctx), r.checkFolders(), r.checkNotCopied()); err != nil {
+		return err
+	}
+	if err := r.trackEdits(); err != nil {
 		return err
 	}
 	if r.pipeline.KeepsRunFolders() {

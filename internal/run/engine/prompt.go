@@ -80,7 +80,7 @@ func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Q
 	task := agent.Task{Journal: t.journal, Question: question, History: history, Repeat: tried[everyStep] || tried[t.step.Index]}
 	if a.Tools != nil {
 		task.Checkpoint = func() error { return t.checkpoint(ctx) }
-		task.Env = &tool.Env{Hidden: t.run.hidden, Memory: memory{t.journal, t.run.pipeline.Plan.CrossRowMemory}}
+		task.Env = &tool.Env{Hidden: t.run.hidden, Secrets: t.run.passedSecrets(), Memory: memory{t.journal, t.run.pipeline.Plan.CrossRowMemory}}
 		if t.folder != nil {
 			task.Env.OutputDir = t.folder.Outputs()
 		}

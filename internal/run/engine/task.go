@@ -44,6 +44,8 @@ type Task struct {
 	row, added record.Record
 	// vacate lets another item start.
 	vacate func()
+	// blank is set once provesBlank has held.
+	blank bool
 
 	// These are of the present run of a step. history holds the entries that an earlier host made.
 	step    *pipeline.Step
@@ -105,11 +107,59 @@ func (t *Task) holds(ctx context.Context, condition *expression.Expression, labe
 	if err != nil {
 		return false, err
 	}
+	if fault := t.run.pipeline.Unreadable(lookup, condition.Uses()); fault != nil {
+		return false, fault
+	}
 	holds, err := condition.Holds(lookup)
 	if err != nil {
 		return false, stepFailed("%s: %v", label, err)
 	}
 	return holds, nil
+}
+
+// provesBlank says whether the steps so far have led to nothing: they gave no value and changed
+// no file, and the first prompt, which is next, has nothing to ask. Such a row is skipped.
+func (t *Task) provesBlank(ctx context.Context) bool {
+	p, position := t.run.pipeline, t.Item.Position
+	step := p.Steps[position.Step]
+	if position.Step == 0 || position.Rewinds != nil || step.Prompt == nil || step != p.Prompts[0] || step.Condition != nil || len(step.Prompt.AllowedTools) > 0 ||
+		slices.ContainsFunc(t.added, func(field record.Field) bool { return !pipeline.IsBlank(field.Value) }) {
+		return false
+	}
+	lookup, err := t.lookup(ctx, step.Prompt.Template.Uses())
+	if err != nil || !step.HasNothingToAsk(lookup) || !p.SkipsFrom(position.Step, lookup) {
+		return false
+	}
+	if t.Space == nil {
+		return true
+	}
+	diff, err := t.Space.Diff(ctx)
+	return err == nil && diff == ""
+}
+
+// endsUnrun gives its outcome to an item for which no step is to run.
+func (t *Task) endsUnrun(ctx context.Context) (bool, error) {
+	if t.Item.Invalid != "" {
+		t.fail(&job.Fault{Code: job.InvalidRow, Message: t.Item.Invalid})
+		return true, nil
+	}
+	if t.Item.Entries == 0 && t.run.pipeline.Skips(t.row) {
+		t.Item.State, t.Item.Retried = job.ItemSkipped, false
+		return true, nil
+	}
+	if carried, err := t.carryOver(ctx); carried || err != nil {
+		return carried, err
+	}
+	fault, err := t.claimFile()
+	if fault != nil && err == nil {
+		t.fail(fault)
+	}
+	return fault != nil, err
+}
+
+func (t *Task) fail(fault *job.Fault) {
+	t.journal.EndAttempt(fault.Code, fault.Message)
+	t.Item.State, t.Item.Fault = job.ItemFailed, fault
 }
 
 func stepFailed(format string, args ...any) error {

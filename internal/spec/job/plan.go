@@ -47,6 +47,8 @@ type Plan struct {
 	Revision string `json:"revision,omitempty"`
 	// Fresh is set when the batch reuses no earlier answer.
 	Fresh bool `json:"fresh,omitempty"`
+	// Previous is the id of the job's batch on earlier data, whose finished rows are not run again.
+	Previous string `json:"previous,omitempty"`
 	// Order is set for a batch of Requests.
 	Order *Order `json:"order,omitempty"`
 }

@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/document"
+	"github.com/tranche/tranche/internal/spec/expression"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -38,19 +40,58 @@ func compileOver(plan *job.Plan, d *ledger.Dataset) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range p.All {
-		if prompt := step.Prompt; prompt != nil && d.Format == "folder" && len(prompt.Attach) == 0 {
-			prompt.needsFileText = slices.Contains(prompt.Template.Uses(), "text")
-		}
+	p.overFolder = d.Format == "folder"
+	for _, step := range p.Prompts {
+		prompt := step.Prompt
+		prompt.needsFileText = p.overFolder && len(prompt.Attach) == 0 && slices.Contains(prompt.Template.Uses(), "text")
+		p.attaches = p.attaches || len(prompt.Attach) > 0
 	}
 	return p, nil
 }
 
-// unreadable is the fault of a folder's file whose text the prompt needs, and which has none.
+// textInCommand matches the variable, and how jq and scripts pick the field from standard input.
+var textInCommand = regexp.MustCompile(`ROW_text\b|[\s'"(]\.text\b|\[\\?["']text\\?["']\]`)
+
+// UsesText says whether a step names the text of a folder's file.
+func (s *Step) UsesText() bool {
+	return s.takesText() || asksOfText(s.Condition) || asksOfText(s.Assertion)
+}
+
+func (s *Step) takesText() bool {
+	template := s.CommitMessage
+	if s.Prompt != nil {
+		template = s.Prompt.Template
+	}
+	return template != nil && slices.Contains(template.Uses(), "text") || textInCommand.MatchString(s.Run)
+}
+
+func asksOfText(e *expression.Expression) bool { return e != nil && slices.Contains(e.Uses(), "text") }
+
+// Unreadable is the fault of a folder's file that has no text, where these names are used.
+// A job that attaches its files has another way to read them, so its conditions may ask.
+func (p *Pipeline) Unreadable(lookup Lookup, uses []string) *job.Fault {
+	if !p.overFolder || p.attaches || !slices.Contains(uses, "text") {
+		return nil
+	}
+	return textless(lookup)
+}
+
+// UnreadableIn is Unreadable for a command, which no attachment gives the text.
+func (p *Pipeline) UnreadableIn(step *Step, lookup Lookup) *job.Fault {
+	if !p.overFolder || !step.takesText() {
+		return nil
+	}
+	return textless(lookup)
+}
+
 func (p *Prompt) unreadable(lookup Lookup) *job.Fault {
 	if !p.needsFileText {
 		return nil
 	}
+	return textless(lookup)
+}
+
+func textless(lookup Lookup) *job.Fault {
 	if content, _ := lookup("text"); content != record.Null {
 		return nil
 	}

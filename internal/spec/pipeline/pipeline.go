@@ -37,6 +37,9 @@ type Pipeline struct {
 	Declared []string
 	// Used are the columns that go into prompts.
 	Used []string
+
+	// overFolder says that each row is a file, and attaches that some prompt sends files.
+	overFolder, attaches bool
 }
 
 // Step is a compiled step.

@@ -47,13 +47,17 @@ func (s *Step) HasNothingToAsk(lookup Lookup) bool {
 // Skips says whether a row is skipped whole: no step would run for it, or its first
 // prompt has nothing to ask and nor has any other. That shows in the row alone.
 func (p *Pipeline) Skips(row record.Record) bool {
-	lookup := func(name string) (record.Value, bool) { return p.Value(name, row, nil) }
+	return p.SkipsFrom(0, func(name string) (record.Value, bool) { return p.Value(name, row, nil) })
+}
+
+// SkipsFrom is Skips for the steps from this index on.
+func (p *Pipeline) SkipsFrom(index int, lookup Lookup) bool {
 	// Once blank is set the row is known to lack what the job is for, and what would have followed is left out too.
 	blank, checked := false, false
-	for _, step := range p.Steps {
+	for _, step := range p.Steps[index:] {
 		if step.Condition != nil && !blank {
 			holds, err := step.Condition.Holds(lookup)
-			if err != nil || slices.Contains(step.Condition.Uses(), GitDiff) {
+			if err != nil || slices.Contains(step.Condition.Uses(), GitDiff) || p.Unreadable(lookup, step.Condition.Uses()) != nil {
 				return false
 			}
 			if !holds {

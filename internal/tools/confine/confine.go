@@ -82,6 +82,12 @@ func Contains(folder, path string) bool {
 	return ok && (rest == "" || strings.HasPrefix(rest, separator))
 }
 
+// Overlap reports whether either path is the other, or lies under it.
+func Overlap(a, b string) bool {
+	a, b = Real(a), Real(b)
+	return Contains(a, b) || Contains(b, a)
+}
+
 // Real makes path absolute and resolves its links, even if its end is missing.
 func Real(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/internal/tools/process"
 )
 
 func TestFileToolsStayInTheWorkspace(t *testing.T) {
@@ -201,4 +202,12 @@ func TestFilesOfKeysAreNeitherReadNorReplaced(t *testing.T) {
 	b.refuses("read_file", args{"path": "alias"}, "hidden from tools")
 	b.write("keys_test.go", "const key = `"+key+"`")
 	b.gives("grep", args{"pattern": "secret"}, "keys_test.go:2:secret`\n")
+}
+
+func TestAPassedKeyIsMaskedInResults(t *testing.T) {
+	t.Setenv("MY_TOKEN", "very-secret")
+	b := fileBench(t)
+	b.env.Secrets = process.SecretsOf([]string{"MY_TOKEN"}, nil)
+	b.write("log", "key=very-secret")
+	b.gives("read_file", args{"path": "log"}, "key=[$MY_TOKEN]")
 }

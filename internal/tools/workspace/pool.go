@@ -50,7 +50,7 @@ func Forget(ctx context.Context, o Options) error {
 	} else if o.copied() {
 		err = clearCopies(o)
 	}
-	err = errors.Join(err, removeAll(o.snapshotDir()), removeAll(o.defaultRoot()))
+	err = errors.Join(err, removeAll(o.snapshotDir()), removeAll(o.editsDir()), removeAll(o.defaultRoot()))
 	_ = os.Remove(o.StateDir) // It may hold more than this package put there.
 	return storeFault(err)
 }

@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+	"github.com/tranche/tranche/internal/tools/confine"
+	"github.com/tranche/tranche/internal/tools/tool"
+	"github.com/tranche/tranche/internal/tools/workspace"
+)
+
+// checkNotCopied keeps a store that was copied with its project from working on the original.
+func (r *Run) checkNotCopied() error {
+	plan, here := r.pipeline.Plan, confine.Real(r.Store.Folder())
+	touchesFiles := r.pipeline.Access() != tool.NoWorkspace || r.pipeline.Has(job.RunStep) || plan.RunFolder != ""
+	if !touchesFiles || r.Store.Folder() == "" || plan.StoreFolder == "" || plan.WorkDir == "" {
+		return nil
+	}
+	relative, _ := filepath.Rel(plan.StoreFolder, confine.Real(plan.WorkDir))
+	original, gone := os.Stat(plan.WorkDir)
+	if copied, err := os.Stat(filepath.Join(here, relative)); err == nil && gone == nil && !os.SameFile(original, copied) && filepath.Base(here) == filepath.Base(plan.StoreFolder) {
+		return problem.New(problem.InvalidJob, "batch %s was made in %s and would work on the files there, though its store has been copied; "+
+			"to go on with it in the copy, type its tranche run command there", r.batch.ID, plan.WorkDir)
+	}
+	return nil
+}
+
+// trackEdits starts the record of a job that may write to the folder that it reads.
+func (r *Run) trackEdits() error {
+	edits := r.pipeline.Edits(r.Store, r.Config, r.batch)
+	if edits == nil {
+		return nil
+	}
+	if r.batch.Epoch > 0 {
+		if err := edits.Sync(); err != nil {
+			return err
+		}
+	}
+	r.edits = edits
+	return edits.Start()
+}
+
+// claimFile fails a row that would be run from a text which its file no longer has.
+func (t *Task) claimFile() (*job.Fault, error) {
+	edits := t.run.edits
+	if edits == nil || t.Item.Position.Failing != nil {
+		return nil, nil
+	}
+	path, read := pipeline.FileOf(t.row)
+	now := edits.Digest(path)
+	edit, _ := edits.Get(path)
+	if read != "" && now != read {
+		file := filepath.Join(edits.Dir, path)
+		content, _ := os.ReadFile(file)
+		info, err := os.Stat(file)
+		// Only its date can speak for a file in an encoding that had to be named.
+		isAsRead := err == nil && !utf8.Valid(content) && info.ModTime().Before(edits.Created)
+		isOwn := edit.Busy || edit.Row > 0 && now == edit.Digest || edit.Row == 0 && t.Item.Entries > 0 && now == edit.Later
+		switch usesText := slices.ContainsFunc(t.run.pipeline.All, (*pipeline.Step).UsesText); {
+		case !usesText && err == nil && utf8.Valid(content):
+			// A script may read it all the same.
+			t.row.Set("text", record.String(strings.TrimPrefix(string(content), "\uFEFF")))
+		case usesText && !isAsRead && !isOwn:
+			return new(pipeline.FileChanged), edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: read})
+		}
+	}
+	return nil, edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: now})
+}
+
+// writing runs a step that may write, and records how it left the row's file.
+func writing(step Step) Step {
+	return func(ctx context.Context, t *Task) error {
+		edits := t.run.edits
+		if edits == nil {
+			return step(ctx, t)
+		}
+		path, _ := pipeline.FileOf(t.row)
+		if err := edits.Put(path, workspace.Edit{Row: t.Item.Number, Busy: true}); err != nil {
+			return err
+		}
+		err := step(ctx, t)
+		// If this fails the record stays busy, which takes the file for the row's own work.
+		_ = edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: edits.Digest(path)})
+		return err
+	}
+}
+
+// carryOver gives a row the outcome that it had in the job's previous batch, whose edits must not be made twice.
+func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
+	r, item := t.run, t.Item
+	if r.pipeline.Plan.Previous == "" || item.Entries > 0 || item.Redone {
+		return false, nil
+	}
+	b, err := r.Store.Batch(ctx, r.pipeline.Plan.Previous)
+	if problem.CodeOf(err) == problem.NotFound {
+		err = problem.New(problem.InvalidJob, "batch %s takes its finished rows from batch %s, which has been deleted; to run every row, add --fresh", r.batch.ID, r.pipeline.Plan.Previous)
+	}
+	if err != nil {
+		return false, err
+	}
+	earlier, err := pipeline.Previous{Store: r.Store, Batch: b, Edits: r.pipeline.Edits(r.Store, r.Config, b)}.Item(ctx, item.Row)
+	switch {
+	case earlier == nil:
+		return false, err
+	case earlier.State == job.ItemSucceeded || earlier.State == job.ItemSkipped:
+		item.State, item.Output, item.Model, item.Reused = earlier.State, earlier.Output, earlier.Model, earlier.State == job.ItemSucceeded
+	case earlier.Entries > 0 && !bytes.Equal(earlier.Data, item.Data),
+		earlier.State == job.ItemCancelled && slices.ContainsFunc(r.pipeline.Steps[:earlier.Position.Step], (*pipeline.Step).MayWrite):
+		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + " began to edit for this row and did not finish it; a retry starts it from the first step"})
+	default:
+		return false, nil
+	}
+	if r.edits != nil {
+		path, digest := pipeline.FileOf(t.row)
+		edit := workspace.Edit{Row: item.Number, Digest: digest}
+		if content, _ := os.ReadFile(filepath.Join(r.edits.Dir, path)); digest == "" || !utf8.Valid(content) {
+			edit.Digest = r.edits.Digest(path)
+		}
+		err = r.edits.Put(path, edit)
+	}
+	return true, err
+}

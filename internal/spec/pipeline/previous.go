@@ -1,0 +1,98 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+
+	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/config"
+	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/tools/confine"
+	"github.com/tranche/tranche/internal/tools/tool"
+	"github.com/tranche/tranche/internal/tools/workspace"
+)
+
+// FileChanged is the fault of a row whose text is no longer its file's.
+var FileChanged = job.Fault{Code: job.InvalidRow, Message: "the file has changed since the batch read it, and was left alone; once the batch has ended, run the job again, without --retry-failed, to take the new text"}
+
+// MayWrite says whether a step runs a command or has tools.
+func (s *Step) MayWrite() bool {
+	return s.Kind == job.RunStep || s.Prompt != nil && len(s.Prompt.AllowedTools) > 0
+}
+
+// WritesInPlace says whether items may change the user's own files, and not copies.
+func (p *Pipeline) WritesInPlace(cfg *config.Config) bool {
+	if p.Access() == tool.NoWorkspace {
+		return p.Has(job.RunStep) || p.overFolder && p.Writes(cfg)
+	}
+	return p.Access() == tool.Shared && p.Writes(cfg)
+}
+
+// EditsSource says whether items may change the folder whose files are their rows.
+func (p *Pipeline) EditsSource(cfg *config.Config) bool {
+	return p.overFolder && p.WritesInPlace(cfg) && (p.Plan.Workspace == nil || confine.Overlap(p.Plan.Workspace.SourceRoot, p.Plan.Source))
+}
+
+// Edits returns the record of what a batch of this job did to its folder, or nil if the job cannot write there.
+func (p *Pipeline) Edits(store *ledger.Store, cfg *config.Config, b *ledger.Batch) *workspace.Edits {
+	if !p.EditsSource(cfg) || store.Folder() == "" && !b.IsAtHome() {
+		return nil
+	}
+	edits := &workspace.Edits{Dir: p.Plan.Source, Options: Workspace(store, cfg, b, p.Plan), Created: b.CreatedAt, Worked: b.WorkedAt}
+	if b.WorkedAt.IsZero() {
+		edits.Worked = b.UpdatedAt
+	}
+	return edits
+}
+
+// FileOf returns the path in a folder's row, and the digest of its text or else "".
+func FileOf(row record.Record) (path, digest string) {
+	name, _ := row.Get("path")
+	if text, found := row.Get("text"); found && text != record.Null {
+		digest = workspace.TextDigest(text.Text())
+	}
+	return name.Text(), digest
+}
+
+// Previous is a job's batch on earlier data.
+type Previous struct {
+	Store *ledger.Store
+	Batch *ledger.Batch
+	// Edits is nil unless the job writes to the folder that it reads.
+	Edits *workspace.Edits
+}
+
+// Item returns what the batch made of a row of later data, or nil if the row is new
+// or its user has changed it. A file that the batch itself wrote counts as skipped.
+func (p Previous) Item(ctx context.Context, row job.Row) (item *ledger.Item, err error) {
+	var edit workspace.Edit
+	noted := false
+	if p.Edits != nil {
+		path, digest := FileOf(record.Parse(row.Data))
+		isAsLeft := func(now string) bool { return now != "" && (now == edit.Digest || now == edit.Later) }
+		if edit, noted = p.Edits.Get(path); noted && !edit.Busy && !isAsLeft(digest) && !isAsLeft(p.Edits.Digest(path)) {
+			return nil, nil
+		}
+	}
+	if edit.Row == 0 {
+		if edit.Row, err = p.Store.RowOfKey(ctx, p.Batch, hex.EncodeToString(row.Key[:])); problem.CodeOf(err) == problem.NotFound {
+			if noted {
+				return &ledger.Item{State: job.ItemSkipped}, nil
+			}
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	item, err = p.Store.Item(ctx, p.Batch, edit.Row)
+	if err != nil || item.Fault != nil && *item.Fault == FileChanged || !noted && !bytes.Equal(item.Data, row.Data) {
+		return nil, err
+	}
+	if _, digest := FileOf(record.Parse(row.Data)); p.Edits != nil && !noted && digest == "" && item.State == job.ItemSucceeded {
+		return nil, nil // Nothing shows that a file with no text is the same.
+	}
+	return item, nil
+}

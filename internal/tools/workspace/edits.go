@@ -1,0 +1,130 @@
+package workspace
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tranche/tranche/internal/tools/confine"
+)
+
+// stampLag allows for file systems, which stamp files by a coarser clock.
+const stampLag = 10 * time.Millisecond
+
+// runRecord is the name of the record of the last run, which no file can have.
+const runRecord = ""
+
+// Edits records how a batch has left the files of the folder that gives its
+// rows, which tells its own changes from its user's. Paths have slashes.
+type Edits struct {
+	Dir string
+	Options
+	// Created and Worked bound the work of a batch that is older than these records.
+	Created, Worked time.Time
+}
+
+// Edit is the record of one file.
+type Edit struct {
+	// Row is 0 for a file that no item has taken up.
+	Row int64
+	// Digest is of the file as its row left it, and Later as the rest of a run did.
+	Digest, Later string
+	// Busy says that its row is writing, or was when its host died.
+	Busy bool
+}
+
+type period struct{ From, To time.Time }
+
+func (p period) holds(t time.Time) bool { return t.After(p.From.Add(-stampLag)) && !t.After(p.To) }
+
+func (o Options) editsDir() string { return filepath.Join(o.StateDir, "edits") }
+
+func (e *Edits) load(path string, record any) bool {
+	data, err := os.ReadFile(filepath.Join(e.editsDir(), TextDigest(path)))
+	return err == nil && json.Unmarshal(data, record) == nil
+}
+
+func (e *Edits) save(path string, record any) error {
+	if err := os.MkdirAll(e.editsDir(), 0o700); err != nil {
+		return storeFault(err)
+	}
+	file, err := os.CreateTemp(e.editsDir(), "new")
+	if err != nil {
+		return storeFault(err)
+	}
+	return storeFault(json.NewEncoder(file).Encode(record), file.Close(), os.Rename(file.Name(), filepath.Join(e.editsDir(), TextDigest(path))))
+}
+
+// Get returns a file's record, if it has one.
+func (e *Edits) Get(path string) (edit Edit, found bool) {
+	found = e.load(path, &edit)
+	return edit, found
+}
+
+// Put replaces a file's record, and notes that the run was still at work.
+func (e *Edits) Put(path string, edit Edit) error { return errors.Join(e.save(path, edit), e.extend()) }
+
+func (e *Edits) extend() error {
+	run := period{From: time.Now()}
+	e.load(runRecord, &run)
+	return e.save(runRecord, period{run.From, time.Now()})
+}
+
+// Start begins a run.
+func (e *Edits) Start() error { return e.save(runRecord, period{time.Now(), time.Now()}) }
+
+// Stop ends a run.
+func (e *Edits) Stop() error { return errors.Join(e.extend(), e.Sync()) }
+
+// Sync records the files that were last written during the last run, which a host that died has not done.
+func (e *Edits) Sync() error {
+	run, dir := period{e.Created, e.Worked}, confine.Real(e.Dir)
+	recorded, view := e.load(runRecord, &run), confine.NewView(e.Hidden, dir)
+	return fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, unreadable error) error {
+		if unreadable != nil || path != "." && entry.IsDir() && view.HidesEntry(path) {
+			return fs.SkipDir
+		}
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && (run.holds(changeTime(info)) || !recorded && run.holds(info.ModTime())) {
+			if edit, _ := e.Get(path); !edit.Busy {
+				edit.Later = e.Digest(path)
+				return e.save(path, edit)
+			}
+		}
+		return nil
+	})
+}
+
+// Digest is that of a file as it is now, or "" if there is none to read. For
+// UTF-8 and marked UTF-16, it is the TextDigest of the file's text.
+func (e *Edits) Digest(path string) string {
+	path = filepath.Join(e.Dir, path)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return digestOf(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())))
+}
+
+// TextDigest is the Digest of a file that holds this text.
+func TextDigest(text string) string { return digestOf(strings.NewReader(text)) }
+
+func digestOf(r io.Reader) string {
+	hash := sha256.New()
+	_, _ = io.Copy(hash, r) // A file that cannot be read to its end counts as changed.
+	return hex.EncodeToString(hash.Sum(nil))
+}
