@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/control/batches"
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -163,4 +164,35 @@ func (s *Service) AwaitIdle(ctx context.Context, id string) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// countCarried counts the rows that need no call, since they keep what the previous batch made of them.
+func (s *finder) countCarried(ctx context.Context, p *Preflight) error {
+	b, err := s.Store.Batch(ctx, p.pipeline.Plan.Previous)
+	if err != nil {
+		return err
+	}
+	previous := pipeline.Previous{Store: s.Store, Batch: b, Edits: p.pipeline.Edits(s.Store, s.Config, b)}
+	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
+		if err != nil {
+			return err
+		}
+		item, err := previous.Item(ctx, row)
+		if err != nil {
+			return err
+		}
+		fields := record.Parse(row.Data)
+		if item == nil || item.State != job.ItemSucceeded && item.State != job.ItemSkipped || row.Invalid != "" || p.pipeline.Skips(fields) {
+			continue
+		}
+		for index := range p.Reuse.bySteps {
+			p.Reuse.bySteps[index]++
+		}
+		if p.Reuse.Paid = max(p.Reuse.Paid-1, 0); item.State == job.ItemSucceeded {
+			p.Reuse.Reused++
+			p.Reuse.reusable.Rows++
+			p.Reuse.reusable.Size += int64(p.pipeline.Size(fields))
+		}
+	}
+	return nil
 }
