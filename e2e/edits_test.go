@@ -146,7 +146,7 @@ steps:
 `)
 	u.run(1, "run", "-f", "job.yaml").says("nothing was committed, because log holds a key")
 	contains(u, u.read(u.only("run_outputs/*/*/*/changes.patch")), "+[$OPENAI_API_KEY]")
-	if history := u.json(0, "attempts", "b", u.items().Get("0.item_key").Str).Raw; strings.Contains(history, vendorKey) || !strings.Contains(history, "+[$OPENAI_API_KEY]") {
+	if history := u.json(0, "attempts", "b", "--item-key", u.items().Get("0.item_key").Str).Raw; strings.Contains(history, vendorKey) || !strings.Contains(history, "+[$OPENAI_API_KEY]") {
 		t.Errorf("the key is not masked in %s", history)
 	}
 }
