@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
+	"github.com/tranche/tranche/internal/control/lifecycle"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -21,7 +20,6 @@ import (
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/pipeline"
-	"github.com/tranche/tranche/internal/tools/artifact"
 	"github.com/tranche/tranche/internal/tools/workspace"
 )
 
@@ -38,7 +36,9 @@ type Batch[R any] struct {
 	fields  record.Record
 	schemas schemas
 
-	store *ledger.Store
+	store     *ledger.Store
+	lifecycle *lifecycle.Service
+	results   *results.Service
 	// ownStore is nil if the store is the caller's to close.
 	ownStore *Store
 	host     *host.Host
@@ -60,24 +60,30 @@ type Batch[R any] struct {
 func Open[R any](ctx context.Context, c Config[R]) (*Batch[R], error) {
 	b := &Batch[R]{config: c, fields: zeroFields(reflect.TypeFor[R]())}
 	b.log = cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).With("batch_id", c.Name)
-	if err := b.prepare(ctx); err != nil {
+	err := b.prepare(ctx)
+	if err != nil {
 		return nil, err
 	}
 	store := c.Store
 	if store == nil {
-		var err error
 		if store, err = OpenStore(ctx, c.StorePath); err != nil {
 			return nil, err
 		}
 		b.ownStore = store
 	}
 	b.store, b.host.Store = store.ledger, store.ledger
+	cfg := *b.host.Config
 	if folder := b.store.Folder(); folder != "" {
 		b.plan.StoreFolder = absolute(folder)
+		cfg.Outputs.Root = filepath.Join(b.plan.StoreFolder, "outputs")
 	}
-	if err := b.findOrCreate(ctx); err != nil {
+	b.lifecycle = lifecycle.New(b.store, &cfg, b.targets.resolve)
+	b.results = &results.Service{Store: b.store, Config: &cfg, Batches: b.lifecycle.Batches}
+	draft := ledger.Draft{ID: c.Name, Title: strings.TrimSpace(c.Project), Plan: b.plan, Settings: b.settings}
+	if b.opened, err = b.lifecycle.FindOrCreate(ctx, draft, true, func() (*ledger.Batch, error) { return b.existing(ctx) }); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	b.plan.RunFolder = b.opened.RunFolder
 	b.places = pipeline.Workspace(b.store, b.host.Config, b.opened, b.plan)
 	return b, nil
 }
@@ -122,67 +128,39 @@ func (b *Batch[R]) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-func (b *Batch[R]) findOrCreate(ctx context.Context) (err error) {
-	if b.opened, err = b.store.Batch(ctx, b.config.Name); problem.CodeOf(err) == problem.NotFound {
-		if err = b.create(ctx); !errors.Is(err, ledger.ErrExists) {
-			return err
+// existing returns the batch with the program's name, if the program still fits it, or nil.
+// Either way, it fixes the commit at which the plan's branches start.
+func (b *Batch[R]) existing(ctx context.Context) (*ledger.Batch, error) {
+	plan := b.plan
+	found, err := b.store.Batch(ctx, b.config.Name)
+	if problem.CodeOf(err) == problem.NotFound {
+		err = workspace.Check(ctx, workspace.Options{BatchID: b.config.Name, Workspace: plan.Workspace, Repo: plan.Repo})
+		if err == nil && plan.Repo != nil {
+			*plan.Repo, err = workspace.Resolve(ctx, *plan.Repo)
 		}
-		// Another process was quicker.
-		b.opened, err = b.store.Batch(ctx, b.config.Name)
+		return nil, err
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	stored, err := b.store.Plan(ctx, b.opened)
+	stored, err := b.store.Plan(ctx, found)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if stored.Kind != job.Library {
-		return invalid("batch %s was not made by a Go program; choose another Config.Name", b.opened.ID)
+	if stored.Kind != plan.Kind {
+		return nil, invalid("batch %s was not made by a Go program; choose another Config.Name", found.ID)
 	}
-	followMove(stored, b.plan)
-	if then, now := fixedParts(stored), fixedParts(b.plan); !slices.Equal(then, now) {
-		at := 0
-		for then[at] == now[at] {
-			at++
-		}
-		return invalid("batch %s was created with %s, and the program now has %s; change that back, choose another Config.Name, "+
-			"or remove the batch with: tranche delete %[1]s", b.opened.ID, then[at], now[at])
-	}
-	if b.plan.RunFolder = stored.RunFolder; stored.Repo != nil {
-		b.plan.Repo.InitialRevision = stored.Repo.InitialRevision
-	}
-	if b.plan.StoreFolder == stored.StoreFolder || stored.StoreFolder == "" {
-		return nil
-	}
-	b.plan.RunFolder = filepath.Join(b.outputsRoot(), filepath.Base(stored.RunFolder))
-	b.opened, err = b.store.AmendPlan(ctx, b.opened, func(plan *job.Plan, _ *ledger.Batch) error {
-		*plan = *b.plan
-		return nil
-	})
-	return err
-}
-
-// followMove gives a stored plan the program's folder in place of its own, if that is gone and the store has moved too.
-func followMove(stored, now *job.Plan) {
-	follow := func(then *string, present string) {
-		if _, err := os.Stat(*then); errors.Is(err, os.ErrNotExist) && stored.StoreFolder != now.StoreFolder {
-			*then = present
+	now := fixedParts(plan)
+	for at, then := range fixedParts(b.lifecycle.Relocated(stored, plan)) {
+		if then != now[at] {
+			return nil, invalid("batch %s was created with %s, and the program now has %s; change that back, choose another Config.Name, "+
+				"or remove the batch with: tranche delete %[1]s", found.ID, then, now[at])
 		}
 	}
-	if stored.Workspace != nil && now.Workspace != nil {
-		follow(&stored.Workspace.SourceRoot, now.Workspace.SourceRoot)
+	if stored.Repo != nil {
+		plan.Repo.InitialRevision = stored.Repo.InitialRevision
 	}
-	if stored.Repo != nil && now.Repo != nil {
-		follow(&stored.Repo.Dir, now.Repo.Dir)
-	}
-}
-
-func (b *Batch[R]) outputsRoot() string {
-	if folder := b.store.Folder(); folder != "" {
-		return filepath.Join(absolute(folder), "outputs")
-	}
-	return b.host.Config.OutputsRoot()
+	return found, nil
 }
 
 // fixedParts describes what gives a task's place and snapshots their meaning.
@@ -194,19 +172,4 @@ func fixedParts(plan *job.Plan) []string {
 		place = fmt.Sprintf("the repo %s (subfolder %q, branch prefix %q)", r.Dir, r.WorkingSubdir, r.WorktreeBranchPrefix)
 	}
 	return []string{fmt.Sprintf("the steps %q", stepNames(plan.Steps)), fmt.Sprintf("the failure hooks %q", stepNames(plan.OnFailure)), place}
-}
-
-func (b *Batch[R]) create(ctx context.Context) (err error) {
-	plan := b.plan
-	if err := workspace.Check(ctx, workspace.Options{BatchID: b.config.Name, Workspace: plan.Workspace, Repo: plan.Repo}); err != nil {
-		return err
-	}
-	if plan.Repo != nil {
-		if *plan.Repo, err = workspace.Resolve(ctx, *plan.Repo); err != nil {
-			return err
-		}
-	}
-	plan.RunFolder = string(artifact.NameFolder(b.outputsRoot(), ledger.NewUID(), time.Now()))
-	b.opened, err = b.store.Create(ctx, ledger.Draft{ID: b.config.Name, Title: strings.TrimSpace(b.config.Project), Plan: plan, Settings: b.settings})
-	return err
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/provider/price"
-	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -67,42 +66,23 @@ func (b *Batch[R]) Report(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	project, err := b.projectUsage(ctx)
+	project, err := b.results.ProjectBooks(ctx, now.Title)
 	if err != nil {
 		return Report{}, err
 	}
 	counts, used, before := now.Counts, now.Books.Used, b.opened.Books.Used
 	r := Report{
 		Succeeded: counts.Succeeded, Pending: counts.Unfinished(), Failed: counts.Failed, Cancelled: counts.Cancelled, Skipped: counts.Skipped,
-		Batch: usageOf(used), Project: usageOf(project), Unconfirmed: usageOf(now.Books.Unconfirmed),
+		Batch: usageOf(used), Project: usageOf(project.Used), Unconfirmed: usageOf(now.Books.Unconfirmed),
 		Run: usageOf(ledger.Tally{
 			Input: used.Input - before.Input, Output: used.Output - before.Output, Calls: used.Calls - before.Calls,
 			Cost: used.Cost - before.Cost, Unpriced: used.Unpriced - before.Unpriced,
 		}),
 	}
-	for item, err := range b.store.Items(ctx, now, ledger.Filter{State: job.ItemFailed}) {
-		if err != nil {
-			return Report{}, err
-		}
-		if r.Failures = append(r.Failures, Failure{TaskID: idOf(item), Err: errorOf(item.Fault)}); len(r.Failures) == reportedFailures {
-			break
-		}
-	}
-	return r, nil
-}
-
-func (b *Batch[R]) projectUsage(ctx context.Context) (used ledger.Tally, err error) {
-	if b.opened.Title == "" {
-		books, err := b.store.ProjectBooks(ctx)
-		return books.Used, err
-	}
-	all, err := b.store.Batches(ctx)
-	for _, other := range all {
-		if other.Title == b.opened.Title {
-			used.Add(other.Books.Used)
-		}
-	}
-	return used, err
+	err = b.results.VisitFailed(ctx, now, reportedFailures, func(item *ledger.Item) {
+		r.Failures = append(r.Failures, Failure{TaskID: idOf(item), Err: errorOf(item.Fault)})
+	})
+	return r, err
 }
 
 func (r Report) String() string {

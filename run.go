@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/tranche/tranche/internal/control/batches"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/run/engine"
@@ -29,7 +30,7 @@ func (b *Batch[R]) Run(ctx context.Context, finished func(Task[R])) error {
 	}
 	defer b.abort.Store(nil)
 	for {
-		now, err := b.store.Launch(ctx, b.opened, b.plan, b.settings)
+		now, err := b.lifecycle.LaunchProgram(ctx, b.opened, b.plan, b.settings)
 		if err == nil && now.State == job.Running {
 			now, err = b.conclude(hosting, b.execute(ctx, hosting, finished))
 		}
@@ -114,21 +115,8 @@ func (b *Batch[R]) conclude(hosting context.Context, hostErr error) (*ledger.Bat
 	case hosting.Err() == nil:
 		return b.store.Reload(ctx, b.opened)
 	}
-	now, err := b.pauseIfRunning(ctx, reason)
+	now, err := b.lifecycle.Pause(ctx, b.opened, reason)
 	return now, errors.Join(hostErr, err)
-}
-
-func (b *Batch[R]) pauseIfRunning(ctx context.Context, reason string) (*ledger.Batch, error) {
-	for {
-		now, err := b.store.Reload(ctx, b.opened)
-		if err != nil || now.State != job.Running {
-			return now, err
-		}
-		now, err = b.store.Apply(ctx, now, ledger.Command{Action: job.Pause, PauseCode: job.PausedInterrupted, Reason: reason})
-		if problem.CodeOf(err) != problem.IllegalTransition {
-			return now, err
-		}
-	}
 }
 
 // Retry makes the tasks with these ids pending again, or with no ids all that have
@@ -137,7 +125,7 @@ func (b *Batch[R]) pauseIfRunning(ctx context.Context, reason string) (*ledger.B
 // it starts over from the record as it was added. Its attempts, rewinds and TaskBudget start afresh.
 func (b *Batch[R]) Retry(ctx context.Context, ids ...string) error {
 	now, rows, err := b.find(ctx, ids...)
-	if err != nil || len(ids) == 0 && now.Counts.Unsuccessful() == 0 && now.State != job.Cancelled {
+	if err != nil || len(ids) == 0 && !batches.CanRetry(now) {
 		return err
 	}
 	hosted, err := b.store.IsHosted(ctx, now)
@@ -147,11 +135,7 @@ func (b *Batch[R]) Retry(ctx context.Context, ids ...string) error {
 	if hosted || b.abort.Load() != nil {
 		return problem.New(problem.IllegalTransition, "batch %s is running; retry its tasks once Run has returned", now.ID)
 	}
-	// A program that was killed has left its batch running.
-	if now, err = b.pauseIfRunning(ctx, "to retry its failed tasks"); err != nil {
-		return err
-	}
-	_, err = b.store.Apply(ctx, now, ledger.Command{Action: job.Retry, Rows: rows})
+	_, err = b.lifecycle.Retry(ctx, now, rows)
 	return err
 }
 

@@ -64,7 +64,10 @@ func (b *Batch[R]) task(item *ledger.Item) (t Task[R], err error) {
 	if b.plan.Repo != nil {
 		t.Branch = workspace.Branch(b.places, item.Number)
 	}
-	data := item.Output
+	data := item.Result()
+	if data == nil {
+		data = item.Output // The steps have come so far.
+	}
 	if data == nil || item.StartsOver() {
 		data, t.CompletedSteps = item.Data, []string{}
 	}

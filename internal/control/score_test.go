@@ -44,7 +44,7 @@ func TestScoreCountsFailuresAsWrongAndLeavesOutRowsWithoutGold(t *testing.T) {
 	if !reflect.DeepEqual(score.Labels, wantLabels) {
 		t.Errorf("labels: %+v %+v %+v", score.Labels[0], score.Labels[1], score.Labels[2:])
 	}
-	if want := []results.Confusion{{"cat", "dog", 2}, {"cat", "fox", 1}, {"dog", results.FailedLabel, 1}}; !reflect.DeepEqual(score.Confusions, want) {
+	if want := []results.Confusion{{Gold: "cat", Predicted: "dog", Count: 2}, {Gold: "cat", Predicted: "fox", Count: 1}, {Gold: "dog", Predicted: results.FailedLabel, Count: 1}}; !reflect.DeepEqual(score.Confusions, want) {
 		t.Errorf("confusions: %v", score.Confusions)
 	}
 	if d := score.Disagreements; len(d) != 2 || d[0].Row != 3 || d[1].Row != 5 {

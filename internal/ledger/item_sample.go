@@ -57,28 +57,6 @@ func (s *session) finishedItems(first, last, limit int64) (run []*ItemSummary) {
 	return run
 }
 
-// VisitOutputs shows visit the output of each item that has succeeded, after one row and through another.
-func (s *Store) VisitOutputs(ctx context.Context, b *Batch, after, through int64, visit func(output []byte)) error {
-	for more := true; more; {
-		read := 0
-		err := s.read(ctx, func(r *session) error {
-			for scan := range r.rows("SELECT id, output FROM items WHERE id > $1 AND id <= $2 AND state = 'succeeded' ORDER BY id LIMIT $3",
-				pack(b.Number, after), pack(b.Number, through), scanRows) {
-				var output []byte
-				if scan(&after, &output); r.err == nil {
-					after, read = after&lastRow, read+1
-					visit(output)
-				}
-			}
-			return nil
-		})
-		if more = read == scanRows; err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // FirstUnfinished returns a row before which no item is pending or running.
 func (s *Store) FirstUnfinished(ctx context.Context, of *Batch) (row int64, err error) {
 	err = s.snapshot(ctx, func(r *session) error {

@@ -33,7 +33,7 @@ type Survey struct {
 
 // Inspect reads every file that a row attaches. It returns nil if no step has attachments.
 func Inspect(rows iter.Seq2[job.Row, error], d *ledger.Dataset, p *pipeline.Pipeline, targets map[string]*config.Target, hidden []string) (*Survey, error) {
-	steps := slices.DeleteFunc(slices.Clone(p.All), func(step *pipeline.Step) bool { return step.Kind != job.PromptStep || step.Prompt.Attach == nil })
+	steps := slices.DeleteFunc(slices.Clone(p.Prompts), func(step *pipeline.Step) bool { return step.Prompt.Attach == nil })
 	if len(steps) == 0 {
 		return nil, nil
 	}

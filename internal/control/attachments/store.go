@@ -2,6 +2,8 @@ package attachments
 
 import (
 	"context"
+	"io"
+	"iter"
 
 	"github.com/tranche/tranche/internal/data/attachment"
 	"github.com/tranche/tranche/internal/data/record"
@@ -13,9 +15,17 @@ import (
 // maxAttachmentBytes is more than any model takes. A larger file fails its row, and is not stored.
 const maxAttachmentBytes = 100 << 20
 
+// Ledger is the part of the store that this package uses.
+type Ledger interface {
+	FileNames(ctx context.Context, owner ledger.Owner, prefix string) (names []string, err error)
+	Items(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*ledger.Item, error]
+	NoteAttached(ctx context.Context, of *ledger.Batch) (*ledger.Batch, error)
+	PutFile(ctx context.Context, owner ledger.Owner, name string, content io.Reader) (int64, error)
+}
+
 // Store copies the files that a batch's rows attach from this machine
 // into a store, so that any machine can run it. It goes on from where it was interrupted.
-func Store(ctx context.Context, into *ledger.Store, b *ledger.Batch, p *pipeline.Pipeline, hidden []string) (*ledger.Batch, error) {
+func Store(ctx context.Context, into Ledger, b *ledger.Batch, p *pipeline.Pipeline, hidden []string) (*ledger.Batch, error) {
 	if p.Plan.AttachmentRoot == "" || b.Attached {
 		return b, nil
 	}
@@ -39,15 +49,13 @@ func Store(ctx context.Context, into *ledger.Store, b *ledger.Batch, p *pipeline
 }
 
 func attachedColumns(p *pipeline.Pipeline) (columns []string) {
-	for _, step := range p.All {
-		if step.Prompt != nil {
-			columns = append(columns, step.Prompt.Attach...)
-		}
+	for _, step := range p.Prompts {
+		columns = append(columns, step.Prompt.Attach...)
 	}
 	return columns
 }
 
-func storeAttachment(ctx context.Context, into *ledger.Store, b *ledger.Batch, folder attachment.Folder, path string) error {
+func storeAttachment(ctx context.Context, into Ledger, b *ledger.Batch, folder attachment.Folder, path string) error {
 	name := attachment.StoredName(path)
 	if stored, err := into.FileNames(ctx, b.Owner(0), name); err != nil || len(stored) > 0 {
 		return err

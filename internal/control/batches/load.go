@@ -69,6 +69,9 @@ func CheckFaultCode(code string) error {
 // HasEnded says whether a batch has completed or was cancelled.
 func HasEnded(b *ledger.Batch) bool { return b.State == job.Completed || b.State == job.Cancelled }
 
+// CanRetry says whether a retry of all of a batch's items would do anything.
+func CanRetry(b *ledger.Batch) bool { return b.Counts.Unsuccessful() > 0 || b.State == job.Cancelled }
+
 // Workspace says where a batch's items work.
 func (s *Service) Workspace(b *ledger.Batch, plan *job.Plan) workspace.Options {
 	return pipeline.Workspace(s.Store, s.Config, b, plan)

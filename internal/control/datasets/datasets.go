@@ -6,18 +6,29 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"iter"
 	"path/filepath"
 	"strings"
 
 	"github.com/tranche/tranche/internal/data/dataset"
+	"github.com/tranche/tranche/internal/data/extsort"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
+// Ledger is the part of the store that this package uses.
+type Ledger interface {
+	Dataset(ctx context.Context, versionID string) (*ledger.Dataset, error)
+	Datasets(ctx context.Context) (all []*ledger.Dataset, err error)
+	Folder() string
+	Import(ctx context.Context, d ledger.Dataset, rows iter.Seq2[job.Row, error], keys iter.Seq2[extsort.Pair, error]) (*ledger.Dataset, error)
+	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]
+}
+
 // Service keeps the dataset versions of a store.
 type Service struct {
-	Store  *ledger.Store
+	Store  Ledger
 	Config *config.Config
 }
 

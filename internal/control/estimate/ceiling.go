@@ -51,9 +51,9 @@ func (s Forecaster) Ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings jo
 	if ask.Attach != nil && left.Attached == unknownAttachments {
 		return ceiling
 	}
-	total, most := PromptSize(ask, d.Columns)
+	total, longest := PromptSize(ask, d.Columns)
 	// The rows that are left may be the longest.
-	filled := min(float64(total)/max(rows, 1), float64(most))
+	filled := min(float64(total)/max(rows, 1), float64(longest))
 	var tokens, cost float64
 	priced := true
 	for _, name := range ProfilesOf(p.Plan, settings) {
@@ -69,7 +69,7 @@ func (s Forecaster) Ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings jo
 		tokens = max(tokens, rows*attempts*(sends*input+replies*outputCap))
 		if priced = priced && target.Rates != nil; priced {
 			// Priced as the largest call, whose tier may be dearer.
-			largest := float64(fixed+most) + resent
+			largest := float64(fixed+longest) + resent
 			perToken := float64(target.Rates.Ceiling(int64(largest), 0)) / largest
 			perCall := perToken*sends*input + float64(target.Rates.Ceiling(int64(largest), int64(replies*outputCap))) - perToken*largest
 			cost = max(cost, rows*attempts*perCall)
@@ -109,11 +109,11 @@ func MaxReply(settings job.Settings, target *config.Target) int64 {
 }
 
 // PromptSize is the bytes that a template takes from all rows, and at most from one.
-func PromptSize(prompt *pipeline.Prompt, columns []job.Column) (total, most int64) {
+func PromptSize(prompt *pipeline.Prompt, columns []job.Column) (total, longest int64) {
 	for _, name := range prompt.Template.Uses() {
 		if at := slices.IndexFunc(columns, func(column job.Column) bool { return column.Name == name }); at >= 0 {
-			total, most = total+columns[at].Bytes, most+columns[at].MaxBytes
+			total, longest = total+columns[at].Bytes, longest+columns[at].MaxBytes
 		}
 	}
-	return total, most
+	return total, longest
 }

@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"context"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,9 +19,20 @@ import (
 	"github.com/tranche/tranche/internal/tools/confine"
 )
 
+// Ledger is the part of the store that this package uses.
+type Ledger interface {
+	Batches(ctx context.Context) ([]*ledger.Batch, error)
+	DatasetOf(ctx context.Context, b *ledger.Batch) (*ledger.Dataset, error)
+	Folder() string
+	Items(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*ledger.Item, error]
+	RecordExport(ctx context.Context, of *ledger.Batch, path string, e ledger.Export) error
+	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]
+	Views(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*job.Item, error]
+}
+
 // Service writes exports.
 type Service struct {
-	Store   *ledger.Store
+	Store   Ledger
 	Config  *config.Config
 	Batches *batches.Service
 }
@@ -105,7 +117,7 @@ func (s *Service) Deliver(ctx context.Context, id, path, format string) (*Export
 	return s.exportFile(ctx, id, path, format, true)
 }
 
-func (s *Service) exportFile(ctx context.Context, id, path, format string, careful bool) (*Exported, error) {
+func (s *Service) exportFile(ctx context.Context, id, path, format string, keepComplete bool) (*Exported, error) {
 	chosen, err := export.FormatOf(path, format)
 	if err != nil {
 		return nil, err
@@ -119,7 +131,7 @@ func (s *Service) exportFile(ctx context.Context, id, path, format string, caref
 		return nil, err
 	}
 	partial, finished := export.PartialPath(path), b.State == job.Completed
-	if careful && !finished && !known.givesWay(path, b) {
+	if keepComplete && !finished && !known.isReplaceable(path, b) {
 		path = partial
 	}
 	for _, written := range filesOf(path, chosen) {
@@ -140,7 +152,7 @@ func (s *Service) exportFile(ctx context.Context, id, path, format string, caref
 		}
 	}
 	for _, outdated := range filesOf(partial, chosen) {
-		if careful && finished && exportsOf(b).hasDigest(export.Digest(outdated)) {
+		if keepComplete && finished && exportsOf(b).hasDigest(export.Digest(outdated)) {
 			_ = os.Remove(outdated) // One that stays does no harm.
 		}
 	}

@@ -56,7 +56,7 @@ func (s *Service) Protect(ctx context.Context, path string, inputs []string) err
 			return problem.New(problem.Usage, "%s is an input, and is never overwritten; name another file", path)
 		}
 	}
-	if !liesIn(inputs, path) {
+	if !isInside(inputs, path) {
 		return nil
 	}
 	// A dataset's folder may hold results, but any other file in it is a row.
@@ -66,7 +66,7 @@ func (s *Service) Protect(ctx context.Context, path string, inputs []string) err
 	return problem.New(problem.Usage, "%s is in the dataset's folder, whose files are never overwritten; name another file", path)
 }
 
-func liesIn(folders []string, path string) bool {
+func isInside(folders []string, path string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool {
 		info, err := os.Stat(folder)
 		return err == nil && info.IsDir() && confine.Contains(confine.Real(folder), confine.Real(path))
@@ -105,9 +105,9 @@ func (k knownExports) hasPath(path string) bool {
 	return slices.ContainsFunc(k, func(e knownExport) bool { return e.path == path })
 }
 
-// givesWay reports whether an unfinished batch may take the place of the file at
+// isReplaceable reports whether an unfinished batch may take the place of the file at
 // path: its own results or, for a pilot, those of another pilot.
-func (k knownExports) givesWay(path string, b *ledger.Batch) bool {
+func (k knownExports) isReplaceable(path string, b *ledger.Batch) bool {
 	if !export.HoldsData(path) {
 		return true
 	}

@@ -3,6 +3,7 @@ package lifecycle
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/tranche/tranche/internal/control/batches"
@@ -15,9 +16,24 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
+// Ledger is the part of the store that this package uses.
+type Ledger interface {
+	AmendPlan(ctx context.Context, of *ledger.Batch, change func(*job.Plan, *ledger.Batch) error) (*ledger.Batch, error)
+	Apply(ctx context.Context, of *ledger.Batch, c ledger.Command) (*ledger.Batch, error)
+	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
+	Create(ctx context.Context, draft ledger.Draft) (b *ledger.Batch, err error)
+	DatasetOf(ctx context.Context, b *ledger.Batch) (*ledger.Dataset, error)
+	Folder() string
+	IsCluster() bool
+	Plan(ctx context.Context, b *ledger.Batch) (*job.Plan, error)
+	Reload(ctx context.Context, b *ledger.Batch) (*ledger.Batch, error)
+	RowOfKey(ctx context.Context, b *ledger.Batch, prefix string) (row int64, err error)
+	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]
+}
+
 // Service gives commands to batches.
 type Service struct {
-	Store      *ledger.Store
+	Store      Ledger
 	Config     *config.Config
 	Resolve    config.Resolver
 	Batches    *batches.Service
@@ -88,7 +104,7 @@ func (s *Service) checkChange(ctx context.Context, b *ledger.Batch, p *pipeline.
 			return err
 		}
 	}
-	if change.Executing && b.Kind == job.Library {
+	if change.Executing && b.Kind.Rules().NeedsProgram {
 		return problem.New(problem.Usage, "batch %s belongs to a Go program; leave out --wait, and run that program to go on with it", b.ID)
 	}
 	if change.Executing {
@@ -130,14 +146,25 @@ func (s *Service) checkChange(ctx context.Context, b *ledger.Batch, p *pipeline.
 	return err
 }
 
-// Interrupt pauses a batch because its host has been told to stop, or cannot go on. One that is not running stays as it is.
+// Pause stops a batch because its host has been told to stop, or cannot go on. One that is not running stays as it is.
+func (s *Service) Pause(ctx context.Context, of *ledger.Batch, reason string) (*ledger.Batch, error) {
+	for {
+		b, err := s.Store.Reload(ctx, of)
+		if err != nil || b.State != job.Running {
+			return b, err
+		}
+		b, err = s.Store.Apply(ctx, b, ledger.Command{Action: job.Pause, PauseCode: job.PausedInterrupted, Reason: reason})
+		if problem.CodeOf(err) != problem.IllegalTransition {
+			return b, err
+		}
+	}
+}
+
+// Interrupt is Pause by the batch's id.
 func (s *Service) Interrupt(ctx context.Context, id, reason string) error {
 	b, err := s.Store.Batch(ctx, id)
 	if err == nil {
-		_, err = s.Store.Apply(ctx, b, ledger.Command{Action: job.Pause, PauseCode: job.PausedInterrupted, Reason: reason})
-	}
-	if problem.CodeOf(err) == problem.IllegalTransition {
-		return nil
+		_, err = s.Pause(ctx, b, reason)
 	}
 	return err
 }

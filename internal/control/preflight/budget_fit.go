@@ -62,7 +62,7 @@ func (p *Preflight) noteReservation() {
 // reservation is about what the dearest of a job's calls reserves, for a row of the usual length.
 func (p *Preflight) reservation(outputCap int) (worst amounts) {
 	for _, step := range p.pipeline.Steps {
-		if step.Prompt == nil {
+		if step.Kind != job.PromptStep {
 			continue
 		}
 		target := p.targets[step.Prompt.Model]

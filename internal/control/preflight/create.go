@@ -3,7 +3,6 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/tranche/tranche/internal/control/attachments"
 	"github.com/tranche/tranche/internal/ledger"
@@ -24,25 +23,20 @@ func (s *Service) Create(ctx context.Context, p *Preflight) (*job.Batch, error) 
 }
 
 func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
-	if err = s.createBatch(ctx, p); err == nil && s.Store.IsCluster() {
-		p.batch, err = attachments.Store(ctx, s.Store, p.batch, p.pipeline, s.Batches.Workspace(p.batch, p.pipeline.Plan).Hidden)
-	}
-	return err
-}
-
-func (s *Service) createBatch(ctx context.Context, p *Preflight) (err error) {
-	if p.batch != nil {
-		p.batch, err = s.Lifecycle.FollowMove(ctx, p.batch, p.pipeline.Plan)
-		return err
-	}
-	p.batch, err = s.Lifecycle.Create(ctx, ledger.Draft{
+	draft := ledger.Draft{
 		ID: p.BatchID, Title: cmp.Or(p.request.Job.Title, p.Dataset.Name), Dataset: p.Dataset.Dataset, Plan: p.pipeline.Plan, Settings: p.Settings, ToSkip: p.toSkip,
 		Reusable: p.Reuse.reusable,
-	}, p.pipeline.KeepsRunFolders() || p.pipeline.Access() == tool.Private)
-	if errors.Is(err, ledger.ErrExists) {
-		if p.batch, err = s.finder.namedBatch(ctx, p); p.batch == nil && err == nil {
-			return s.createBatch(ctx, p)
+	}
+	looked := false
+	p.batch, err = s.Lifecycle.FindOrCreate(ctx, draft, p.pipeline.KeepsRunFolders() || p.pipeline.Access() == tool.Private, func() (*ledger.Batch, error) {
+		if looked {
+			return s.finder.namedBatch(ctx, p)
 		}
+		looked = true
+		return p.batch, nil
+	})
+	if err == nil && s.Store.IsCluster() {
+		p.batch, err = attachments.Store(ctx, s.Store, p.batch, p.pipeline, s.Batches.Workspace(p.batch, p.pipeline.Plan).Hidden)
 	}
 	return err
 }

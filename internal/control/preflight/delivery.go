@@ -84,7 +84,7 @@ func (p *Preflight) noteDeadline(f *job.Forecast, offer batchapi.Offer, rest flo
 func (p *Preflight) noteRounds(f *job.Forecast, rows, rest float64) {
 	lower := job.MinFittedCap
 	for _, step := range p.pipeline.Steps {
-		for step.Prompt != nil && float64(lower) < answerTokens(step.Prompt)*worstCase.output {
+		for step.Kind == job.PromptStep && float64(lower) < answerTokens(step.Prompt)*worstCase.output {
 			lower *= 2
 		}
 	}

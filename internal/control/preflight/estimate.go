@@ -120,7 +120,7 @@ func (p *Preflight) sumSteps(o scenario) (total amounts) {
 	valid := p.Rows - p.Dataset.InvalidRows
 	for _, step := range p.pipeline.Steps {
 		prompt := step.Prompt
-		if prompt == nil || step.Condition != nil && o == bestCase {
+		if step.Kind != job.PromptStep || step.Condition != nil && o == bestCase {
 			continue
 		}
 		target := p.targets[prompt.Model]

@@ -16,10 +16,10 @@ import (
 func (p *Preflight) noteMissingValues() {
 	needed := slices.Clone(p.pipeline.Used)
 	for _, step := range p.pipeline.All {
-		if step.CommitMessage != nil {
+		if step.Kind == job.CommitStep {
 			needed = append(needed, step.CommitMessage.Uses()...)
 		}
-		if step.Prompt != nil {
+		if step.Kind == job.PromptStep {
 			needed = append(needed, step.Prompt.Attach...)
 		}
 	}
@@ -38,10 +38,7 @@ func (p *Preflight) noteMissingValues() {
 // noteFixedText warns of placeholders where none is filled in, and of answers that go nowhere.
 func (p *Preflight) noteFixedText() {
 	columns := p.Dataset.ColumnNames()
-	for _, step := range p.pipeline.All {
-		if step.Prompt == nil {
-			continue
-		}
+	for _, step := range p.pipeline.Prompts {
 		for _, shared := range append([]string{step.Prompt.SystemPrompt}, step.Prompt.CachedPrompts...) {
 			if at := slices.IndexFunc(prompt.Mentions(shared), func(name string) bool { return slices.Contains(columns, name) }); at >= 0 {
 				p.warn("{%s} is sent as it stands: the system prompt and cached prompts are the same for every row", prompt.Mentions(shared)[at])

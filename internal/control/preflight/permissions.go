@@ -38,7 +38,7 @@ func (s *Service) reviewPermissions(_ context.Context, p *Preflight) error {
 	plan := p.pipeline.Plan
 	p.Permissions = Permissions{Tools: []ToolPermission{}, Commands: []CommandPermission{}, Workspace: describeWorkspace(plan), CrossRowMemory: plan.CrossRowMemory}
 	for _, step := range p.pipeline.All {
-		if step.Run != "" {
+		if step.Kind == job.RunStep {
 			sandboxed := step.Sandbox && !s.NoSandbox
 			if err := tool.CheckRunStep(step.Name, sandboxed); err != nil {
 				return err
@@ -50,7 +50,7 @@ func (s *Service) reviewPermissions(_ context.Context, p *Preflight) error {
 				}
 			}
 		}
-		if step.Prompt == nil {
+		if step.Kind != job.PromptStep {
 			continue
 		}
 		permissions, err := tool.Review(s.Config, p.pipeline.Scope(step.Prompt, s.NoSandbox))
@@ -61,7 +61,7 @@ func (s *Service) reviewPermissions(_ context.Context, p *Preflight) error {
 			p.Permissions.Tools = append(p.Permissions.Tools, ToolPermission{step.Name, permission})
 		}
 	}
-	if slots := min(int64(p.pipeline.Slots(s.Config, p.Settings)), p.Rows); slots > 1 && p.pipeline.Access() == tool.Shared && (p.pipeline.Writes(s.Config) || plan.Kind == job.PromptList) {
+	if slots := min(int64(p.pipeline.Slots(s.Config, p.Settings)), p.Rows); slots > 1 && p.pipeline.Access() == tool.Shared && (p.pipeline.Writes(s.Config) || plan.Kind.Rules().Sequential) {
 		p.warn("%s at once share the bound workspace %s and can interfere with one another; set init_mode: copy to give each its own",
 			text.Count(slots, "item"), plan.Workspace.SourceRoot)
 	}

@@ -103,7 +103,7 @@ func resolveRepo(ctx context.Context, plan *job.Plan) error {
 		return err
 	}
 	plan.Revision, plan.Repo = cmp.Or(plan.Repo.InitialRevision, "HEAD"), &repo
-	if slices.ContainsFunc(slices.Concat(plan.Steps, plan.OnFailure), func(step job.Step) bool { return step.Commit != "" }) {
+	if slices.ContainsFunc(slices.Concat(plan.Steps, plan.OnFailure), func(step job.Step) bool { return step.Kind() == job.CommitStep }) {
 		return workspace.CheckIdentity(ctx, repo)
 	}
 	return nil

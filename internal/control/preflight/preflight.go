@@ -143,7 +143,7 @@ func (s *Service) samplePrompts(ctx context.Context, p *Preflight) error {
 			continue
 		}
 		for _, step := range p.pipeline.Steps {
-			if step.Prompt == nil {
+			if step.Kind != job.PromptStep {
 				continue
 			}
 			question, fault := step.Prompt.Fill(func(name string) (record.Value, bool) { return p.pipeline.Value(name, fields, nil) })

@@ -7,6 +7,7 @@ import (
 	"github.com/tranche/tranche/internal/data/attachment"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/pipeline"
 )
 
@@ -90,7 +91,7 @@ func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipe
 				continue
 			}
 		}
-		if step.Prompt == nil {
+		if step.Kind != job.PromptStep {
 			continue
 		}
 		stepKeys, reusable := keys[step.Index]

@@ -12,7 +12,7 @@ func (s *Service) settleSettings(_ context.Context, p *Preflight) error {
 	var base job.Settings
 	if p.batch != nil {
 		base = p.batch.Settings
-	} else if p.pipeline.Plan.Kind == job.PromptList {
+	} else if p.pipeline.Plan.Kind.Rules().Sequential {
 		base = job.Settings{Concurrency: new(1), ContinueOnError: new(false)}
 	}
 	// A copy, since the batch is launched with what is implied here.

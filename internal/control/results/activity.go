@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	fewestIntervals, maxIntervals = 6, 30
+	minIntervals, maxIntervals = 6, 30
 	// maxFailuresRead bounds the work of finding the causes.
 	maxFailuresRead = 500
 )
@@ -85,8 +85,8 @@ func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.ItemSummary
 	if len(sample) == 0 || end.Seconds == 0 || end.Finished == 0 {
 		return []Moment{}
 	}
-	known := append(append([]Moment{{}}, milestones(history, sample, end)...), end)
-	intervals := min(max(len(sample)/4, fewestIntervals), maxIntervals)
+	known := append(append([]Moment{{}}, cumulative(history, sample, end)...), end)
+	intervals := min(max(len(sample)/4, minIntervals), maxIntervals)
 	moments := make([]Moment, intervals+1)
 	for i := 1; i < intervals; i++ {
 		seconds := end.Seconds * float64(i) / float64(intervals)
@@ -99,8 +99,8 @@ func timeline(b *ledger.Batch, history []job.Event, sample []*ledger.ItemSummary
 	return moments
 }
 
-// milestones adds up the sample in order of time, scaled to the batch's true totals.
-func milestones(history []job.Event, sample []*ledger.ItemSummary, end Moment) (moments []Moment) {
+// cumulative adds up the sample in order of time, scaled to the batch's true totals.
+func cumulative(history []job.Event, sample []*ledger.ItemSummary, end Moment) (moments []Moment) {
 	sample = slices.SortedFunc(slices.Values(sample), func(a, b *ledger.ItemSummary) int { return a.Ended.Compare(b.Ended) })
 	var whole, sum ledger.Tally
 	for _, item := range sample {

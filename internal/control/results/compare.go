@@ -65,13 +65,13 @@ func (s *Service) Compare(ctx context.Context, ids []string, field, gold string)
 		return nil, problem.New(problem.Usage, "name two or more different batches to compare; see them with: tranche list")
 	}
 	c := &Comparison{Pairs: []*Pair{}}
-	var labellers []*labeller
+	var readers []*answerReader
 	for i, id := range ids {
-		l, err := s.labeller(ctx, id, field, gold)
+		l, err := s.answerReader(ctx, id, field, gold)
 		if err != nil {
 			return nil, err
 		}
-		if labellers = append(labellers, l); l.batch.Dataset != labellers[0].batch.Dataset {
+		if readers = append(readers, l); l.batch.Dataset != readers[0].batch.Dataset {
 			return nil, problem.New(problem.Usage, "batches %s and %s ran on different data, so their rows cannot be set side by side", ids[0], id)
 		}
 		compared, err := s.compared(ctx, l)
@@ -83,24 +83,24 @@ func (s *Service) Compare(ctx context.Context, ids []string, field, gold string)
 			c.Pairs = append(c.Pairs, &Pair{A: ids[earlier], B: id, a: earlier, b: i})
 		}
 	}
-	for items, err := range s.inStep(ctx, labellers) {
+	for items, err := range s.zipItems(ctx, readers) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(items, func(item *ledger.Item) bool { return !hasOutcome(item) }) {
-			c.add(labellers, items)
+		if !slices.ContainsFunc(items, func(item *ledger.Item) bool { return !isFinished(item) }) {
+			c.add(readers, items)
 		}
 	}
 	c.conclude()
 	return c, nil
 }
 
-func (s *Service) compared(ctx context.Context, l *labeller) (*Compared, error) {
+func (s *Service) compared(ctx context.Context, l *answerReader) (*Compared, error) {
 	// Models are compared by what they cost, and not by what this store happens to hold.
-	unaided := *l.batch
-	unaided.Books.Used.Add(unaided.Saved)
-	unaided.Reusable = ledger.Reusable{}
-	b, err := s.Batches.View(ctx, &unaided)
+	withoutReuse := *l.batch
+	withoutReuse.Books.Used.Add(withoutReuse.Saved)
+	withoutReuse.Reusable = ledger.Reusable{}
+	b, err := s.Batches.View(ctx, &withoutReuse)
 	if err != nil {
 		return nil, err
 	}
@@ -113,23 +113,23 @@ func (s *Service) compared(ctx context.Context, l *labeller) (*Compared, error) 
 	}
 	if b.Forecast != nil {
 		compared.ProjectedCostUSD = b.Forecast.CostUSD
-	} else if b.State == job.Completed && b.Usage.CostUSD != nil && (b.Counts.Reused == 0 || unaided.Saved.Calls > 0) {
+	} else if b.State == job.Completed && b.Usage.CostUSD != nil && (b.Counts.Reused == 0 || withoutReuse.Saved.Calls > 0) {
 		cost := b.Usage.CostUSD.Dollars()
 		compared.ProjectedCostUSD = &job.Range{Low: cost, Expected: cost, High: cost}
 	}
 	return compared, nil
 }
 
-// inStep yields each row's item in every batch. The slice is used again.
-func (s *Service) inStep(ctx context.Context, labellers []*labeller) iter.Seq2[[]*ledger.Item, error] {
+// zipItems yields each row's item in every batch. The slice is used again.
+func (s *Service) zipItems(ctx context.Context, readers []*answerReader) iter.Seq2[[]*ledger.Item, error] {
 	return func(yield func([]*ledger.Item, error) bool) {
-		nexts := make([]func() (*ledger.Item, error, bool), len(labellers))
-		for i, l := range labellers {
+		nexts := make([]func() (*ledger.Item, error, bool), len(readers))
+		for i, l := range readers {
 			next, stop := iter.Pull2(s.Store.Items(ctx, l.batch, ledger.Filter{}))
 			defer stop()
 			nexts[i] = next
 		}
-		for items := make([]*ledger.Item, len(labellers)); ; {
+		for items := make([]*ledger.Item, len(readers)); ; {
 			for i, next := range nexts {
 				item, err, more := next()
 				if err != nil {
@@ -146,15 +146,15 @@ func (s *Service) inStep(ctx context.Context, labellers []*labeller) iter.Seq2[[
 	}
 }
 
-func (c *Comparison) add(labellers []*labeller, items []*ledger.Item) {
+func (c *Comparison) add(readers []*answerReader, items []*ledger.Item) {
 	c.Rows++
-	want := labellers[0].goldOf(items[0])
+	want := readers[0].goldOf(items[0])
 	if want != "" {
 		c.Scored++
 	}
 	answers, right := make([]record.Value, len(items)), make([]bool, len(items))
 	for i, item := range items {
-		answers[i] = labellers[i].answer(item)
+		answers[i] = readers[i].answer(item)
 		if right[i] = agree(answers[i], want); want != "" {
 			c.Batches[i].Score.add(right[i])
 		}

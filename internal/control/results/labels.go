@@ -14,20 +14,20 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
-// labeller reads the answer and the gold value of a batch's items.
-type labeller struct {
+// answerReader reads the answer and the gold value of a batch's items.
+type answerReader struct {
 	batch *ledger.Batch
 	// field is "" for the whole output, and gold is "" if there is no such column.
 	field, gold string
 }
 
-func (s *Service) labeller(ctx context.Context, id, field, gold string) (*labeller, error) {
+func (s *Service) answerReader(ctx context.Context, id, field, gold string) (*answerReader, error) {
 	b, p, err := s.Batches.Load(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	l := &labeller{batch: b, field: field, gold: gold}
-	if b.Kind == job.Library {
+	l := &answerReader{batch: b, field: field, gold: gold}
+	if b.Kind.Rules().NeedsProgram {
 		return l, nil // Only its program knows the record's fields.
 	}
 	fields, closed := schema.Fields(p.OutputSchema())
@@ -65,26 +65,23 @@ func (s *Service) labeller(ctx context.Context, id, field, gold string) (*labell
 	return l, nil
 }
 
-func hasOutcome(item *ledger.Item) bool {
+func isFinished(item *ledger.Item) bool {
 	return item.State == job.ItemSucceeded || item.State == job.ItemFailed
 }
 
 // answer is "" for an item that failed.
-func (l *labeller) answer(item *ledger.Item) record.Value {
-	if item.State != job.ItemSucceeded {
-		return ""
+func (l *answerReader) answer(item *ledger.Item) record.Value {
+	if l.field == "" || item.Result() == nil {
+		return record.Value(item.Result())
 	}
-	if l.field == "" {
-		return record.Value(item.Output)
-	}
-	if value, found := record.Parse(item.Output).Get(l.field); found {
+	if value, found := record.Parse(item.Result()).Get(l.field); found {
 		return value
 	}
 	return record.Null
 }
 
 // goldOf is "" for a row that has no gold value.
-func (l *labeller) goldOf(item *ledger.Item) record.Value {
+func (l *answerReader) goldOf(item *ledger.Item) record.Value {
 	value, _ := record.Parse(item.Data).Get(l.gold)
 	if l.gold == "" || value == record.Null || strings.TrimSpace(value.Text()) == "" {
 		return ""

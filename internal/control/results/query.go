@@ -18,8 +18,8 @@ import (
 
 // A page ends early at either of these, so that one request never holds a whole batch or waits on it.
 const (
-	searchPatience = 2 * time.Second
-	maxPageBytes   = 16 << 20
+	maxSearchTime = 2 * time.Second
+	maxPageBytes  = 16 << 20
 )
 
 // Query chooses items. Its zero value chooses all.
@@ -138,7 +138,7 @@ func (s *Service) Page(ctx context.Context, id string, q Query) (page []*job.Ite
 		case err != nil:
 			return nil, 0, err
 		case !matches(item):
-			if time.Since(began) > searchPatience {
+			if time.Since(began) > maxSearchTime {
 				return page, item.Row, nil
 			}
 		case len(page) == max(q.Limit, 1) || size > maxPageBytes:

@@ -61,16 +61,41 @@ func (s *Service) Failures(ctx context.Context, id string) ([]FailureGroup, erro
 	return s.failures(ctx, b, b.Counts.Failed)
 }
 
-// failures groups no more than the first most.
-func (s *Service) failures(ctx context.Context, b *ledger.Batch, most int64) ([]FailureGroup, error) {
-	groups := []FailureGroup{}
-	if most = min(most, b.Counts.Failed); most == 0 {
-		return groups, nil
+// VisitFailed shows visit the first failed items, up to a limit.
+func (s *Service) VisitFailed(ctx context.Context, b *ledger.Batch, limit int64, visit func(*ledger.Item)) error {
+	if limit = min(limit, b.Counts.Failed); limit == 0 {
+		return nil
 	}
 	for item, err := range s.Store.Items(ctx, b, ledger.Filter{State: job.ItemFailed}) {
 		if err != nil {
-			return nil, err
+			return err
 		}
+		visit(item)
+		if limit--; limit == 0 {
+			break
+		}
+	}
+	return nil
+}
+
+// ProjectBooks is what the batches with one title have spent or, for "", all that the store has ever held.
+func (s *Service) ProjectBooks(ctx context.Context, title string) (books ledger.Books, err error) {
+	if title == "" {
+		return s.Store.ProjectBooks(ctx)
+	}
+	all, err := s.Store.Batches(ctx)
+	for _, b := range all {
+		if b.Title == title {
+			books.Used.Add(b.Books.Used)
+			books.Unconfirmed.Add(b.Books.Unconfirmed)
+		}
+	}
+	return books, err
+}
+
+func (s *Service) failures(ctx context.Context, b *ledger.Batch, limit int64) ([]FailureGroup, error) {
+	groups := []FailureGroup{}
+	err := s.VisitFailed(ctx, b, limit, func(item *ledger.Item) {
 		fault := cmp.Or(item.Fault, &job.Fault{})
 		at := slices.IndexFunc(groups, func(group FailureGroup) bool { return group.Code == fault.Code })
 		if at < 0 {
@@ -80,12 +105,9 @@ func (s *Service) failures(ctx context.Context, b *ledger.Batch, most int64) ([]
 		if groups[at].Count++; groups[at].Count <= exampleRows {
 			groups[at].Rows = append(groups[at].Rows, item.Number)
 		}
-		if most--; most == 0 {
-			break
-		}
-	}
+	})
 	slices.SortStableFunc(groups, func(a, b FailureGroup) int { return cmp.Compare(b.Count, a.Count) })
-	return groups, nil
+	return groups, err
 }
 
 // Report reads all of a batch's calls.
@@ -101,7 +123,7 @@ func (s *Service) Report(ctx context.Context, id string) (*Report, error) {
 	if r.Failures, err = s.failures(ctx, b, b.Counts.Failed); err != nil {
 		return nil, err
 	}
-	project, err := s.Store.ProjectBooks(ctx)
+	project, err := s.ProjectBooks(ctx, "")
 	if err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func (s *Service) Score(ctx context.Context, id, field, gold string, maxRows int
 	if gold == "" {
 		return nil, problem.New(problem.Usage, "say which column holds the right answers, with --gold COLUMN")
 	}
-	l, err := s.labeller(ctx, id, field, gold)
+	l, err := s.answerReader(ctx, id, field, gold)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (s *Service) Score(ctx context.Context, id, field, gold string, maxRows int
 		case item.State == job.ItemSkipped:
 			score.Skipped++
 			continue
-		case !hasOutcome(item):
+		case !isFinished(item):
 			score.NotRun++
 			continue
 		case want == "":

@@ -71,14 +71,28 @@ func (s *Service) spreads(ctx context.Context, b *ledger.Batch, schema []byte) (
 		unsettled = 0 // Rows come back from a provider's batch in any order.
 	}
 	counts, through := known.counts.clone(), max(unsettled-1, known.through)
-	if err := s.Store.VisitOutputs(ctx, b, known.through, through, counts.add); err != nil {
+	if err := s.countResults(ctx, b, known.through, through, &counts); err != nil {
 		return nil, err
 	}
 	known.through, known.counts = through, counts.clone()
-	if err := s.Store.VisitOutputs(ctx, b, through, b.Counts.Total, counts.add); err != nil {
+	if err := s.countResults(ctx, b, through, b.Counts.Total, &counts); err != nil {
 		return nil, err
 	}
 	return counts.spreads(schema), nil
+}
+
+// countResults counts the results after one row and through another.
+func (s *Service) countResults(ctx context.Context, b *ledger.Batch, after, through int64, counts *answerCounts) error {
+	if through <= after {
+		return nil
+	}
+	for item, err := range s.Store.Items(ctx, b, ledger.Filter{After: after, Through: through, ResultsOnly: true}) {
+		if err != nil {
+			return err
+		}
+		counts.add(item.Result())
+	}
+	return nil
 }
 
 func (c answerCounts) spreads(schema []byte) []Spread {

@@ -9,9 +9,22 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 )
 
+// Ledger is the part of the store that this package uses.
+type Ledger interface {
+	Backup(ctx context.Context, path string, additions ...func(context.Context, *ledger.Store) error) (err error)
+	Check(ctx context.Context) ([]string, error)
+	Dataset(ctx context.Context, versionID string) (*ledger.Dataset, error)
+	Delete(ctx context.Context, of *ledger.Batch, keepDataset bool) (droppedDataset bool, err error)
+	DeleteDataset(ctx context.Context, d *ledger.Dataset) error
+	DeleteFile(ctx context.Context, owner ledger.Owner, name string) error
+	FileNames(ctx context.Context, owner ledger.Owner, prefix string) (names []string, err error)
+	IsCluster() bool
+	Workers(ctx context.Context) (all []ledger.Worker, err error)
+}
+
 // Service maintains a store.
 type Service struct {
-	Store   *ledger.Store
+	Store   Ledger
 	Batches *batches.Service
 	Exports *exports.Service
 }

@@ -25,7 +25,7 @@ func (e *execution) advise(ctx context.Context, b *job.Batch, failures []results
 		first = false
 		e.say.Line("%s:\n  %s", purpose, command)
 	}
-	retriesItself := b.Kind == job.PromptList && pausedBy(b, job.PausedItemFailed) && e.again != nil
+	retriesItself := b.Kind.StoppedAtFailure(b.PauseReason) && e.again != nil
 	switch {
 	case b.State != job.Paused:
 	case retriesItself:
@@ -63,7 +63,7 @@ func (e *execution) advise(ctx context.Context, b *job.Batch, failures []results
 	case err != nil || b.Counts.Succeeded == 0:
 	case plan.Repo != nil && b.State == job.Completed:
 		tell("To merge the items' branches", e.command("merge", b.ID, "--into", b.ID+"-merged"))
-	case !delivered && b.Kind != job.PromptList:
+	case !delivered && !b.Kind.Rules().Sequential:
 		tell("To save the results", e.command("export", b.ID, "results.csv"))
 	}
 	return err

@@ -70,10 +70,10 @@ func (a *app) watchSignals() (context.Context, func()) {
 	return ctx, cancel
 }
 
-// outliveReaders makes a write to a closed pipe an error, where it would end the process.
+// catchBrokenPipe makes a write to a closed pipe an error, where it would end the process.
 // Ctrl-C ends the other programs of a pipeline at once, while this one has work to save.
 // Unlike ignoring the signal, catching it is not passed on to the commands that steps run.
-func outliveReaders() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+func catchBrokenPipe() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 func (a *app) warn(message string) { a.say.Line("%s %s", terminal.Warning.Of("warning:"), message) }
 

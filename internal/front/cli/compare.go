@@ -61,7 +61,7 @@ func describeComparison(s *terminal.Screen, c *results.Comparison) {
 	}
 	for _, b := range c.Batches {
 		if b.Counts.Reused > 0 {
-			s.Line("%s reused %s, so its costs and its time understate a fresh run's.", b.BatchID, text.Count(b.Counts.Reused, "answer"))
+			s.Line("%s reused %s, so its cost so far understates a fresh run's.", b.BatchID, text.Count(b.Counts.Reused, "answer"))
 		}
 	}
 }

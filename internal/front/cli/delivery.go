@@ -10,8 +10,8 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
-// recallPatience is how long cancel, without --wait, waits for a provider to end its batch.
-const recallPatience = 3 * time.Second
+// recallTimeout is how long cancel, without --wait, waits for a provider to end its batch.
+const recallTimeout = 3 * time.Second
 
 func describeDelivery(s *terminal.Screen, p *preflight.Preflight) {
 	if d := p.Delivery; d != nil {
@@ -60,7 +60,7 @@ func (a *app) recall(ctx context.Context, b *job.Batch, wait bool) (*job.Batch, 
 	calm := context.WithoutCancel(ctx)
 	if !wait {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, recallPatience)
+		ctx, cancel = context.WithTimeout(ctx, recallTimeout)
 		defer cancel()
 	}
 	progress := a.showProgress(calm, b)

@@ -31,7 +31,7 @@ type execution struct {
 }
 
 func (e *execution) run(ctx context.Context, before *job.Batch) error {
-	outliveReaders()
+	catchBrokenPipe()
 	calm, started := context.WithoutCancel(ctx), time.Now()
 	e.onSignal.Store(new(func() {
 		e.say.Line("Stopping: calls in flight are finishing. Interrupt again to end at once.")
@@ -89,7 +89,7 @@ func statusOf(b *job.Batch, interrupted bool) int {
 		return exitFailedItems
 	case interrupted:
 		return exitInterrupted
-	case b.State == job.Cancelled, b.Kind == job.PromptList && pausedBy(b, job.PausedItemFailed):
+	case b.State == job.Cancelled, b.Kind.StoppedAtFailure(b.PauseReason):
 		return exitFailedItems
 	}
 	return exitPaused

@@ -104,7 +104,7 @@ func exists(path string) bool {
 func (f *jobFlags) overrideDefinition(j *job.Job, here string) (err error) {
 	j.BatchID, j.Model = cmp.Or(f.batchID, j.BatchID), cmp.Or(f.model, j.Model)
 	if f.model == demoModel {
-		takeOffline(j)
+		useDemoModel(j)
 	}
 	if f.prompt+f.schema != "" || f.attach != nil {
 		j.ForgetFile()
@@ -142,12 +142,12 @@ func (f *jobFlags) overrideDefinition(j *job.Job, here string) (err error) {
 
 const demoModel = "demo"
 
-// takeOffline gives the demo model every call, since whoever asks for it expects to pay nothing.
-func takeOffline(j *job.Job) {
+// useDemoModel gives the demo model every call, since whoever asks for it expects to pay nothing.
+func useDemoModel(j *job.Job) {
 	j.FallbackProfile = nil
 	for _, steps := range [][]job.Step{j.Steps, j.OnFailure} {
 		for i := range steps {
-			if steps[i].PromptTemplate != "" {
+			if steps[i].Kind() == job.PromptStep {
 				steps[i].Model = ""
 			}
 		}

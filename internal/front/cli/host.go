@@ -42,7 +42,7 @@ func (a *app) logger() *slog.Logger {
 
 // hostBatches executes running batches until ctx ends.
 func (a *app) hostBatches(ctx context.Context, h *host.Host, log *slog.Logger) {
-	outliveReaders()
+	catchBrokenPipe()
 	a.onSignal.Store(new(func() { log.Info("stopping; calls in flight are finishing") }))
 	log.Info("hosting batches", "store", a.svc.Store.Name())
 	h.Serve(ctx, log)

@@ -11,11 +11,11 @@ import (
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
-// hostPatience is how long start and resume wait to see a host take the batch up.
-const hostPatience = 300 * time.Millisecond
+// hostTimeout is how long start and resume wait to see a host take the batch up.
+const hostTimeout = 300 * time.Millisecond
 
-// steering is what the lifecycle commands share.
-type steering struct {
+// lifecycleCommand is what the lifecycle commands share.
+type lifecycleCommand struct {
 	*app
 	*cobra.Command
 	change   lifecycle.Change
@@ -25,15 +25,15 @@ type steering struct {
 	awaitProvider bool
 }
 
-func (a *app) steer(action job.Action, short, more string) *steering {
-	s := &steering{app: a, change: lifecycle.Change{Action: action}}
+func (a *app) newLifecycleCommand(action job.Action, short, more string) *lifecycleCommand {
+	s := &lifecycleCommand{app: a, change: lifecycle.Change{Action: action}}
 	s.Command = &cobra.Command{Use: string(action) + " ID", Short: short, Long: short + ".\n\n" + more, Args: needs(batchArgument), RunE: a.inStore(s.apply)}
 	s.Flags().Int64Var(&s.revision, "expected-revision", 0, "change nothing unless the batch is at revision `N`")
 	s.Flags().StringVar(&s.change.Reason, "reason", "", "the `TEXT` to record in the batch's history")
 	return s
 }
 
-func (s *steering) apply(ctx context.Context, args []string) (err error) {
+func (s *lifecycleCommand) apply(ctx context.Context, args []string) (err error) {
 	if s.Flags().Changed("expected-revision") {
 		s.change.ExpectedRevision = &s.revision
 	}
@@ -75,7 +75,7 @@ func (s *steering) apply(ctx context.Context, args []string) (err error) {
 }
 
 func (a *app) checkForHost(ctx context.Context, b *job.Batch) {
-	for since := time.Now(); time.Since(since) < hostPatience; time.Sleep(hostPatience / 10) {
+	for since := time.Now(); time.Since(since) < hostTimeout; time.Sleep(hostTimeout / 10) {
 		now, err := a.svc.Batches.Get(ctx, b.ID)
 		if err != nil || now.Hosted || now.State != job.Running {
 			return
@@ -89,7 +89,7 @@ func (a *app) checkForHost(ctx context.Context, b *job.Batch) {
 
 func (a *app) explainNoHost(b *job.Batch) {
 	switch {
-	case b.Kind == job.Library:
+	case b.Kind.Rules().NeedsProgram:
 		a.say.Line("This batch belongs to a Go program. Run that program to go on with it.")
 		return
 	case b.Declined != "":
@@ -101,7 +101,7 @@ func (a *app) explainNoHost(b *job.Batch) {
 
 func (a *app) startCommand(action job.Action) *cobra.Command {
 	short := map[job.Action]string{job.Start: "Start a batch that is ready", job.Resume: "Go on with a paused batch"}[action]
-	s := a.steer(action, short, `A host (tranche serve or tranche worker) then takes it up. With --wait it runs here
+	s := a.newLifecycleCommand(action, short, `A host (tranche serve or tranche worker) then takes it up. With --wait it runs here
 instead, also if it was running already. Run settings last until they are changed again.
 A pilot that has not ended stays a pilot; once it has ended, resume runs the rest.`)
 	s.Flags().BoolVar(&s.change.Executing, "wait", false, "execute the batch in the foreground")
@@ -112,22 +112,22 @@ A pilot that has not ended stays a pilot; once it has ended, resume runs the res
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.steer(job.Pause, "Pause a running batch", "Calls in flight finish and are recorded. No new call is sent.\nCalls in a provider's batch stay there, and are collected on resume.").Command
+	return a.newLifecycleCommand(job.Pause, "Pause a running batch", "Calls in flight finish and are recorded. No new call is sent.\nCalls in a provider's batch stay there, and are collected on resume.").Command
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	s := a.steer(job.Cancel, "Cancel a batch", `Calls in flight are aborted, and finished items are kept. tranche retry brings the others back.
+	s := a.newLifecycleCommand(job.Cancel, "Cancel a batch", `Calls in flight are aborted, and finished items are kept. tranche retry brings the others back.
 A provider's batch is cancelled too; what it had done is billed, and kept.`)
 	s.Flags().BoolVar(&s.awaitProvider, "wait", false, "wait until the provider's batch has ended, and collect what it had done")
 	return s.Command
 }
 
-func (s *steering) registerItemKeys() {
+func (s *lifecycleCommand) registerItemKeys() {
 	s.Flags().StringSliceVar(&s.change.ItemKeys, "item-key", nil, "only the item whose key starts with `KEY` (repeatable)")
 }
 
 func (a *app) retryCommand() *cobra.Command {
-	s := a.steer(job.Retry, "Make failed and cancelled items pending again",
+	s := a.newLifecycleCommand(job.Retry, "Make failed and cancelled items pending again",
 		"They get fresh retries and item budgets, and their history stays. The batch is left paused.")
 	s.Example = "  tranche retry tickets --error-code truncated --max-output-tokens 8000\n  tranche retry tickets --item-key 3f9a --fallback-profile strong"
 	s.registerItemKeys()
@@ -137,7 +137,7 @@ func (a *app) retryCommand() *cobra.Command {
 }
 
 func (a *app) rewindCommand() *cobra.Command {
-	s := a.steer(job.Rewind, "Return items to the record and files that they had before a step",
+	s := a.newLifecycleCommand(job.Rewind, "Return items to the record and files that they had before a step",
 		"Their history and their spending stay. The batch is left paused.")
 	s.Use = "rewind ID --to STEP"
 	s.Args = cobra.MatchAll(s.Args, func(*cobra.Command, []string) error {

@@ -90,7 +90,7 @@ func checkPilot(flags *pflag.FlagSet, rows int) error {
 }
 
 func (r *run) do(ctx context.Context) error {
-	outliveReaders()
+	catchBrokenPipe()
 	p, err := r.preflight(ctx)
 	if err != nil {
 		return err

@@ -23,8 +23,8 @@ import (
 	"github.com/tranche/tranche/internal/provider"
 )
 
-// requestPatience is how long requests may go on once the server has been told to stop.
-const requestPatience = 5 * time.Second
+// shutdownTimeout is how long requests may go on once the server has been told to stop.
+const shutdownTimeout = 5 * time.Second
 
 type serving struct {
 	*app
@@ -90,9 +90,9 @@ func (s *serving) serve(ctx context.Context) error {
 		stop()
 	}()
 	s.hostBatches(ctx, s.host(), log)
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestPatience)
+	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	if server.Shutdown(patience) != nil {
+	if server.Shutdown(stopping) != nil {
 		_ = server.Close() // What is cut off here was too slow to wait for.
 	}
 	if err := <-ended; !errors.Is(err, http.ErrServerClosed) {

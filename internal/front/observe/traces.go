@@ -18,8 +18,8 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 )
 
-// flushPatience is how long a collector may hold up the end of a command.
-const flushPatience = 5 * time.Second
+// flushTimeout is how long a collector may hold up the end of a command.
+const flushTimeout = 5 * time.Second
 
 // Tracer turns the history of each finished item into a trace.
 type Tracer struct {
@@ -68,7 +68,7 @@ func tracesWanted() (bool, error) {
 
 // Close sends the spans that are still queued.
 func (t *Tracer) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), flushPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	return t.provider.Shutdown(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -22,9 +23,22 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
+// Ledger is the part of the store that this package uses.
+type Ledger interface {
+	Batches(ctx context.Context) ([]*ledger.Batch, error)
+	CopyFile(ctx context.Context, owner ledger.Owner, name string, w io.Writer) error
+	DeleteFile(ctx context.Context, owner ledger.Owner, name string) error
+	DropUnfinishedFiles(ctx context.Context, owner ledger.Owner, before time.Time) error
+	FileNames(ctx context.Context, owner ledger.Owner, prefix string) (names []string, err error)
+	Items(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*ledger.Item, error]
+	PutFile(ctx context.Context, owner ledger.Owner, name string, content io.Reader) (int64, error)
+	Reload(ctx context.Context, b *ledger.Batch) (*ledger.Batch, error)
+	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]
+}
+
 // Orders keeps the uploaded files, the orders and the notes on their results.
 type Orders struct {
-	Store     *ledger.Store
+	Store     Ledger
 	Config    *config.Config
 	Resolve   config.Resolver
 	Batches   *batches.Service

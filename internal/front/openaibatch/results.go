@@ -120,7 +120,7 @@ func resultOf(b *ledger.Batch, item *ledger.Item) resultLine {
 	line := resultLine{ID: "batch_req_" + trace, CustomID: item.ID}
 	switch {
 	case item.State == job.ItemSucceeded:
-		line.Response = &lineResponse{http.StatusOK, trace, chat.Completion("chatcmpl-"+trace, item.Model, item.Output)}
+		line.Response = &lineResponse{http.StatusOK, trace, chat.Completion("chatcmpl-"+trace, item.Model, item.Result())}
 	case item.State == job.ItemFailed && item.Fault != nil:
 		// Some programs look for a failure in the response and some in the error, so both tell it.
 		f := chat.FailureOf(item.Output, *item.Fault)

@@ -55,7 +55,7 @@ func adviceFor(b *job.Batch) *advice {
 		return nil
 	case b.Declined != "":
 		return &advice{Title: "No host can run this batch", Detail: b.Declined, Remedy: "Whoever runs the server must mend that and restart it. The batch then goes on by itself."}
-	case b.Kind == job.Library:
+	case b.Kind.Rules().NeedsProgram:
 		return &advice{Title: "This batch belongs to a Go program", Remedy: "Run that program to go on with it.", Calm: true}
 	}
 	return nil

@@ -30,7 +30,7 @@ func fill(s *site, rows int) []shown {
 		"workspace", pairs("dir", work, "init_mode", "copy"), "allowed_tools", []string{"edit_file", "save_output"})
 	s.create("locked", version, "locked")
 	s.create("short", version, "large", "global_budget", pairs("model_calls", 6), "system_prompt", "Be brief.")
-	s.create("later", version, "small", "system_prompt", "Be careful.")
+	s.create("later", version, "small", "system_prompt", "Be keepComplete.")
 	for _, name := range []string{"small", "medium", "large"} {
 		s.create("pilot-"+name, version, name, "title", "Pilot of "+name)
 		s.api("POST", "/batches/pilot-"+name+"/start", fmt.Sprintf(`{"pilot": %d}`, min(rows/2, 60)))
