@@ -16,9 +16,22 @@ import (
 	"github.com/tranche/tranche/internal/tools/workspace"
 )
 
+// Ledger is the part of the store that this package uses.
+type Ledger interface {
+	pipeline.Ledger
+	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
+	Batches(ctx context.Context) ([]*ledger.Batch, error)
+	History(ctx context.Context, b *ledger.Batch) (events []job.Event, err error)
+	IsHosted(ctx context.Context, b *ledger.Batch) (hosted bool, err error)
+	PilotProgress(ctx context.Context, b *ledger.Batch) (*job.Pilot, error)
+	Recover(ctx context.Context) error
+	Reload(ctx context.Context, b *ledger.Batch) (*ledger.Batch, error)
+	Submissions(ctx context.Context, b *ledger.Batch) (all []*ledger.Submission, err error)
+}
+
 // Service reads batches. It is safe for concurrent use.
 type Service struct {
-	Store      *ledger.Store
+	Store      Ledger
 	Config     *config.Config
 	Forecaster estimate.Forecaster
 

@@ -42,6 +42,9 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 		}
 		before = b.Number
 	}
+	if plan.Previous != "" {
+		return s.finder.countCarried(ctx, p)
+	}
 	if plan.Fresh || !p.canReuse() {
 		return nil
 	}

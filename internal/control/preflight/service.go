@@ -13,25 +13,23 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
 )
 
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
 	attachments.Ledger
+	pipeline.Ledger
 	Answer(ctx context.Context, asker int64, key []byte) (answer *ledger.Answer, err error)
 	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
 	Batches(ctx context.Context) ([]*ledger.Batch, error)
 	BatchesLike(ctx context.Context, fingerprint string) ([]*ledger.Batch, error)
 	Dataset(ctx context.Context, versionID string) (*ledger.Dataset, error)
-	DatasetOf(ctx context.Context, b *ledger.Batch) (*ledger.Dataset, error)
-	Folder() string
 	IndexAnswers(ctx context.Context, asker int64, models []string) (found bool, err error)
 	IsCluster() bool
 	IsHosted(ctx context.Context, b *ledger.Batch) (hosted bool, err error)
-	Plan(ctx context.Context, b *ledger.Batch) (*job.Plan, error)
 	ProjectBooks(ctx context.Context) (books ledger.Books, err error)
 	Recover(ctx context.Context) error
-	RowOfKey(ctx context.Context, b *ledger.Batch, prefix string) (row int64, err error)
 	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]
 }
 

@@ -37,7 +37,7 @@ func (p *Pipeline) EditsSource(cfg *config.Config) bool {
 }
 
 // Edits returns the record of what a batch of this job did to its folder, or nil if the job cannot write there.
-func (p *Pipeline) Edits(store *ledger.Store, cfg *config.Config, b *ledger.Batch) *workspace.Edits {
+func (p *Pipeline) Edits(store Ledger, cfg *config.Config, b *ledger.Batch) *workspace.Edits {
 	if !p.EditsSource(cfg) || store.Folder() == "" && !b.IsAtHome() {
 		return nil
 	}
@@ -59,7 +59,7 @@ func FileOf(row record.Record) (path, digest string) {
 
 // Previous is a job's batch on earlier data.
 type Previous struct {
-	Store *ledger.Store
+	Store Ledger
 	Batch *ledger.Batch
 	// Edits is nil unless the job writes to the folder that it reads.
 	Edits *workspace.Edits

@@ -9,8 +9,18 @@ import (
 	"github.com/tranche/tranche/internal/tools/workspace"
 )
 
+// Ledger is the part of the store that this package uses.
+type Ledger interface {
+	DatasetOf(ctx context.Context, b *ledger.Batch) (*ledger.Dataset, error)
+	Folder() string
+	Item(ctx context.Context, b *ledger.Batch, row int64) (item *ledger.Item, err error)
+	Plan(ctx context.Context, b *ledger.Batch) (*job.Plan, error)
+	RowOfKey(ctx context.Context, b *ledger.Batch, prefix string) (row int64, err error)
+	WorkFolder(b *ledger.Batch) string
+}
+
 // Load compiles the plan of a stored batch.
-func Load(ctx context.Context, store *ledger.Store, b *ledger.Batch) (*Pipeline, error) {
+func Load(ctx context.Context, store Ledger, b *ledger.Batch) (*Pipeline, error) {
 	plan, err := store.Plan(ctx, b)
 	if err != nil {
 		return nil, err
@@ -23,7 +33,7 @@ func Load(ctx context.Context, store *ledger.Store, b *ledger.Batch) (*Pipeline,
 }
 
 // Workspace describes where a stored batch's items work, and what is hidden from them.
-func Workspace(store *ledger.Store, cfg *config.Config, b *ledger.Batch, plan *job.Plan) workspace.Options {
+func Workspace(store Ledger, cfg *config.Config, b *ledger.Batch, plan *job.Plan) workspace.Options {
 	options := workspace.Options{BatchID: b.ID, UID: b.UID, Workspace: plan.Workspace, Repo: plan.Repo, StateDir: store.WorkFolder(b)}
 	options.NoReset = plan.Kind != job.Library
 	options.Hidden = append(cfg.Hidden(store.Folder()), workspace.Places(options)...)
