@@ -140,6 +140,29 @@ func batchesPauseThemselves(f *fixture) {
 	f.equal("after a host's fault", []any{pauseOf(s), f.now(moved).Revision}, []any{job.PausedQuota, moved.Revision + 1})
 }
 
+func largePilotLeasesRanges(f *fixture) {
+	var rows []int64
+	for n := range int64(3 * minPilotPartitions) {
+		rows = append(rows, 3*n+2)
+	}
+	b := f.apply(f.ready(300, job.Settings{}), Command{Action: job.Start, Pilot: rows})
+	leased := func(s *holder) (rows []int64) {
+		for _, item := range f.all(b, Filter{After: s.lease.First - 1, Through: s.lease.Last, Pilot: true}) {
+			rows = append(rows, item.Number)
+		}
+		return rows
+	}
+	first, second := f.lease(b, 2), f.lease(b, 100)
+	f.equal("the first two leases", [][]int64{leased(first), leased(second)}, [][]int64{{2, 5}, {8, 11, 14, 17}})
+	f.must(first.send(2).answer(Succeeded, "1"))
+	first.release()
+	for last := int64(0); last < rows[len(rows)-1]; {
+		last = f.lease(b, 100).lease.Last
+	}
+	again := f.lease(b, 100).lease
+	f.equal("what was given back, short of the next lease", [2]int64{again.First, again.Last}, [2]int64{5, 5})
+}
+
 func pilotRunsOnlyItsRows(f *fixture) {
 	b := f.apply(f.ready(6, job.Settings{}), Command{Action: job.Start, Pilot: []int64{2, 5}})
 	for range 2 {

@@ -82,7 +82,7 @@ func (s *session) openPartition(b *Batch, size int64, worker string) (lease *Lea
 	}
 	open := s.partitions(b)
 	if b.Pilot != nil {
-		return s.openPilotRow(b, open, worker), false
+		return s.openPilotPartition(b, open, size, worker), false
 	}
 	end := min(b.NextRow+scanRows, b.Counts.Total)
 	for b.NextRow <= end && b.Counts.Pending > 0 && s.err == nil {

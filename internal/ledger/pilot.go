@@ -37,15 +37,26 @@ func (s *session) setPilot(b *Batch, rows []int64) {
 	b.Pilot = &Pilot{Rows: int64(len(rows))}
 }
 
-// openPilotRow leases one of the pilot's rows, or ends the pilot if all are done.
-func (s *session) openPilotRow(b *Batch, open []Lease, worker string) *Lease {
+// minPilotPartitions lets the workers of a cluster share a small pilot.
+const minPilotPartitions = 32
+
+// openPilotPartition leases a range with up to size of the pilot's rows, or ends
+// the pilot if all are done. Its host runs only those: see Filter.Pilot.
+func (s *session) openPilotPartition(b *Batch, open []Lease, size int64, worker string) *Lease {
 	row := s.freePilotRow(b, open, b.Pilot.After+1, lastRow)
 	if row == 0 {
 		row = s.freePilotRow(b, open, 1, b.Pilot.After)
 	}
 	if row > 0 {
-		b.Pilot.After = row
-		return s.addPartition(b, row, row, worker)
+		free := row + scanRows
+		if next := slices.IndexFunc(open, func(l Lease) bool { return l.First > row }); next >= 0 {
+			free = min(free, open[next].First-1)
+		}
+		var last int64
+		s.row("SELECT MAX(id) FROM (SELECT id FROM pilot_rows WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3) AS leased",
+			pack(b.Number, row), pack(b.Number, free), min(size, b.Pilot.Rows/minPilotPartitions+1))(&last)
+		b.Pilot.After = last & lastRow
+		return s.addPartition(b, row, b.Pilot.After, worker)
 	}
 	if len(open) == 0 && b.Counts.Waiting == 0 {
 		s.pause(b, job.PausedPilot, fmt.Sprintf("the pilot of %s has ended", text.Count(b.Pilot.Rows, "row")))

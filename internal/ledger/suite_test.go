@@ -36,7 +36,7 @@ func TestPostgres(t *testing.T) {
 func runSuite(t *testing.T, newLocation func(testing.TB) string) {
 	for _, test := range []func(*fixture){
 		importKeepsRows, failedImportLeavesNothing, racingImportsMakeOneVersion, keysAreFoundByPrefix, itemsAreFilteredAndPaged, anyTextComesBack,
-		commandsFollowTheTable, commandsAreRecorded, oneRacingCommandWins, batchesPauseThemselves, pilotRunsOnlyItsRows, downtimeIsNoRunningTime, commandsMatchAModel,
+		commandsFollowTheTable, commandsAreRecorded, oneRacingCommandWins, batchesPauseThemselves, pilotRunsOnlyItsRows, largePilotLeasesRanges, downtimeIsNoRunningTime, commandsMatchAModel,
 		retryChoosesItems, rewindRestoresAStep, stepsStoreOnlyChanges, budgetsMatchAModel, budgetHoldsOverHosts, secondsAreReserved, concurrencyCountsUnrecordedReplies,
 		lateReplyIsOnlySpend, staleHostChangesNothing, failedCommitBooksOnce, closeEndsWaiting,
 		answersAreReused, discardedAnswersAreNotReused, memoryIsAnItemsOwn, filesAreWhole,
