@@ -150,7 +150,8 @@ func testPromptList(t *testing.T, store string) {
 // A worker that is given nothing but such a row must not take it for an outage.
 func testPoisonedRow(t *testing.T, store string) {
 	s := newSite(t, store, func(c call) message {
-		if c.worker == "a" {
+		// A probe names no row.
+		if c.worker == "a" && c.row != "" {
 			return message{Status: 500, Body: "internal error"}
 		}
 		return after(100 * time.Millisecond)(c)
