@@ -2,19 +2,28 @@ package compat
 
 import (
 	"compress/gzip"
+	"errors"
 	"io"
+	"net/http/httptest"
+	"net/http/httputil"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/tidwall/gjson"
+
+	"github.com/tranche/tranche/internal/dev/fake"
+	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
 // TestOldStoresOpenAndFinish goes on with the half-finished store of each
 // released format. testdata/stores/README.md says what they hold.
 func TestOldStoresOpenAndFinish(t *testing.T) {
-	stores, _ := filepath.Glob("testdata/stores/*.db.gz")
+	stores, _ := filepath.Glob("testdata/stores/*.gz")
 	if len(stores) == 0 {
 		t.Fatal("there are no stores")
 	}
@@ -24,9 +33,9 @@ func TestOldStoresOpenAndFinish(t *testing.T) {
 			if err := os.CopyFS(folder, os.DirFS("testdata/stores/project")); err != nil {
 				t.Fatal(err)
 			}
-			unpack(t, packed, filepath.Join(folder, ".tranche", "tranche.db"))
+			store := unpack(t, packed, folder)
 			ask := func(status int, line, path string) string {
-				return gjson.GetBytes(tranche(t, folder, status, append(strings.Fields(line), "--json")...), path).Raw
+				return gjson.GetBytes(tranche(t, folder, status, append(strings.Fields(line), "--json", "--store", store)...), path).Raw
 			}
 			const progress = "[batch_id,state,counts.succeeded,counts.failed,usage.model_calls]"
 			for _, c := range []struct {
@@ -54,7 +63,36 @@ func TestOldStoresOpenAndFinish(t *testing.T) {
 	}
 }
 
-func unpack(t *testing.T, from, to string) {
+func TestOldAnswersAreReused(t *testing.T) {
+	for _, packed := range []string{"format-1.db.gz", "format-1.postgres.sql.gz"} {
+		t.Run(packed, func(t *testing.T) {
+			folder := t.TempDir()
+			if err := os.CopyFS(folder, os.DirFS("testdata/stores/project")); err != nil {
+				t.Fatal(err)
+			}
+			store := unpack(t, filepath.Join("testdata/stores/answers", packed), folder)
+			var calls atomic.Int64
+			origin := fake.Chat(t, func(fake.Request) fake.Answer {
+				calls.Add(1)
+				return fake.Answer{Text: `{"label":"new"}`}
+			})
+			proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+				r.Out.URL.Host = strings.TrimPrefix(origin, "http://")
+			}})
+			defer proxy.Close()
+			command := exec.Command(testenv.Binary(t), "run", "steps.csv", "-p", "{text}", "--schema", "label", "-m", "openai/m", "--batch-id", "other", "--json", "--store", store)
+			// A provider's address is part of a reuse key, so the fake stands behind a fixed one.
+			command.Dir, command.Env = folder, append(environment(folder), "OPENAI_API_KEY=key", "OPENAI_BASE_URL=http://provider.test/v1", "HTTP_PROXY="+proxy.URL)
+			output, err := command.Output()
+			if counts := gjson.GetBytes(output, "counts.[succeeded,reused]").Raw; err != nil || counts != "[4,3]" || calls.Load() != 1 {
+				t.Errorf("after %d calls, want 1, the run ended with %v:\n%s", calls.Load(), err, output)
+			}
+		})
+	}
+}
+
+// unpack returns the location of a store that holds what was packed: a SQLite file, or a dump of Postgres.
+func unpack(t *testing.T, from, folder string) (store string) {
 	t.Helper()
 	packed, err := os.Open(from)
 	if err != nil {
@@ -66,13 +104,24 @@ func unpack(t *testing.T, from, to string) {
 		t.Fatal(err)
 	}
 	data, err := io.ReadAll(reader)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(to), 0o700)
-	}
-	if err == nil {
-		err = os.WriteFile(to, data, 0o600)
-	}
 	if err != nil {
 		t.Fatal(err)
 	}
+	if strings.HasSuffix(from, ".db.gz") {
+		store = filepath.Join(folder, ".tranche")
+		if err := errors.Join(os.Mkdir(store, 0o700), os.WriteFile(filepath.Join(store, "tranche.db"), data, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		return store
+	}
+	store = testenv.Postgres(t).NewDatabase(t)
+	conn, err := pgx.Connect(t.Context(), store)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(t.Context())
+	if _, err := conn.Exec(t.Context(), string(data)); err != nil {
+		t.Fatal(err)
+	}
+	return store
 }
