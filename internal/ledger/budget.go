@@ -85,6 +85,9 @@ func (b Books) admit(budget job.Budget, whose string, want *Tally, minTime time.
 		}
 		if !parked && b.Live.Calls > 0 && held > b.share(unit) {
 			slowed = &shortage{reason: "calls in flight may reserve only a part of the " + whose + " budget; a higher one lets more run at once"}
+			if b.Used.Calls == 0 && unit.money {
+				slowed.reason = "few calls go until a reply has shown what one costs"
+			}
 		}
 	}
 	if budget.ActiveSeconds != nil {
