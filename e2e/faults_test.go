@@ -42,7 +42,7 @@ func TestARowsOwnFaultFailsThatRowAlone(t *testing.T) {
 func TestASlowReplyTimesOutAndStaysCharged(t *testing.T) {
 	u := begin(t)
 	u.table(1)
-	u.provider.hold(func(r *request) bool { return r.prompt == "t1" })
+	u.provider.hold(func(r *request) bool { return r.Prompt == "t1" })
 	// Two probes show that the provider is answering.
 	u.json(1, label("--timeout", "1", "--max-retries", "1")...).has(fields{"usage.model_calls": 2, "unconfirmed_usage.model_calls": 2})
 	u.items().has(fields{"0.error.code": "timeout", "0.attempts": 2})
@@ -52,7 +52,7 @@ func TestAProviderThatFallsSilentPausesTheBatch(t *testing.T) {
 	u := begin(t)
 	u.table(100)
 	u.run(3, label("--budget", "1calls")...)
-	release := u.provider.hold(func(r *request) bool { return r.prompt != "hello" })
+	release := u.provider.hold(func(r *request) bool { return r.Prompt != "hello" })
 	u.json(3, label("--budget", "9999calls", "--timeout", "1", "-c", "40")...).has(fields{"pause_reason.code": "unreachable", "counts.failed": 0})
 	release()
 	u.run(0, label("--timeout", "600")...)
