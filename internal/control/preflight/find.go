@@ -70,7 +70,7 @@ func (s *finder) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, e
 // accepts says whether the job, if it is that of this batch, wants it rather than a new one.
 func (p *Preflight) accepts(b *ledger.Batch, stored *job.Plan) bool {
 	plan := p.pipeline.Plan
-	startsAfresh := plan.Fresh || plan.Kind == job.PromptList && b.State == job.Completed
+	startsAfresh := plan.Fresh || plan.Kind.Rules().Sequential && b.State == job.Completed
 	return (!startsAfresh || !p.request.leavesNothingToDo(b)) && (stored.Fresh || !plan.Fresh)
 }
 

@@ -32,7 +32,7 @@ func errUnfinished(p *Preflight, b *ledger.Batch, why string) error {
 func (s *finder) findPrevious(ctx context.Context, p *Preflight) error {
 	plan, writes, ownFolder := p.pipeline.Plan, p.pipeline.WritesInPlace(s.Config), s.editsSource(p)
 	isNewJob := plan.Fresh || p.request.Job.DatasetVersionID != "" || p.request.Job.BatchID != "" && !ownFolder
-	if isNewJob || plan.Kind != job.Table || plan.Source == "" || plan.Source == "-" || !writes && !p.pipeline.UsesTools() {
+	if isNewJob || !plan.Kind.Rules().Reuses || plan.Source == "" || plan.Source == "-" || !writes && !p.pipeline.UsesTools() {
 		return nil
 	}
 	all, err := s.Store.Batches(ctx)
@@ -121,11 +121,11 @@ func (s *Service) RunningPredecessor(ctx context.Context, p *Preflight) (string,
 
 // canReuse says whether any step takes the answers of other batches.
 func (p *Preflight) canReuse() bool {
-	return p.pipeline.Plan.Kind == job.Table && slices.ContainsFunc(p.pipeline.Steps, p.isReusable)
+	return p.pipeline.Plan.Kind.Rules().Reuses && slices.ContainsFunc(p.pipeline.Steps, p.isReusable)
 }
 
 func (p *Preflight) isReusable(step *pipeline.Step) bool {
-	return step.Prompt != nil && len(step.Prompt.AllowedTools) == 0 && !p.targets[step.Prompt.Model].Demo
+	return step.Kind == job.PromptStep && len(step.Prompt.AllowedTools) == 0 && !p.targets[step.Prompt.Model].Demo
 }
 
 // isBusy says whether a host has the batch, or is finishing its last calls.
