@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -35,9 +36,25 @@ const (
 	transferTime = 30 * time.Minute
 )
 
+// Ledger is the part of the store that a delivery uses.
+type Ledger interface {
+	pipeline.Ledger
+	Reload(context.Context, *ledger.Batch) (*ledger.Batch, error)
+	Apply(context.Context, *ledger.Batch, ledger.Command) (*ledger.Batch, error)
+	Halt(context.Context, *ledger.Batch, job.Fault) error
+	Submissions(context.Context, *ledger.Batch) ([]*ledger.Submission, error)
+	UnsubmittedProfiles(context.Context, *ledger.Batch) ([]string, error)
+	OpenSubmission(ctx context.Context, b *ledger.Batch, sub *ledger.Submission, maxCalls, maxBytes int64) error
+	Requests(context.Context, *ledger.Submission) iter.Seq2[[]byte, error]
+	Amend(context.Context, *ledger.Batch, *ledger.Submission, func(*ledger.Submission)) error
+	Settle(context.Context, *ledger.Batch, *ledger.Submission, []ledger.Settlement) error
+	SettleRest(ctx context.Context, b *ledger.Batch, sub *ledger.Submission, limit int64, end func(*ledger.Settling)) error
+	CloseSubmission(context.Context, *ledger.Batch, *ledger.Submission) error
+}
+
 // Env is what a host gives a delivery.
 type Env struct {
-	Store    *ledger.Store
+	Store    Ledger
 	Gate     *gate.Gate
 	Config   *config.Config
 	Observer gate.Observer
