@@ -144,13 +144,10 @@ func (w *world) configure(fields string) {
 	w.write("tranche.yaml", fmt.Sprintf("outputs: {root: out}\nprofiles:\n  p: {provider: %s, base_url: %q, api_key_env: %s, %s}\n", w.provider, w.server.URL, keyVariable, fields))
 	cfg, err := config.Load(filepath.Join(w.dir, "tranche.yaml"))
 	ok(w, err)
-	if w.Services != nil {
-		w.Config, w.Resolve = cfg, provider.NewResolver(cfg)
-		return
-	}
-	w.Services, err = control.Open(w.Context(), filepath.Join(w.dir, ".tranche"), cfg, provider.NewResolver(cfg))
+	services, err := control.Open(w.Context(), filepath.Join(w.dir, ".tranche"), cfg, provider.NewResolver(cfg))
 	ok(w, err)
-	w.Cleanup(func() { ok(w, w.Close()) })
+	w.Services = services
+	w.Cleanup(func() { ok(w, services.Close()) })
 }
 
 func (w *world) Waiting(reason string) { w.Warn(reason) }
