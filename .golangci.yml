@@ -29,6 +29,12 @@ linters:
             - {pkg: github.com/tranche/tranche/internal/front, desc: *below}
             - {pkg: github.com/tranche/tranche/internal/data/dataset, desc: *wings}
             - {pkg: github.com/tranche/tranche/internal/data/export, desc: *wings}
+        library:
+          list-mode: lax
+          files: ["**/internal/control/{lifecycle,batches,results,estimate,attachments}/**", "!$test"]
+          deny:
+            - {pkg: github.com/tranche/tranche/internal/data/dataset, desc: &small "the library imports this package, and links no reader or exporter"}
+            - {pkg: github.com/tranche/tranche/internal/data/export, desc: *small}
         fronts:
           list-mode: lax
           files: ["**/internal/front/{cli,web}/**", "**/cmd/**", "!$test"]
