@@ -65,7 +65,7 @@ func TestPreflightWarnsOfAModelThatNoStepUses(t *testing.T) {
 	s, source := openWithABabbler(t)
 	j := &job.Job{Dataset: &job.Dataset{Source: source}}
 	j.Model, j.Steps = "other", []job.Step{{Name: "ask", SaveAs: "answer", Ask: job.Ask{Model: "b", PromptTemplate: "{text}"}}}
-	if got := checkJob(t, s, preflight.Request{Job: j}).Warnings; len(got) != 1 || !strings.Contains(got[0], "other is not used") {
+	if got := checkJob(t, s, preflight.Request{Job: j}).Warnings; len(got) != 1 || !strings.Contains(got[0].Text, "other is not used") {
 		t.Errorf("got %q", got)
 	}
 }

@@ -129,7 +129,7 @@ func (s *session) batchByID(id string) (*Batch, error) {
 	if nearest := text.Nearest(id, ids); nearest != "" {
 		return nil, problem.New(problem.NotFound, "there is no batch %q in this store; did you mean %q?", id, nearest)
 	}
-	return nil, problem.New(problem.NotFound, "there is no batch %q in this store; see them with: tranche list", id)
+	return nil, problem.New(problem.NotFound, "there is no batch %q in this store; see them with: `tranche list`", id)
 }
 
 // Batch finds a batch by its id.

@@ -34,7 +34,7 @@ type Command struct {
 func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error) {
 	return s.change(ctx, of, func(t *session, p *project, b *Batch) error {
 		if c.ExpectedRevision != nil && *c.ExpectedRevision != b.Revision {
-			return problem.New(problem.StaleRevision, "batch %s is at revision %d, not %d, and is %s; nothing was changed. See what happened with: tranche show %s",
+			return problem.New(problem.StaleRevision, "batch %s is at revision %d, not %d, and is %s; nothing was changed. See what happened with: `tranche show %s`",
 				b.ID, b.Revision, *c.ExpectedRevision, b.State, b.ID)
 		}
 		next, err := b.State.After(c.Action, b.ID)

@@ -81,7 +81,7 @@ func (s *Store) findDataset(ctx context.Context, name, where string, value any) 
 }
 
 func noDataset(versionID string) error {
-	return problem.New(problem.NotFound, "there is no dataset version %q in this store; see them with: tranche datasets", versionID)
+	return problem.New(problem.NotFound, "there is no dataset version %q in this store; see them with: `tranche datasets`", versionID)
 }
 
 // Rows yields a dataset's rows in order, from the one after the given number.

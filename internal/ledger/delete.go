@@ -24,9 +24,9 @@ func (s *Store) Delete(ctx context.Context, of *Batch, keepDataset bool) (droppe
 		case b == nil:
 			return deleted(of)
 		case b.State == job.Running:
-			return problem.New(problem.IllegalTransition, "cannot delete batch %s, which is running; stop it first with: tranche cancel %s", b.ID, b.ID)
+			return problem.New(problem.IllegalTransition, "cannot delete batch %s, which is running; stop it first with: `tranche cancel %s`", b.ID, b.ID)
 		case b.Books.Parked.Calls > 0:
-			return problem.New(problem.IllegalTransition, "cannot delete batch %s while a provider holds calls of it; settle them first with: tranche cancel %s --wait", b.ID, b.ID)
+			return problem.New(problem.IllegalTransition, "cannot delete batch %s while a provider holds calls of it; settle them first with: `tranche cancel %s --wait`", b.ID, b.ID)
 		}
 		p := t.project()
 		t.abort(p, b)

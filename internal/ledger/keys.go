@@ -89,12 +89,12 @@ func (s *session) rowsWithKey(dataset int64, prefix string) (found []int64) {
 func (s *Store) RowOfKey(ctx context.Context, b *Batch, prefix string) (row int64, err error) {
 	digits := strings.ToLower(prefix)
 	if digits == "" || strings.Trim(digits, "0123456789abcdef") != "" {
-		return 0, problem.New(problem.Usage, "%q is not an item key, which is hexadecimal; see the keys with: tranche items %s", prefix, b.ID)
+		return 0, problem.New(problem.Usage, "%q is not an item key, which is hexadecimal; see the keys with: `tranche items %s`", prefix, b.ID)
 	}
 	err = s.read(ctx, func(r *session) error {
 		switch rows := r.rowsWithKey(b.Dataset, digits); len(rows) {
 		case 0:
-			return problem.New(problem.NotFound, "batch %s has no item whose key starts with %s; see the keys with: tranche items %s", b.ID, prefix, b.ID)
+			return problem.New(problem.NotFound, "batch %s has no item whose key starts with %s; see the keys with: `tranche items %s`", b.ID, prefix, b.ID)
 		case 1:
 			row = rows[0]
 			return nil

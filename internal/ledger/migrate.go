@@ -23,7 +23,7 @@ func (s *Store) migrate(ctx context.Context, steps []string) error {
 	current := func(q querier) (int, error) {
 		version, err := s.db.format(ctx, q)
 		if err == nil && version > len(steps) {
-			err = problem.New(problem.Store, "the store %s has format %d, from a newer tranche; this one reads formats up to %d. Upgrade tranche, or name another store with --store",
+			err = problem.New(problem.Store, "the store %s has format %d, from a newer tranche; this one reads formats up to %d. Upgrade tranche, or name another store with `--store`",
 				s.name, version, len(steps))
 		}
 		return version, s.explain(err)

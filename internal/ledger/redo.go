@@ -67,7 +67,7 @@ func (s *session) retryItems(b *Batch, rows []int64, code string) (moved int64, 
 		}
 	}
 	if moved == 0 && code != "" {
-		return 0, problem.New(problem.NotFound, "batch %s has no such item that failed with %s; see its failures with: tranche report %s", b.ID, code, b.ID)
+		return 0, problem.New(problem.NotFound, "batch %s has no such item that failed with %s; see its failures with: `tranche report %s`", b.ID, code, b.ID)
 	}
 	return moved, nil
 }

@@ -46,7 +46,7 @@ func openFolder(ctx context.Context, folder string) (*Store, error) {
 		_, err = inUse.TryRLockContext(ctx, 20*time.Millisecond)
 	}
 	if err != nil {
-		return nil, problem.New(problem.Store, "the store %s cannot be opened: %w; name a folder that you can write to with --store", folder, err)
+		return nil, problem.New(problem.Store, "the store %s cannot be opened: %w; name a folder that you can write to with `--store`", folder, err)
 	}
 	s, err := openFile(ctx, filepath.Join(folder, databaseFile), folder)
 	if err != nil {

@@ -4,7 +4,6 @@ package problem
 
 import (
 	"errors"
-	"fmt"
 )
 
 // Code is the machine-readable kind of an error.
@@ -31,9 +30,9 @@ type coded struct {
 
 func (c *coded) Unwrap() error { return c.error }
 
-// New formats an error as fmt.Errorf does and gives it a code.
+// New formats an error as Errorf does and gives it a code.
 func New(code Code, format string, args ...any) error {
-	return &coded{code, fmt.Errorf(format, args...)}
+	return &coded{code, Errorf(format, args...)}
 }
 
 // Default gives err the code unless it is nil or has one already.

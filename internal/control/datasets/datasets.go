@@ -13,6 +13,7 @@ import (
 	"github.com/tranche/tranche/internal/data/dataset"
 	"github.com/tranche/tranche/internal/data/extsort"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -53,7 +54,7 @@ type Version = ledger.Dataset
 type Dataset struct {
 	*ledger.Dataset
 	Sample   []json.RawMessage `json:"sample"`
-	Warnings []string          `json:"warnings"`
+	Warnings []problem.Message `json:"warnings"`
 	// Filled names the columns that are blank in no valid row. It is known only just after an import.
 	Filled []string `json:"-"`
 }
@@ -111,7 +112,7 @@ func (s *Service) keep(ctx context.Context, staged *dataset.Staged, d ledger.Dat
 }
 
 func (s *Service) describe(ctx context.Context, d *ledger.Dataset) (*Dataset, error) {
-	described := &Dataset{Dataset: d, Sample: []json.RawMessage{}, Warnings: []string{}}
+	described := &Dataset{Dataset: d, Sample: []json.RawMessage{}, Warnings: []problem.Message{}}
 	for row, err := range s.Store.Rows(ctx, d, 0) {
 		if err != nil {
 			return nil, err

@@ -52,7 +52,7 @@ func (s *Service) CheckKeys(ctx context.Context, plan *job.Plan, settings job.Se
 func (s *Service) checkDelivery(plan *job.Plan, settings job.Settings) error {
 	if _, lacking := s.Forecaster.OfferOf(plan); settings.UsesBatchAPI() && lacking != "" {
 		return problem.New(problem.InvalidJob, "delivery: batch needs a provider's batch API, and tranche has none for %s; "+
-			"use --delivery live, or a model of %s", lacking, batchapi.Providers)
+			"use `--delivery live`, or a model of %s", lacking, batchapi.Providers)
 	}
 	if settings.UsesBatchAPI() && plan.Kind.Rules().LiveOnly {
 		return problem.New(problem.InvalidJob, "delivery: requests that come through the Batch API are always sent live")

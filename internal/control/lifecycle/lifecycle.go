@@ -105,7 +105,7 @@ func (s *Service) checkChange(ctx context.Context, b *ledger.Batch, p *pipeline.
 		}
 	}
 	if change.Executing && b.Kind.Rules().NeedsProgram {
-		return problem.New(problem.Usage, "batch %s belongs to a Go program; leave out --wait, and run that program to go on with it", b.ID)
+		return problem.New(problem.Usage, "batch %s belongs to a Go program; leave out `--wait`, and run that program to go on with it", b.ID)
 	}
 	if change.Executing {
 		if err := s.CheckKeys(ctx, p.Plan, settings); err != nil {

@@ -55,7 +55,7 @@ func (p *Preflight) noteReservation() {
 	// A cap that adapts is lowered until the first call fits.
 	if budget, outputCap := p.Settings.GlobalBudget, cmp.Or(p.Settings.OutputCap(), 2*job.MinFittedCap); !p.reservation(outputCap).fits(budget, 1) {
 		p.warn("the budget of %s has no room for the worst case of one call, whose reply may run to %s, so the batch would pause before it; "+
-			"raise the budget, or lower --max-output-tokens", budget, text.Count(outputCap, "token"))
+			"raise the budget, or lower `--max-output-tokens`", budget, text.Count(outputCap, "token"))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/batchapi"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -63,7 +64,7 @@ func (p *Preflight) noteDeadline(f *job.Forecast, offer batchapi.Offer, rest flo
 		p.warn("the deadline cannot be kept: an Azure batch deployment takes no live calls, so the batch waits for as long as Azure takes")
 		return
 	case left <= 0:
-		p.warn("the deadline passed at %s, so the rest runs live, at full price; give another with --deadline, or lift it with --deadline none", due.Format(time.RFC3339))
+		p.warn("the deadline passed at %s, so the rest runs live, at full price; give another with `--deadline`, or lift it with `--deadline none`", due.Format(time.RFC3339))
 	case need > left:
 		p.warn("the deadline may be missed: it is %s away, and even live the rows are forecast to take %s", text.Duration(left), text.Duration(need))
 	case batched && need+offer.Recall.Seconds() > left:
@@ -93,9 +94,9 @@ func (p *Preflight) noteRounds(f *job.Forecast, rows, rest float64) {
 	if p.Delivery.Rounds = p.rounds(f, rows, rest, outputCap); p.Delivery.Rounds == 1 {
 		return
 	}
-	advice := "a higher budget would make them fewer"
+	advice := problem.Messagef("a higher budget would make them fewer")
 	if fewer := p.rounds(f, rows, rest, lower); lower < outputCap && fewer < p.Delivery.Rounds {
-		advice = "if replies are short, --max-output-tokens " + text.Number(lower) + " would make that " + text.Number(fewer)
+		advice = problem.Messagef("if replies are short, `--max-output-tokens %d` would make that %s", lower, text.Number(fewer))
 	}
 	p.warn("each call reserves its worst case until the provider's batch is back, so the budget forces about %s, one after another, each of up to %s; %s",
 		text.Count(p.Delivery.Rounds, "submission"), text.Count(int(p.Delivery.WindowSeconds/3600), "hour"), advice)

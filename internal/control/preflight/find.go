@@ -56,10 +56,10 @@ func (s *finder) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, e
 	}
 	if len(differing) > 0 && (match == nil || !resumes) {
 		return nil, problem.New(problem.InvalidJob, "batch %s exists with another definition, which differs in: %s. A definition never changes: "+
-			"choose another batch_id, go on with the old batch as it was (tranche resume %[1]s --wait), or remove it with: tranche delete %[1]s", b.ID, strings.Join(differing, ", "))
+			"choose another batch_id, go on with the old batch as it was (`tranche resume %[1]s --wait`), or remove it with: `tranche delete %[1]s`", b.ID, strings.Join(differing, ", "))
 	}
 	if p.request.Fresh && (p.request.leavesNothingToDo(b) || !stored.Fresh) {
-		return nil, problem.New(problem.InvalidJob, "--fresh makes a new batch, and the id %s is taken; choose another with --batch-id", b.ID)
+		return nil, problem.New(problem.InvalidJob, "`--fresh` makes a new batch, and the id %s is taken; choose another with `--batch-id`", b.ID)
 	}
 	if match != nil {
 		err = s.adopt(ctx, p, match)

@@ -9,6 +9,7 @@ import (
 	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/pipeline"
 	"github.com/tranche/tranche/internal/text"
@@ -138,7 +139,7 @@ func listFiles(paths []string) string {
 
 // adopt makes the job stand for a loosely matching batch, with the commit and the rows that it began with, and says so.
 func (s *finder) adopt(ctx context.Context, p *Preflight, m *looseMatch) (err error) {
-	const anew = "To start over, add --fresh, with a new --batch-id if it has one"
+	anew := problem.Messagef("To start over, add `--fresh`, with a new `--batch-id` if it has one")
 	plan, id := p.pipeline.Plan, m.batch.ID
 	if m.moved {
 		p.notice("batch %s was made in %s, and goes on here. %s", id, m.plan.WorkDir, anew)
@@ -156,7 +157,7 @@ func (s *finder) adopt(ctx context.Context, p *Preflight, m *looseMatch) (err er
 		return err
 	}
 	if len(changed) > 0 {
-		p.notice("batch %s leaves out what you have added or changed since: %s. Once it has ended, the same line, with a new --batch-id if it has one, runs only that", id, listFiles(changed))
+		p.notice("batch %s leaves out what you have added or changed since: %s. Once it has ended, the same line, with a new `--batch-id` if it has one, runs only that", id, listFiles(changed))
 	}
 	if p.Dataset, err = s.Datasets.Get(ctx, m.batch.DatasetVersionID); err == nil {
 		p.DatasetVersionID, p.Rows, p.Errors, plan.AttachmentDigest = p.Dataset.VersionID, p.Dataset.Rows, append([]job.RowError{}, p.Dataset.Errors...), m.plan.AttachmentDigest

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/prompt"
 	"github.com/tranche/tranche/internal/text"
@@ -48,7 +49,7 @@ func (p *Preflight) noteFixedText() {
 			p.warn("the answer of step %q is not added to the record; give the step save_as or output_schema", step.Name)
 		}
 	}
-	p.Warnings = slices.Compact(p.Warnings)
+	p.Warnings = slices.CompactFunc(p.Warnings, func(a, b problem.Message) bool { return a.Text == b.Text })
 }
 
 // noteUnusedModel warns someone who thinks that the job's model, or -m, stands for those of its steps.
@@ -70,7 +71,7 @@ func (s *Service) noteOtherServer(ctx context.Context, p *Preflight) error {
 	then := slices.Compact(slices.Sorted(maps.Values(stored.Addresses)))
 	now := slices.Compact(slices.Sorted(maps.Values(p.pipeline.Plan.Addresses)))
 	if len(then) > 0 && !slices.Equal(then, now) {
-		p.notice("batch %s was made for %s, not %s. If that serves another model, give this run a new --batch-id", p.batch.ID, strings.Join(then, ", "), strings.Join(now, ", "))
+		p.notice("batch %s was made for %s, not %s. If that serves another model, give this run a new `--batch-id`", p.batch.ID, strings.Join(then, ", "), strings.Join(now, ", "))
 	}
 	return nil
 }

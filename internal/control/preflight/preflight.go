@@ -37,17 +37,17 @@ type Preflight struct {
 	Models        []Model           `json:"models"`
 	SamplePrompts []SamplePrompt    `json:"sample_prompts"`
 	// Errors are faults of single rows, which will fail without a call.
-	Errors      []job.RowError `json:"errors"`
-	Warnings    []string       `json:"warnings"`
-	Permissions Permissions    `json:"permissions"`
-	Settings    job.Settings   `json:"settings"`
-	Reuse       Reuse          `json:"reuse"`
-	Forecast    *job.Forecast  `json:"forecast"`
-	BudgetFit   BudgetFit      `json:"budget_fit"`
+	Errors      []job.RowError    `json:"errors"`
+	Warnings    []problem.Message `json:"warnings"`
+	Permissions Permissions       `json:"permissions"`
+	Settings    job.Settings      `json:"settings"`
+	Reuse       Reuse             `json:"reuse"`
+	Forecast    *job.Forecast     `json:"forecast"`
+	BudgetFit   BudgetFit         `json:"budget_fit"`
 	// Delivery is nil for live calls.
 	Delivery *Delivery `json:"delivery"`
 	// Notices are those of the warnings that still matter when nothing is left to run.
-	Notices []string `json:"-"`
+	Notices []problem.Message `json:"-"`
 
 	request  Request
 	pipeline *pipeline.Pipeline
@@ -124,12 +124,12 @@ func (p *Preflight) RowsLeft() int64 {
 }
 
 func (p *Preflight) warn(format string, args ...any) {
-	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+	p.Warnings = append(p.Warnings, problem.Messagef(format, args...))
 }
 
 func (p *Preflight) notice(format string, args ...any) {
 	p.warn(format, args...)
-	p.Notices = append(p.Notices, fmt.Sprintf(format, args...))
+	p.Notices = append(p.Notices, problem.Messagef(format, args...))
 }
 
 func (s *Service) samplePrompts(ctx context.Context, p *Preflight) error {
@@ -192,7 +192,7 @@ func (s *Service) checkAttachments(ctx context.Context, p *Preflight) error {
 		for _, fault := range found.Faults {
 			fmt.Fprintf(&lines, "\n  line %d: %s", fault.Line, fault.Message)
 		}
-		return problem.New(problem.InvalidData, "%s: the attachments of %s cannot be sent:%s\nMend them, or pass --skip-invalid to fail those rows and run the rest",
+		return problem.New(problem.InvalidData, "%s: the attachments of %s cannot be sent:%s\nMend them, or pass `--skip-invalid` to fail those rows and run the rest",
 			d.Name, text.Count(found.Faulty, "row"), lines.String())
 	}
 	p.Errors, p.attached = append(p.Errors, found.Faults...), found.Tokens

@@ -19,9 +19,9 @@ import (
 const (
 	idlePoll = 200 * time.Millisecond
 
-	paysAgain  = "this run would pay for its rows again. To start over all the same, add --fresh, or first end it with: tranche cancel %[1]s"
-	editsAgain = "this run would repeat its edits. Let it finish (tranche resume %[1]s --wait) or end it (tranche cancel %[1]s), " +
-		"and the same line then runs only the rows that it has not done. To start over, add --fresh"
+	paysAgain  = "this run would pay for its rows again. To start over all the same, add `--fresh`, or first end it with: `tranche cancel %[1]s`"
+	editsAgain = "this run would repeat its edits. Let it finish (`tranche resume %[1]s --wait`) or end it (`tranche cancel %[1]s`), " +
+		"and the same line then runs only the rows that it has not done. To start over, add `--fresh`"
 )
 
 func errUnfinished(p *Preflight, b *ledger.Batch, why string) error {
@@ -62,11 +62,11 @@ func (s *finder) findPrevious(ctx context.Context, p *Preflight) error {
 			if plan.Previous = b.ID; len(changed) > 0 {
 				p.notice("new or changed since batch %s: %s", b.ID, listFiles(changed))
 			}
-			p.notice("files that batch %s has finished keep their results, and are not run again. To run them all, add --fresh", b.ID)
+			p.notice("files that batch %s has finished keep their results, and are not run again. To run them all, add `--fresh`", b.ID)
 			return err
 		case writes && plan.AttachmentDigest == "":
 			plan.Previous = b.ID
-			p.notice("rows that succeeded in batch %s keep their results, and their steps are not run again. To run them all, add --fresh", b.ID)
+			p.notice("rows that succeeded in batch %s keep their results, and their steps are not run again. To run them all, add `--fresh`", b.ID)
 		}
 		return nil
 	}
@@ -140,7 +140,7 @@ func (s *finder) isBusy(ctx context.Context, b *ledger.Batch) (bool, error) {
 func (s *finder) pauseOrphan(ctx context.Context, p *Preflight, b *ledger.Batch) error {
 	if b.Counts.Waiting > 0 {
 		return problem.New(problem.IllegalTransition, "a provider holds %s of batch %s, on an earlier version of %s, which this run would pay for again. "+
-			"Collect their answers first, with tranche resume %[2]s --wait or tranche cancel %[2]s --wait", text.Count(b.Counts.Waiting, "call"), b.ID, p.Dataset.Name)
+			"Collect their answers first, with `tranche resume %[2]s --wait` or `tranche cancel %[2]s --wait`", text.Count(b.Counts.Waiting, "call"), b.ID, p.Dataset.Name)
 	}
 	if !hasBegun(b) {
 		return nil

@@ -62,7 +62,7 @@ type Pair struct {
 // Compare reads the batches' answers row by row. field and gold may be "".
 func (s *Service) Compare(ctx context.Context, ids []string, field, gold string) (*Comparison, error) {
 	if len(ids) < 2 || len(slices.Compact(slices.Sorted(slices.Values(ids)))) != len(ids) {
-		return nil, problem.New(problem.Usage, "name two or more different batches to compare; see them with: tranche list")
+		return nil, problem.New(problem.Usage, "name two or more different batches to compare; see them with: `tranche list`")
 	}
 	c := &Comparison{Pairs: []*Pair{}}
 	var readers []*answerReader

@@ -44,7 +44,7 @@ func (s *Service) answerReader(ctx context.Context, id, field, gold string) (*an
 	case fields == nil && field == "output":
 		l.field = ""
 	case fields == nil:
-		return nil, problem.New(problem.Usage, "the answers of batch %s have no fields, so there is no %q; leave --field out", b.ID, field)
+		return nil, problem.New(problem.Usage, "the answers of batch %s have no fields, so there is no %q; leave `--field` out", b.ID, field)
 	case closed || !p.Single:
 		return nil, problem.New(problem.Usage, "the answers of batch %s have no field %q; %s", b.ID, field, text.Suggest(field, names))
 	}
@@ -52,7 +52,7 @@ func (s *Service) answerReader(ctx context.Context, id, field, gold string) (*an
 		return l, nil
 	}
 	if l.field == "" && len(names) > 1 {
-		return nil, problem.New(problem.Usage, "say which field of the answers to score, with --field: %s", text.List(names, 20))
+		return nil, problem.New(problem.Usage, "say which field of the answers to score, with `--field`: %s", text.List(names, 20))
 	}
 	d, err := s.Store.DatasetOf(ctx, b)
 	if err != nil {

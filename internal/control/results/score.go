@@ -92,7 +92,7 @@ type Disagreement struct {
 // maxRows of the rows that disagree. field may be "" where there is only one.
 func (s *Service) Score(ctx context.Context, id, field, gold string, maxRows int) (*Score, error) {
 	if gold == "" {
-		return nil, problem.New(problem.Usage, "say which column holds the right answers, with --gold COLUMN")
+		return nil, problem.New(problem.Usage, "say which column holds the right answers, with `--gold COLUMN`")
 	}
 	l, err := s.answerReader(ctx, id, field, gold)
 	if err != nil {

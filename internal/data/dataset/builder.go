@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash"
 
 	"github.com/tranche/tranche/internal/data/extsort"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -59,7 +59,7 @@ func (b *builder) describe(format, detected string) {
 }
 
 func (b *builder) warn(format string, args ...any) {
-	b.staged.Warnings = append(b.staged.Warnings, fmt.Sprintf(format, args...))
+	b.staged.Warnings = append(b.staged.Warnings, problem.Messagef(format, args...))
 }
 
 // add takes a row whose cells are in column order. It may change the cells.
@@ -96,7 +96,9 @@ func (b *builder) noteInvalid(line int64, fault string) {
 	}
 }
 
-func invalidText(line int64, fault string) string { return (&lineError{line, fault}).Error() }
+func invalidText(line int64, fault string) string {
+	return (&lineError{RowError: job.RowError{Line: line, Message: fault}}).Error()
+}
 
 func (b *builder) write(line int64, id, data []byte, invalid string) error {
 	if len(data) > maxRowBytes {

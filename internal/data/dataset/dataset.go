@@ -35,7 +35,7 @@ func Stage(ctx context.Context, opts Options) (*Staged, error) {
 		return nil, problem.Default(problem.Usage, err)
 	}
 	if opts.NoHeader && opts.HeaderRow != 0 {
-		return nil, problem.New(problem.Usage, "--no-header says that there is no header, and --header-row says where it is; give one of them")
+		return nil, problem.New(problem.Usage, "`--no-header` says that there is no header, and `--header-row` says where it is; give one of them")
 	}
 	name := opts.Source
 	if name == "-" {

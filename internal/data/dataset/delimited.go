@@ -51,7 +51,7 @@ func readDelimited(b *builder, t textSource, format string) error {
 		b.describe("csv", describeCSV(chosen.delimiter))
 	}
 	if chosen.passedOver != "" {
-		b.warn("read as the one column %s, though later rows split evenly at %q; if that is a title, pass --header-row",
+		b.warn("read as the one column %s, though later rows split evenly at %q; if that is a title, pass `--header-row`",
 			quote(chosen.header().cells[0]), chosen.passedOver)
 	}
 	return err
@@ -105,7 +105,7 @@ func (f delimited) readTabs(b *builder, chosen reading) error {
 	plain := f.try(dialect{delimiter: chosen.delimiter})
 	err = readTable(b, plain.table(f.rows(plain.dialect)))
 	if b.describe("tsv", "TSV, quotes as text"); stray {
-		b.warn("quotes are read as text, since the one on line %d would join whole rows into one; if it marks a cell, pass --input-format csv", merged.firstLine)
+		b.warn("quotes are read as text, since the one on line %d would join whole rows into one; if it marks a cell, pass `--input-format csv`", merged.firstLine)
 	}
 	return err
 }
@@ -139,7 +139,7 @@ func namedDelimiter(given string) (string, error) {
 		return "\t", nil
 	}
 	if utf8.RuneCountInString(given) > 1 || strings.ContainsAny(given, "\"\r\n") {
-		return "", problem.New(problem.Usage, "--delimiter %q is not usable; give one character other than a quote, or the word tab", given)
+		return "", problem.New(problem.Usage, "`--delimiter` %q is not usable; give one character other than a quote, or the word tab", given)
 	}
 	return given, nil
 }

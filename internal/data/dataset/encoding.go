@@ -18,7 +18,7 @@ import (
 
 const (
 	byteOrderMark  = "\uFEFF"
-	encodingRemedy = "save the file as UTF-8, or name its encoding with --encoding, such as windows-1252 (Western European), windows-1250 (Czech, Polish), " +
+	encodingRemedy = "save the file as UTF-8, or name its encoding with `--encoding`, such as windows-1252 (Western European), windows-1250 (Czech, Polish), " +
 		"windows-1254 (Turkish), windows-1251 (Cyrillic), gbk (Chinese), shift_jis (Japanese) or utf-16le"
 )
 
@@ -48,7 +48,7 @@ func namedCharset(name string) (charset, error) {
 	}
 	switch found {
 	case nil, encoding.Replacement:
-		return charset{}, problem.New(problem.Usage, "unknown --encoding %q; use a name such as utf-8, utf-16, windows-1252, gbk or shift_jis", name)
+		return charset{}, problem.New(problem.Usage, "unknown `--encoding` %q; use a name such as utf-8, utf-16, windows-1252, gbk or shift_jis", name)
 	case unicode.UTF8:
 		return utf8Charset, nil
 	}
@@ -103,7 +103,7 @@ func (t textSource) head() string {
 func (t textSource) read(remedy string, reader func() error) error {
 	// Zero bytes are valid UTF-8, but no text has many.
 	if head := t.head(); strings.Count(head, "\x00") > max(1, len(head)/50) {
-		return errorAt(1, "it is binary data, or text that is not %s; %s", t.name, remedy)
+		return errorAt(1, "it is binary data, or text that is not %s; "+remedy, t.name)
 	}
 	err := reader()
 	if !errors.Is(err, encoding.ErrInvalidUTF8) {
@@ -111,7 +111,7 @@ func (t textSource) read(remedy string, reader func() error) error {
 	}
 	counter := lineCounter{line: 1}
 	_, _ = io.Copy(&counter, t.open()) // it stops at the fault
-	return errorAt(counter.line, "the text is not valid %s; %s", t.name, remedy)
+	return errorAt(counter.line, "the text is not valid %s; "+remedy, t.name)
 }
 
 // decodeText runs read on the source's text.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/tools/confine"
 )
 
@@ -57,10 +58,14 @@ func readFolder(b *builder) error {
 		return err
 	}
 	if b.staged.Count == 0 {
-		return errors.New(strings.Join(append([]string{"the folder has no files to read"}, r.leftOut()...), "\n  "))
+		err := errors.New("the folder has no files to read")
+		for _, omitted := range r.leftOut() {
+			err = problem.Errorf("%w\n  %s", err, omitted)
+		}
+		return err
 	}
 	if names := b.opts.PromptNames; r.textless.files > 0 && (len(names) == 0 || slices.Contains(names, "text")) {
-		b.warn("%v cannot be read as %s text, and will fail in a prompt that uses {text} and attaches nothing; pass --attach path or --encoding", r.textless, r.charset.name)
+		b.warn("%v cannot be read as %s text, and will fail at a step that uses {text} and attaches nothing; pass `--attach path` or `--encoding`", r.textless, r.charset.name)
 	}
 	b.staged.Warnings = append(b.staged.Warnings, r.leftOut()...)
 	warnOfUnusedOptions(b)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -61,7 +62,7 @@ func TestFolderLeavesOutWhatIsNotMeantToBeSent(t *testing.T) {
 		"old.csv": byteOrderMark + "text;item_state;item_key\n", "old.jsonl": `{"row":1,"item_key":"ab"}`,
 	})
 	staged, _ := mustStage(t, opts)
-	got, warnings := pathsIn(t, opts), lines(staged.Warnings...)
+	got, warnings := pathsIn(t, opts), lines(textsOf(staged.Warnings)...)
 	if want := "a/keep.log b/build manual.md notes.txt"; got != want {
 		t.Errorf("read %s, want %s", got, want)
 	}
@@ -130,4 +131,11 @@ func TestAKeptExportIsLeftOutThoughItsColumnsAreGone(t *testing.T) {
 	if got := pathsIn(t, opts); got != "mine.kept.txt mine.txt" {
 		t.Errorf("read %s", got)
 	}
+}
+
+func textsOf(messages []problem.Message) (texts []string) {
+	for _, m := range messages {
+		texts = append(texts, m.Text)
+	}
+	return texts
 }

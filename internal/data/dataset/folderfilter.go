@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/tools/confine"
 )
@@ -25,7 +26,7 @@ const (
 
 var omissionWords = [omissions]string{
 	ofKeys:          "of keys or secrets, which are never sent",
-	hiddenOrIgnored: "hidden or ignored by git; pass --hidden to take them",
+	hiddenOrIgnored: "hidden or ignored by git; pass `--hidden` to take them",
 	exported:        "exported by tranche",
 	irregular:       "neither ordinary files nor links to files that are read",
 }
@@ -64,10 +65,10 @@ func isJunkFile(name string) bool {
 }
 
 // leftOut has a sentence for each kind of entry that got no row.
-func (r *folderReader) leftOut() (sentences []string) {
+func (r *folderReader) leftOut() (sentences []problem.Message) {
 	for why, list := range r.omitted {
 		if list.files+list.folders > 0 && omissionWords[why] != "" {
-			sentences = append(sentences, fmt.Sprintf("left out %v: %s", list, omissionWords[why]))
+			sentences = append(sentences, problem.Messagef("left out %v: "+omissionWords[why], list))
 		}
 	}
 	return sentences

@@ -156,7 +156,7 @@ func findHeader(rows iter.Seq2[gridRow, error], hints headerHints) (t top) {
 	case hints.row == 0:
 		t.at = t.pickHeader(hints)
 	case t.header().line != hints.row && (t.err == nil || len(t.sample) > 0):
-		t.sample, t.err = nil, errorAt(hints.row, "--header-row points here, but no row with text starts on this line")
+		t.sample, t.err = nil, errorAt(hints.row, "`--header-row` points here, but no row with text starts on this line")
 	}
 	return t
 }

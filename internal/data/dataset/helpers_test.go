@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,7 +73,7 @@ func (e example) check(t *testing.T) {
 	if !strings.Contains(staged.Detected, e.detected) {
 		t.Errorf("detected %q, want %q", staged.Detected, e.detected)
 	}
-	if got := strings.Join(staged.Warnings, "\n"); !strings.Contains(got, e.warning) || e.warning == "" && got != "" {
+	if got := strings.Trim(fmt.Sprint(staged.Warnings), "[]"); !strings.Contains(got, e.warning) || e.warning == "" && got != "" {
 		t.Errorf("warnings %q, want %q", got, e.warning)
 	}
 }

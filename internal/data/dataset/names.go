@@ -27,7 +27,7 @@ func (b *builder) nameTwins(line int64, names []string) ([]string, error) {
 			apart[at] = name + "_" + strconv.Itoa(n)
 		}
 		if isNamed(name) && !isNamed(apart[at]) {
-			return nil, errorAt(line, "duplicate column name %s, and the job could mean either; rename one of them, or pass --header-row if this is not the header", quote(name))
+			return nil, errorAt(line, "duplicate column name %s, and the job could mean either; rename one of them, or pass `--header-row` if this is not the header", quote(name))
 		}
 		taken[apart[at]], renamed = true, append(renamed, quote(apart[at]))
 	}

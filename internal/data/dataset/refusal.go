@@ -13,7 +13,7 @@ import (
 // locate names the source in an error, and gives the error its code.
 func locate(name string, err error) error {
 	if fault, ok := errors.AsType[*lineError](err); ok {
-		err = &Refusal{Errors: []job.RowError{job.RowError(*fault)}, Total: 1}
+		err = &Refusal{Errors: []job.RowError{fault.RowError}, remedies: fault.remedies, Total: 1}
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		refusal.Source = name
@@ -33,18 +33,29 @@ type Refusal struct {
 	skippable bool
 	// cutShort says that the reading stopped at Total.
 	cutShort bool
+	remedies []problem.Remedy
+}
+
+var skipAdvice = problem.Messagef("\nMend the data, or pass `--skip-invalid` to import bad rows as failed items.")
+
+// Remedies are those that its text may name.
+func (r *Refusal) Remedies() []problem.Remedy {
+	if r.skippable {
+		return skipAdvice.Remedies
+	}
+	return r.remedies
 }
 
 func (r *Refusal) Error() string {
 	const maxShown = 10
 	var out strings.Builder
 	if r.Total == 1 {
-		fmt.Fprintf(&out, "%s: %v", r.Source, (*lineError)(&r.Errors[0]))
+		fmt.Fprintf(&out, "%s: %v", r.Source, &lineError{RowError: r.Errors[0]})
 	} else {
 		fmt.Fprintf(&out, "%s has %s:", r.Source, text.Count(r.Total, "bad row"))
 		shown := r.Errors[:min(len(r.Errors), maxShown)]
 		for i := range shown {
-			fmt.Fprintf(&out, "\n  %v", (*lineError)(&shown[i]))
+			fmt.Fprintf(&out, "\n  %v", &lineError{RowError: shown[i]})
 		}
 		if more := r.Total - int64(len(shown)); more > 0 {
 			fmt.Fprintf(&out, "\n  and %s more", text.Number(more))
@@ -54,18 +65,22 @@ func (r *Refusal) Error() string {
 		out.WriteString("\nThe rest was not read.")
 	}
 	if r.skippable {
-		out.WriteString("\nMend the data, or pass --skip-invalid to import bad rows as failed items.")
+		out.WriteString(skipAdvice.Text)
 	}
 	return out.String()
 }
 
 // lineError is a fault at a known line that ends the reading.
-type lineError job.RowError
+type lineError struct {
+	job.RowError
+	remedies []problem.Remedy
+}
 
 func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
 func errorAt(line int64, format string, args ...any) error {
-	return &lineError{Line: line, Message: fmt.Sprintf(format, args...)}
+	m := problem.Messagef(format, args...)
+	return &lineError{job.RowError{Line: line, Message: m.Text}, m.Remedies}
 }
 
 // quote shows a piece of the data in a message.

@@ -30,7 +30,7 @@ type Staged struct {
 	Count, Invalid int64
 	// Errors are the faults of the first invalid rows.
 	Errors   []job.RowError
-	Warnings []string
+	Warnings []problem.Message
 
 	// entries has a fixed-size entry for each row, and bodies its ID, Data and Invalid.
 	entries, bodies spool

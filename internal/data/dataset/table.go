@@ -86,15 +86,15 @@ func readTable(b *builder, t table) error {
 func (r *tableReader) warn() {
 	header, below := r.header(), r.sample[r.at+1:]
 	if r.at > 0 {
-		r.b.warn("skipped %s above the header on line %d, starting with %s; if that is wrong, pass --header-row",
+		r.b.warn("skipped %s above the header on line %d, starting with %s; if that is wrong, pass `--header-row`",
 			text.Count(r.at, "title row"), header.line, quote(strings.TrimSpace(strings.Join(r.sample[0].cells, " "))))
 	}
 	if header.line > 0 && len(below) > 1 && below[0].filled() > header.filled() && below[0].looksLikeNames() && !below[1].looksLikeNames() {
-		r.b.warn("line %d is taken as the header, but line %d looks like one too; if it is, pass --header-row %[2]d", header.line, below[0].line)
+		r.b.warn("line %d is taken as the header, but line %d looks like one too; if it is, pass `--header-row %[2]d`", header.line, below[0].line)
 	}
 	// With one column, only a gap above a word hints at a title, and it may as well be a gap in the data.
 	if at := slices.Index(r.afterBlank[1:], true) + 1; len(r.kept) == 1 && r.at == 0 && at > 0 && at < len(below) && at <= 5 && r.isGuess() && oneWord.MatchString(r.sample[at].cells[0]) {
-		r.b.warn("line %d is taken as the header; if it is a title and line %d is the header, pass --header-row %[2]d", header.line, r.sample[at].line)
+		r.b.warn("line %d is taken as the header; if it is a title and line %d is the header, pass `--header-row %[2]d`", header.line, r.sample[at].line)
 	}
 	if r.repeated.count > 0 {
 		r.b.warn("the header appears again as %s, kept as data; remove it if files were joined", r.repeated.of("row"))

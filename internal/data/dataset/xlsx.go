@@ -11,6 +11,7 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -34,11 +35,11 @@ func readXLSX(b *builder, src *source) error {
 		return err
 	}
 	if b.staged.Count == 0 && len(others) > 0 {
-		return fmt.Errorf("sheet %s has no rows under its header; pass --sheet to read %s", quote(chosen.name), text.List(others, 10))
+		return problem.Errorf("sheet %s has no rows under its header; pass `--sheet` to read %s", quote(chosen.name), text.List(others, 10))
 	}
 	b.describe("xlsx", "xlsx, sheet "+quote(chosen.name))
 	if len(others) > 0 {
-		b.warn("read only the sheet %s; pass --sheet to read %s instead", quote(chosen.name), text.List(others, 10))
+		b.warn("read only the sheet %s; pass `--sheet` to read %s instead", quote(chosen.name), text.List(others, 10))
 	}
 	chosen.warn(b, chosenTop.header().line)
 	return nil

@@ -48,7 +48,7 @@ func FormatOf(path, named string) (Format, error) {
 	case slices.Contains([]string{".jsonl", ".csv", ".xlsx", ".parquet"}, extension):
 		return Format(extension[1:]), nil
 	}
-	return "", problem.New(problem.Usage, "cannot tell the format of %s from its name; end it in .jsonl, .csv, .xlsx or .parquet, or pass --format", path)
+	return "", problem.New(problem.Usage, "cannot tell the format of %s from its name; end it in .jsonl, .csv, .xlsx or .parquet, or pass `--format`", path)
 }
 
 // Table is what is exported.

@@ -91,7 +91,11 @@ func (a *app) fail(command *cobra.Command, err error) int {
 	}
 	a.say.Line("%s %s", terminal.Bad.Of("error:"), message)
 	if a.json && !a.printed {
-		_ = a.printJSON(map[string]any{"error": map[string]any{"code": code, "message": message}}) // The status says that it failed.
+		described := map[string]any{"code": code, "message": message}
+		if remedies := problem.MessageOf(err).Remedies; remedies != nil {
+			described["remedies"] = remedies
+		}
+		_ = a.printJSON(map[string]any{"error": described}) // The status says that it failed.
 	}
 	return status
 }

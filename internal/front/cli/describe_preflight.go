@@ -13,7 +13,7 @@ import (
 
 func (a *app) warnOf(p *preflight.Preflight) {
 	for _, warning := range p.Warnings {
-		a.warn(warning)
+		a.warn(warning.Text)
 	}
 }
 

@@ -34,7 +34,7 @@ file that describes a dataset. The same content always gives the same version.`,
 				return err
 			}
 			for _, warning := range d.Warnings {
-				a.warn(warning)
+				a.warn(warning.Text)
 			}
 			return a.print(d, func() { describeDataset(a.out, d) })
 		},

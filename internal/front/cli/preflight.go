@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tranche/tranche/internal/control/preflight"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
@@ -62,7 +63,7 @@ func (a *app) preflightCommand(use, short string, then func(context.Context, *pr
 
 func (a *app) printDryRun(ctx context.Context, p *preflight.Preflight) error {
 	if err := a.svc.Preflight.CheckKeys(ctx, p); err != nil {
-		p.Warnings = append(p.Warnings, err.Error())
+		p.Warnings = append(p.Warnings, problem.MessageOf(err))
 	}
 	if a.json {
 		a.warnOf(p)

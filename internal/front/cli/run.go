@@ -108,7 +108,7 @@ func (r *run) do(ctx context.Context) error {
 		r.describePreflight(r.say, p, 1)
 	} else {
 		for _, notice := range p.Notices {
-			r.warn(notice)
+			r.warn(notice.Text)
 		}
 	}
 	if err := r.confirmCost(ctx, p); err != nil {

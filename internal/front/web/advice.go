@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -43,7 +44,7 @@ func adviceFor(b *job.Batch) *advice {
 	case b.PauseReason != nil:
 		a := cmp.Or(pauseAdvice[b.PauseReason.Code], advice{Title: "Paused", Remedy: "Resume once that is mended."})
 		if b.PauseReason.Code != job.PausedPilot {
-			a.Detail = b.PauseReason.Message
+			a.Detail = wordedError(b.PauseReason)
 		}
 		if b.InPilot() {
 			a.Remedy += " This is a pilot: resuming runs only what is left of its " + text.Count(b.Pilot.Rows, "row") + "."
@@ -61,14 +62,21 @@ func adviceFor(b *job.Batch) *advice {
 	return nil
 }
 
-// controls names the part of a page that does what a flag does.
-var controls = strings.NewReplacer(
-	"--skip-invalid", "“Skip invalid rows”", "--header-row", "“Header row”", "--encoding", "“Encoding”", "--delimiter", "“Delimiter”", "--sheet", "“Sheet”",
-	"--id-field", "“Column that names each row”", "--max-output-tokens", "“Longest reply”", "--budget", "“Budget”", "--deadline", "“Deadline”",
-	"--no-header", "“The first row is data”", "--delivery", "“Delivery”", "--fresh", "“Ask afresh”", "-m PROVIDER/MODEL, in the job or in TRANCHE_MODEL", "“Model”, as PROVIDER/MODEL", "-m demo", "the model demo",
-)
-
-// reworded fits a message that was written for the command line to someone who has none.
-func reworded(message string) string {
-	return strings.ReplaceAll(controls.Replace(whole(message)), "pass “", "use “")
+// controls names the part of a page that sets an option.
+var controls = map[string]string{
+	"skip-invalid": "Skip invalid rows", "header-row": "Header row", "no-header": "The first row is data", "encoding": "Encoding", "delimiter": "Delimiter",
+	"sheet": "Sheet", "id-field": "Column that names each row", "max-output-tokens": "Longest reply", "budget": "Budget", "deadline": "Deadline",
+	"delivery": "Delivery", "fresh": "Ask afresh", "model": "Model",
 }
+
+// worded gives a message's remedies in the words of the pages.
+func worded(m problem.Message) string {
+	return strings.ReplaceAll(m.Worded(func(r problem.Remedy) string {
+		if label := controls[r.Option]; label != "" {
+			return strings.TrimSpace("“" + label + "” " + r.Value)
+		}
+		return ""
+	}), "pass “", "use “")
+}
+
+func wordedError(err error) string { return worded(problem.MessageOf(err)) }

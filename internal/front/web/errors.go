@@ -29,16 +29,19 @@ var statuses = map[problem.Code]int{
 // failure is the body of every error of the API.
 type failure struct {
 	Error struct {
-		Code    problem.Code `json:"code"`
-		Message string       `json:"message"`
+		Code     problem.Code     `json:"code"`
+		Message  string           `json:"message"`
+		Remedies []problem.Remedy `json:"remedies,omitempty"`
 	} `json:"error"`
+	message problem.Message
 }
 
 func failureOf(err error) (f failure, status int) {
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		err = problem.New(tooLarge, "the request is over this server's limit of %s", size(over.Limit))
 	}
-	f.Error.Code, f.Error.Message = cmp.Or(problem.CodeOf(err), internal), err.Error()
+	f.message = problem.MessageOf(err)
+	f.Error.Code, f.Error.Message, f.Error.Remedies = cmp.Or(problem.CodeOf(err), internal), f.message.Text, f.message.Remedies
 	return f, cmp.Or(statuses[f.Error.Code], http.StatusInternalServerError)
 }
 
@@ -66,7 +69,7 @@ func errorView(err error) *view {
 	title := map[int]string{
 		http.StatusNotFound: "Not found", http.StatusForbidden: "Not allowed", http.StatusInternalServerError: "Something went wrong",
 	}[status]
-	return &view{template: "error", Title: cmp.Or(title, "That did not work"), status: status, Fault: f.Error.Message}
+	return &view{template: "error", Title: cmp.Or(title, "That did not work"), status: status, Fault: worded(f.message)}
 }
 
 // blame puts on a form's own page an error that its user can mend there.
@@ -75,7 +78,7 @@ func (v *view) blame(err error) (*view, error) {
 	if status >= http.StatusInternalServerError {
 		return nil, err
 	}
-	v.status, v.Fault = status, f.Error.Message
+	v.status, v.Fault = status, worded(f.message)
 	return v, nil
 }
 

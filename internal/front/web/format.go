@@ -24,7 +24,7 @@ const maxShown = 20_000
 func templateFunctions() template.FuncMap {
 	return template.FuncMap{
 		"number": text.Number[int64], "count": text.Count[int64], "rough": text.Rough, "duration": text.Duration, "size": size,
-		"cost": cost, "dollars": price.Rough, "percent": text.Percent, "portion": portion, "line": text.Line, "whole": whole, "reworded": reworded, "pretty": pretty,
+		"cost": cost, "dollars": price.Rough, "percent": text.Percent, "portion": portion, "line": text.Line, "whole": whole, "worded": worded, "wordedError": wordedError, "pretty": pretty,
 		"fields": record.Parse, "join": strings.Join, "link": link, "pairs": pairs, "finished": finished, "question": question, "longest": longest,
 		"int64": func(n int) int64 { return int64(n) },
 		"add":   func(a, b int64) int64 { return a + b },

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/price"
 )
 
@@ -92,6 +93,8 @@ func (c components) schema(t reflect.Type) object {
 	switch t {
 	case reflect.TypeFor[json.RawMessage]():
 		return object{}
+	case reflect.TypeFor[problem.Message]():
+		return object{"type": "string"}
 	case reflect.TypeFor[time.Time]():
 		return object{"type": "string", "format": "date-time"}
 	case reflect.TypeFor[price.USD]():

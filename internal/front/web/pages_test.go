@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/control/results"
+	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -145,5 +146,5 @@ func TestCharts(t *testing.T) {
 	}
 	plot := scatterOf(&results.Comparison{Batches: []*results.Compared{compared(0.1, 0.7), {}, compared(10, 0.9)}})
 	want(t, "the dots", fmt.Sprint(plot.Dots, plot.Across), "[{1 0 75 87.5 62.5} {3 100 25 37.5 12.5}] [{0 $0.10} {50 $1.00} {100 $10.00}]")
-	want(t, "a message", reworded("if that is wrong, pass --header-row"), "if that is wrong, use “Header row”")
+	want(t, "a message", worded(problem.Messagef("if that is wrong, pass `--header-row`")), "if that is wrong, use “Header row”")
 }

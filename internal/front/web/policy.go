@@ -35,7 +35,7 @@ func (s *Server) preflight(ctx context.Context, j *job.Job, fresh bool) (*prefli
 		return nil, err
 	}
 	if err := s.svc.Preflight.CheckKeys(ctx, p); err != nil {
-		p.Warnings = append(p.Warnings, err.Error())
+		p.Warnings = append(p.Warnings, problem.MessageOf(err))
 	}
 	return p, nil
 }

@@ -53,7 +53,7 @@ func Encode[T Opening | Turn](value T) []byte {
 // Decode undoes Encode.
 func Decode[T Opening | Turn | ledger.Version](e *ledger.Entry) (value T, err error) {
 	if err := json.Unmarshal(e.Result, &value); err != nil {
-		return value, problem.New(problem.Store, "entry %d of an item's history is damaged: %w; examine the store with: tranche check", e.Seq, err)
+		return value, problem.New(problem.Store, "entry %d of an item's history is damaged: %w; examine the store with: `tranche check`", e.Seq, err)
 	}
 	return value, nil
 }

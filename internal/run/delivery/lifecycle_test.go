@@ -2,6 +2,7 @@ package delivery_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
@@ -159,7 +160,7 @@ func TestDeadlineOutOfReachIsSaidAtOnce(t *testing.T) {
 	w.configure("model: m, limits: {requests_per_minute: 6}")
 	p, err := w.preflight(batchJob + "deadline: 1h")
 	ok(t, err)
-	contains(t, strings.Join(p.Warnings, "\n"), "the deadline may be missed")
+	contains(t, strings.Trim(fmt.Sprint(p.Warnings), "[]"), "the deadline may be missed")
 	w.launch(batchJob + "deadline: 1h")
 	wait := w.start()
 	eventually(t, "it has gone live", func() bool { return strings.Contains(w.said(), "going live") })

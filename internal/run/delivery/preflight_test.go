@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -45,7 +46,7 @@ func TestPreflightWarnings(t *testing.T) {
 	} {
 		p, err := newWorld(t, c.provider, plainRows(1500), script()).preflight(batchJob + c.fields)
 		ok(t, err)
-		if warnings := strings.Join(p.Warnings, "\n"); !strings.Contains(warnings, c.want) || c.want == "" && warnings != "" {
+		if warnings := strings.Trim(fmt.Sprint(p.Warnings), "[]"); !strings.Contains(warnings, c.want) || c.want == "" && warnings != "" {
 			t.Errorf("%s with %q should warn of %q, and says:\n%s", c.provider, c.fields, c.want, warnings)
 		}
 	}

@@ -22,7 +22,7 @@ import (
 func (r *Run) checkNotCopied() error {
 	plan, here := r.pipeline.Plan, confine.Real(r.Store.Folder())
 	touchesFiles := r.pipeline.Access() != tool.NoWorkspace || r.pipeline.Has(job.RunStep) || plan.RunFolder != ""
-	if !touchesFiles || r.Store.Folder() == "" || plan.StoreFolder == "" || plan.WorkDir == "" {
+	if !touchesFiles || r.Store.IsCluster() || plan.StoreFolder == "" || plan.WorkDir == "" {
 		return nil
 	}
 	relative, _ := filepath.Rel(plan.StoreFolder, confine.Real(plan.WorkDir))
@@ -102,7 +102,7 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 	}
 	b, err := r.Store.Batch(ctx, r.pipeline.Plan.Previous)
 	if problem.CodeOf(err) == problem.NotFound {
-		err = problem.New(problem.InvalidJob, "batch %s takes its finished rows from batch %s, which has been deleted; to run every row, add --fresh", r.batch.ID, r.pipeline.Plan.Previous)
+		err = problem.New(problem.InvalidJob, "batch %s takes its finished rows from batch %s, which has been deleted; to run every row, add `--fresh`", r.batch.ID, r.pipeline.Plan.Previous)
 	}
 	if err != nil {
 		return false, err

@@ -50,7 +50,7 @@ func trust(path string) ([]string, error) {
 		err = os.WriteFile(record, content, 0o600)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot record the trust (%w); name the file with --config instead", err)
+		return nil, problem.Errorf("cannot record the trust (%w); name the file with `--config` instead", err)
 	}
 	return granted, nil
 }

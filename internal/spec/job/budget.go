@@ -62,7 +62,7 @@ func CheckPriced(modelName string, priced bool, settings Settings, project Budge
 		return nil
 	}
 	return problem.New(problem.InvalidJob, "a budget in dollars needs a price, and that of %s is unknown; "+
-		"give it with --price IN,OUT, in dollars for a million tokens, or set the budget in tokens or calls", modelName)
+		"give it with `--price IN,OUT`, in dollars for a million tokens, or set the budget in tokens or calls", modelName)
 }
 
 // Commas only as thousands separators: "2,50usd" must not become 250 dollars.

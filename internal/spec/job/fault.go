@@ -1,5 +1,7 @@
 package job
 
+import "github.com/tranche/tranche/internal/problem"
+
 // Fault is why an item or an attempt failed, or why a batch paused.
 type Fault struct {
 	Code    string `json:"code"`
@@ -7,6 +9,17 @@ type Fault struct {
 }
 
 func (f *Fault) Error() string { return f.Message }
+
+// Remedies goes by the code, since a fault is stored as its code and text alone.
+func (f *Fault) Remedies() []problem.Remedy { return faultAdvice[f.Code].Remedies }
+
+var faultAdvice = map[string]problem.Message{
+	Truncated:         problem.Messagef("`--max-output-tokens`"),
+	Timeout:           problem.Messagef("`--timeout`"),
+	InvalidRow:        problem.Messagef("`--attach path` or `--encoding`"),
+	PausedBadRequest:  problem.Messagef("`--delivery live`, `--max-output-tokens` or `--price`"),
+	PausedUnreachable: problem.Messagef("`--delivery live` or `--timeout`"),
+}
 
 // The codes of an item's own faults.
 const (

@@ -62,11 +62,11 @@ func (s State) After(action Action, batchID string) (State, error) {
 		return cmp.Or(transitions[action].to, s), nil
 	}
 	instead := map[State]string{
-		Ready:     "start it with: tranche start ",
-		Running:   "to stop it, type: tranche pause ",
-		Paused:    "continue it with: tranche resume ",
-		Completed: "to redo its failed items, type: tranche retry ",
-		Cancelled: "to make its items pending again, type: tranche retry ",
+		Ready:     "start it with: `tranche start %[2]s`",
+		Running:   "to stop it, type: `tranche pause %[2]s`",
+		Paused:    "continue it with: `tranche resume %[2]s`",
+		Completed: "to redo its failed items, type: `tranche retry %[2]s`",
+		Cancelled: "to make its items pending again, type: `tranche retry %[2]s`",
 	}
-	return s, problem.New(problem.IllegalTransition, "cannot %s batch %s, which is %s; %s%s", action, batchID, s, instead[s], batchID)
+	return s, problem.New(problem.IllegalTransition, "cannot %s batch %s, which is %s; "+instead[s], action, batchID, s)
 }

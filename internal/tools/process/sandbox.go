@@ -1,6 +1,6 @@
 package process
 
-import "fmt"
+import "github.com/tranche/tranche/internal/problem"
 
 // Sandbox confines a program. It has no network, and sees only the system's
 // programs and the toolchains on PATH (read-only), a private temporary folder
@@ -14,7 +14,7 @@ type Sandbox struct {
 // CheckSandbox returns nil when a sandbox works here, and otherwise says why not.
 func CheckSandbox() error {
 	if err := probeSandbox(); err != nil {
-		return fmt.Errorf("there is no sandbox on this machine: %w; or pass --no-sandbox to run commands unconfined", err)
+		return problem.Errorf("there is no sandbox on this machine: %w; or pass `--no-sandbox` to run commands unconfined", err)
 	}
 	return nil
 }

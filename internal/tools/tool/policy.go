@@ -131,7 +131,7 @@ func (p policy) splitServer(name string) (server, tool string) {
 
 func (p policy) usable(g grant) error {
 	if (g.reach == readsFiles || g.reach == writesFiles) && p.Access == NoWorkspace {
-		return fmt.Errorf("%s needs a workspace; pass --workspace DIR, or give the job a workspace or a repo", g.name)
+		return problem.Errorf("%s needs a workspace; pass `--workspace DIR`, or give the job a workspace or a repo", g.name)
 	}
 	if !g.approved {
 		return nil
