@@ -14,10 +14,10 @@ func TestDeliveryOnPostgres(t *testing.T) {
 	t.Parallel()
 	database := testenv.Postgres(t).NewDatabase(t)
 	w := newWorld(t, "openai", plainRows(20, "sloppy", "long", "flaky"), script())
-	ok(t, w.Close())
 	var err error
 	w.Services, err = control.Open(t.Context(), database, w.Config, w.Resolve)
 	ok(t, err)
+	t.Cleanup(func() { ok(t, w.Close()) })
 
 	w.hold(true)
 	w.launch(batchJob + inOrder)

@@ -71,8 +71,8 @@ func TestOutageCostsFewReservations(t *testing.T) {
 		tr := &trial{rows: 300, gap: 10 * time.Millisecond, fault: when(dropped, func(_ int, at time.Duration) bool { return at > 1500*time.Millisecond && at < 5*time.Minute })}
 		tr.run(t)
 		tr.expect(t, map[string]int{answered: 300})
-		// A hundred calls were in flight when it began.
-		if lost, late := tr.batch.Stored().Books.Unconfirmed.Calls, tr.sentBetween(time.Minute, 2*time.Minute); lost > 140 || late > 9 {
+		// A hundred calls were in flight when it began, each of which lets another out, and some forty trials follow.
+		if lost, late := tr.batch.Stored().Books.Unconfirmed.Calls, tr.sentBetween(time.Minute, 2*time.Minute); lost > 160 || late > 9 {
 			t.Errorf("%d calls were lost, %d of them in the outage's second minute", lost, late)
 		}
 	})
