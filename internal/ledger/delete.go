@@ -33,7 +33,7 @@ func (s *Store) Delete(ctx context.Context, of *Batch, keepDataset bool) (droppe
 		t.saveProject(p)
 		t.exec("DELETE FROM batches WHERE number = $1", b.Number)
 		t.exec("DELETE FROM submissions WHERE batch = $1", b.Number)
-		droppedDataset = (!keepDataset || b.Kind == job.Library) && len(t.batches("dataset = $1", b.Dataset)) == 0
+		droppedDataset = (!keepDataset || b.Kind.Rules().NeedsProgram) && len(t.batches("dataset = $1", b.Dataset)) == 0
 		if droppedDataset {
 			t.retireDataset(b.Dataset)
 		}

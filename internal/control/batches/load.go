@@ -35,7 +35,7 @@ type Service struct {
 	Config     *config.Config
 	Forecaster estimate.Forecaster
 
-	// pipelines holds a *pipeline.Pipeline by batch UID. Plans never change.
+	// pipelines holds a *pipeline.Pipeline by batch UID. A plan's steps never change.
 	pipelines sync.Map
 }
 

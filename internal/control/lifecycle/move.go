@@ -24,7 +24,7 @@ func StoreHasMoved(then, now *job.Plan) bool {
 
 // ProjectHasMoved goes by the store alone for a Go program, whose plan has no WorkDir.
 func ProjectHasMoved(then, now *job.Plan) bool {
-	if then.Kind == job.Library {
+	if then.Kind.Rules().NeedsProgram {
 		return then.StoreFolder != "" && then.StoreFolder != now.StoreFolder
 	}
 	return then.WorkDir != "" && now.WorkDir != "" && then.WorkDir != now.WorkDir && (isGone(then.WorkDir) || StoreHasMoved(then, now))
@@ -40,7 +40,7 @@ func (s *Service) Relocated(stored, now *job.Plan) *job.Plan {
 	// A folder has moved with the project if it lies in the same place relative to the job or, for a Go program, if it is gone.
 	follow := func(then *string, present string) {
 		relative, err := filepath.Rel(stored.WorkDir, *then)
-		if moved && err == nil && filepath.Join(now.WorkDir, relative) == present || stored.Kind == job.Library && stored.StoreFolder != now.StoreFolder && isGone(*then) {
+		if moved && err == nil && filepath.Join(now.WorkDir, relative) == present || stored.Kind.Rules().NeedsProgram && stored.StoreFolder != now.StoreFolder && isGone(*then) {
 			*then = present
 		}
 	}
@@ -62,13 +62,13 @@ func (s *Service) Relocated(stored, now *job.Plan) *job.Plan {
 		plan.Repo.WorktreeEnvs = now.Repo.WorktreeEnvs
 	}
 	if !moved {
-		if plan.WorkDir == now.WorkDir && plan.Kind != job.Library {
+		if plan.WorkDir == now.WorkDir && !plan.Kind.Rules().NeedsProgram {
 			plan.StoreFolder = now.StoreFolder // Only the store has moved.
 		}
 		return &plan
 	}
 	plan.WorkDir, plan.StoreFolder = now.WorkDir, now.StoreFolder
-	if here := filepath.Join(s.Config.OutputsRoot(), filepath.Base(plan.RunFolder)); plan.RunFolder != "" && (isGone(plan.RunFolder) || !isGone(here) || plan.Kind == job.Library) {
+	if here := filepath.Join(s.Config.OutputsRoot(), filepath.Base(plan.RunFolder)); plan.RunFolder != "" && (isGone(plan.RunFolder) || !isGone(here) || plan.Kind.Rules().NeedsProgram) {
 		plan.RunFolder = here
 	}
 	return &plan

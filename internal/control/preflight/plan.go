@@ -78,7 +78,7 @@ func (s *Service) planList(plan *job.Plan) error {
 func (s *Service) resolveModels(plan *job.Plan) (map[string]*config.Target, error) {
 	if slices.ContainsFunc(plan.Asks(), func(ask job.Ask) bool { return ask.Model == "" }) {
 		if plan.Model = cmp.Or(os.Getenv("TRANCHE_MODEL"), s.Config.Model); plan.Model == "" {
-			return nil, problem.New(problem.InvalidJob, "there is no model; name one with `-m PROVIDER/MODEL`, in the job or in TRANCHE_MODEL. To try the job offline, use `-m demo`")
+			return nil, problem.New(problem.InvalidJob, "there is no model; give `-m PROVIDER/MODEL`, or name one in the job or in TRANCHE_MODEL. To try the job offline, use `-m demo`")
 		}
 	}
 	targets := map[string]*config.Target{}

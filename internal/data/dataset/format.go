@@ -137,7 +137,7 @@ func warnOfUnusedOptions(b *builder) {
 		{"--hidden", b.opts.TakeHidden, format == "folder"},
 	} {
 		if option.given && !option.used {
-			b.warn("%s has no effect on %s data", option.flag, format)
+			b.warn("`"+option.flag+"` has no effect on %s data", format)
 		}
 	}
 }

@@ -168,7 +168,7 @@ func (p *provider) decide(c *call, d dice) fate {
 		return answered
 	case c.row == p.job.broken:
 		return p.job.brokenBy
-	case p.job.lastStumbles && c.row == int64(len(p.job.texts)) && len(p.byRow[c.row]) == 1:
+	case p.job.lastRowFaults && c.row == int64(len(p.job.texts)) && len(p.byRow[c.row]) == 1:
 		// The outage begins once the other rows have been answered.
 		p.spell, p.spellEnds, p.spellBegins = failing, c.sent.Add(40*time.Second), c.sent.Add(5*tick)
 		p.note("spell just after the last row's 500")

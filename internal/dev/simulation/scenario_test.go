@@ -46,8 +46,8 @@ type scenario struct {
 	// invalid is a row that was imported though bad, and broken one that the provider always fails on. 0 is none.
 	invalid, broken int64
 	brokenBy        fate
-	// lastStumbles gives the last row a 500 just before an outage of them.
-	lastStumbles bool
+	// lastRowFaults gives the last row a 500 just before an outage of them.
+	lastRowFaults bool
 	// connections, if set, is as many as can be open, and padding makes every row that many bytes longer.
 	connections, padding int
 	// mischief is the percentage of calls that go wrong by themselves.
@@ -88,7 +88,7 @@ func drawScenario(seed uint64, d dice) scenario {
 	if d.chance(8) {
 		s.broken, s.brokenBy = 1+d.Int64N(50), pick(d, rowError, rowFirewall, rowRefused, rowThrottled)
 	}
-	s.lastStumbles = d.chance(3)
+	s.lastRowFaults = d.chance(3)
 	if d.chance(4) {
 		s.connections = 2 + d.IntN(10)
 	}

@@ -8,6 +8,9 @@ import (
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
+// typicalCap is a guess at one that adapts.
+const typicalCap = 4096
+
 // higherBudget suggests limits that should see the batch to its end.
 func higherBudget(b *job.Batch) (flags []string) {
 	budget, f := b.Settings.GlobalBudget, b.Forecast
@@ -34,7 +37,7 @@ func higherBudget(b *job.Batch) (flags []string) {
 		measured.Tokens, measured.ModelCalls = f.Tokens, f.ModelCalls
 	}
 	// The last call must still fit at its worst case.
-	worstTokens := 2 * float64(cmp.Or(b.Settings.OutputCap(), 4096))
+	worstTokens := 2 * float64(cmp.Or(b.Settings.OutputCap(), typicalCap))
 	if limit := budget.CostUSD; limit != nil {
 		lost, worst := 0.0, 0.25
 		if b.Unconfirmed.CostUSD != nil {

@@ -33,18 +33,18 @@ func describeDelivery(s *terminal.Screen, p *preflight.Preflight) {
 
 // describeSubmissions shows what a batch has with providers.
 func (a *app) describeSubmissions(ctx context.Context, s *terminal.Screen, b *job.Batch) error {
-	const most = 5
+	const maxShown = 5
 	open, err := a.svc.Batches.Submissions(ctx, b.ID)
 	if len(open) == 0 {
 		return err
 	}
 	label := "Submitted"
-	for _, sub := range open[:min(len(open), most)] {
+	for _, sub := range open[:min(len(open), maxShown)] {
 		s.Field(label, "%s, since %s", sub.String(), when(s, sub.SubmittedAt))
 		label = ""
 	}
-	if len(open) > most {
-		s.Field("", "and %s more", text.Number(len(open)-most))
+	if len(open) > maxShown {
+		s.Field("", "and %s more", text.Number(len(open)-maxShown))
 	}
 	switch b.State {
 	case job.Paused:

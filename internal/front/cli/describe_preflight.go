@@ -139,13 +139,13 @@ func describePermissions(s *terminal.Screen, p preflight.Permissions) {
 }
 
 func describeRowErrors(s *terminal.Screen, faults []job.RowError) {
-	const most = 10
+	const maxShown = 10
 	label := "Bad rows"
-	for _, fault := range faults[:min(most, len(faults))] {
+	for _, fault := range faults[:min(maxShown, len(faults))] {
 		s.Field(label, "%s %s", terminal.Bad.Of(fmt.Sprintf("line %d:", fault.Line)), fault.Message)
 		label = ""
 	}
-	if len(faults) > most {
+	if len(faults) > maxShown {
 		s.Field("", "and more")
 	}
 }

@@ -25,7 +25,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		switch {
 		case !s.answersTo(r.Host):
-			s.fail(w, r, problem.New(forbidden, "this server does not answer to the host %q; to let it, start tranche serve with --allow-host", hostName(r.Host)))
+			s.fail(w, r, problem.New(forbidden, "this server does not answer to the host %q; to let it, start tranche serve with `--allow-host`", hostName(r.Host)))
 		case !isOpen(r.URL.Path) && !s.authorized(r):
 			header.Set("WWW-Authenticate", `Bearer realm="tranche"`)
 			s.fail(w, r, problem.New(unauthorized, "send the server's token in the header Authorization: Bearer TOKEN"))

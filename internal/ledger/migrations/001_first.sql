@@ -137,7 +137,7 @@ CREATE TABLE workers (
     details BYTES NOT NULL
 );
 
--- The workers that run each batch. Of those with slots, the one of lowest rank is its keeper.
+-- The workers that run each batch. Of those with slots, the one of lowest rank is its leader.
 CREATE TABLE members (
     batch  BIGINT NOT NULL,
     worker TEXT NOT NULL,

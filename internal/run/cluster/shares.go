@@ -5,7 +5,6 @@ import (
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/run/engine"
-	"github.com/tranche/tranche/internal/spec/job"
 )
 
 const (
@@ -51,7 +50,7 @@ func ceilDiv[N int | int64](a, b N) N { return (a + b - 1) / b }
 
 // inOrder says whether each of a batch's rows must end before the next starts.
 func inOrder(b *ledger.Batch) bool {
-	return b.Settings.CallLimit() == 1 && (b.Kind == job.PromptList || b.Settings.StopsOnError())
+	return b.Settings.CallLimit() == 1 && (b.Kind.Rules().Sequential || b.Settings.StopsOnError())
 }
 
 // feeders is how many partitions a worker must start at once to fill its slots.

@@ -77,7 +77,7 @@ func (t *Task) begin(ctx context.Context) error {
 	} else if item.Retried && position.Failing != nil {
 		backToStep(item) // It was cancelled on its way to failing.
 	}
-	if t.run.batch.Kind == job.Library && item.Output == nil {
+	if t.run.batch.Kind.Rules().NeedsProgram && item.Output == nil {
 		item.Output = item.Data
 	}
 	if !t.run.pipeline.Single {

@@ -42,7 +42,7 @@ func (r *Run) checkFolders() error {
 		return problem.New(problem.InvalidJob, "the attachments of batch %s are in the folder %s, %s", r.batch.ID, plan.AttachmentRoot, advice)
 	}
 	for _, step := range r.pipeline.All {
-		if step.Run != "" && r.pipeline.Access() == tool.NoWorkspace && isGone(plan.WorkDir) {
+		if step.Kind == job.RunStep && r.pipeline.Access() == tool.NoWorkspace && isGone(plan.WorkDir) {
 			return problem.New(problem.InvalidJob, "step %q runs in the folder %s, %s", step.Name, plan.WorkDir, advice)
 		}
 	}

@@ -72,7 +72,7 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 
 // earlierAnswers returns nil if the batch has none to take.
 func (r *Run) earlierAnswers(ctx context.Context) (agent.Finder, error) {
-	if plan := r.pipeline.Plan; plan.Fresh || plan.Kind != job.Table {
+	if plan := r.pipeline.Plan; plan.Fresh || !plan.Kind.Rules().Reuses {
 		return nil, nil
 	}
 	if found, err := r.Store.IndexAnswers(ctx, r.batch.Number, r.batch.Models); !found {
@@ -87,7 +87,7 @@ func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find agent.Fin
 	switch step.Kind {
 	case job.PromptStep:
 		a, err := r.newAgent(ctx, step.Prompt)
-		if err == nil && r.pipeline.Plan.Kind == job.Table {
+		if err == nil && r.pipeline.Plan.Kind.Rules().Reuses {
 			a.AllowReuse(find)
 		}
 		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, err

@@ -35,7 +35,7 @@ const (
 	// freeResends go without waiting for another call's success. Most faults have passed by then.
 	freeResends = 3
 	// Refusals that blame their rows are doubted once there are this many in a row.
-	doubtAfter = 4
+	probeAfterRefusals = 4
 
 	// A row that is throttled fails after a whole minute, since limits are counted by
 	// the minute, and only if probes got through at these times, each just after it was refused.
@@ -209,7 +209,7 @@ func (s *sender) handleRowFault(ctx context.Context) error {
 			return err
 		}
 	}
-	if refusals, _ := s.health.refusedInARow(); refusals >= doubtAfter {
+	if refusals, _ := s.health.refusedInARow(); refusals >= probeAfterRefusals {
 		if err := s.awaitSuccess(ctx); err != nil || !s.health.succeededSince(s.lastAt) {
 			return err
 		}

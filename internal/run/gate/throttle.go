@@ -3,8 +3,8 @@ package gate
 import "time"
 
 const (
-	firstHold   = 250 * time.Millisecond
-	longestHold = 8 * time.Second
+	firstHold = 250 * time.Millisecond
+	maxHold   = 8 * time.Second
 	// One call's refusal holds the others no longer than this, if a later call got through.
 	loneHold = 2 * time.Second
 	// A timer that fires late may be made up for by this much.
@@ -81,7 +81,7 @@ func (t *throttle) refused(sent time.Time, retryAfter time.Duration, explained b
 	// Calls that were already on their way belong to the same burst.
 	newBurst := !sent.Before(t.lastHold)
 	if t.lone = (time.Time{}); newBurst {
-		t.hold, t.lastHold, t.lone = min(max(2*t.hold, firstHold), longestHold), now, sent
+		t.hold, t.lastHold, t.lone = min(max(2*t.hold, firstHold), maxHold), now, sent
 	}
 	if retryAfter <= 0 && newBurst {
 		retryAfter = t.hold

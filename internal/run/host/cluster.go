@@ -8,7 +8,6 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/run/cluster"
-	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/wait"
 )
 
@@ -36,7 +35,7 @@ func (h *Host) executeInCluster(ctx context.Context, id string) error {
 	defer worker.Leave()
 	for {
 		err := worker.Run(ctx, b, h.duties())
-		if err == nil || b.Kind == job.Library || !h.follow(ctx, b, err) {
+		if err == nil || b.Kind.Rules().NeedsProgram || !h.follow(ctx, b, err) {
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
-	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/wait"
 )
 
@@ -39,7 +38,7 @@ func (h *Host) serveEach(ctx context.Context, log *slog.Logger, serve func(*ledg
 			log.Error("cannot look for batches", "error", err)
 		}
 		for _, b := range batches {
-			if b.Kind == job.Library {
+			if b.Kind.Rules().NeedsProgram {
 				continue // Only its program has its steps.
 			}
 			if _, taken := busy.LoadOrStore(b.UID, true); taken {

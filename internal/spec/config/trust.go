@@ -3,7 +3,6 @@ package config
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,7 +26,7 @@ func trust(path string) ([]string, error) {
 	var own Config
 	if path == "" {
 		if path = own.findIn("."); path == "" {
-			return nil, errors.New("there is no tranche.yaml in this folder; run `tranche trust` where the file is")
+			return nil, problem.Errorf("there is no tranche.yaml in this folder; run `tranche trust` where the file is")
 		}
 	}
 	f, err := readFile(path)
@@ -80,6 +79,6 @@ func (f *file) checkTrust(own *Config, here string) error {
 			state = "has changed since it was trusted"
 		}
 	}
-	return fmt.Errorf("%s in this folder %s, and it names:\n  %s\nRead it and, if you agree, run `tranche trust`",
+	return problem.Errorf("%s in this folder %s, and it names:\n  %s\nRead it and, if you agree, run `tranche trust`",
 		f.name, state, strings.Join(powers, "\n  "))
 }

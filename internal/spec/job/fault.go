@@ -17,6 +17,8 @@ var faultAdvice = map[string]problem.Message{
 	Truncated:         problem.Messagef("`--max-output-tokens`"),
 	Timeout:           problem.Messagef("`--timeout`"),
 	InvalidRow:        problem.Messagef("`--attach path` or `--encoding`"),
+	PausedFailureRate: problem.Messagef("`--max-output-tokens` or `--timeout`"),
+	PausedItemFailed:  problem.Messagef("`--max-output-tokens`, `--timeout`, `--attach path` or `--encoding`"),
 	PausedBadRequest:  problem.Messagef("`--delivery live`, `--max-output-tokens` or `--price`"),
 	PausedUnreachable: problem.Messagef("`--delivery live` or `--timeout`"),
 }

@@ -1,6 +1,6 @@
 package job
 
-// Rules are all that differs between the kinds of batch once they are planned.
+// Rules are what most often differs between the kinds of batch once they are planned.
 type Rules struct {
 	// Reuses says that items take the answers of earlier batches.
 	Reuses bool

@@ -2,7 +2,6 @@ package job
 
 import (
 	"cmp"
-	"errors"
 	"path/filepath"
 	"reflect"
 
@@ -81,7 +80,7 @@ func allowSchemaLink(unknown document.Unknown) error {
 
 func (j *Job) read(doc *document.Document, dir string) error {
 	if doc.Root.Kind == document.Null {
-		return errors.New("the file is empty; `tranche init` writes a job to start from")
+		return problem.Errorf("the file is empty; `tranche init` writes a job to start from")
 	}
 	datasetIsPath := doc.Root.Get("dataset").Wrap(document.Mapping, "source")
 	asks := []*document.Node{doc.Root}

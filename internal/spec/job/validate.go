@@ -84,11 +84,11 @@ func (s Settings) Validate() error {
 
 // Validate refuses a limit below zero, or too large to count.
 func (b Budget) Validate() error {
-	const most = 1e17
+	const maxValue = 1e17
 	return cmp.Or(
-		within("tokens", b.Tokens, 0, most),
-		within("model_calls", b.ModelCalls, 0, most),
-		within("active_seconds", b.ActiveSeconds, 0, most),
+		within("tokens", b.Tokens, 0, maxValue),
+		within("model_calls", b.ModelCalls, 0, maxValue),
+		within("active_seconds", b.ActiveSeconds, 0, maxValue),
 		refuse(b.CostUSD != nil && *b.CostUSD < 0, "cost_usd", "cannot be negative"),
 	)
 }

@@ -34,7 +34,7 @@ func (p *Pipeline) UsesTools() bool {
 }
 
 // KeepsRunFolders says whether each item gets a folder with its outputs and its whole record.
-func (p *Pipeline) KeepsRunFolders() bool { return p.Plan.Kind == job.PromptList || p.UsesTools() }
+func (p *Pipeline) KeepsRunFolders() bool { return p.Plan.Kind.Rules().Sequential || p.UsesTools() }
 
 // Writes says whether items may change files or start programs.
 func (p *Pipeline) Writes(cfg *config.Config) bool {

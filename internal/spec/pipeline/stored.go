@@ -35,7 +35,7 @@ func Load(ctx context.Context, store Ledger, b *ledger.Batch) (*Pipeline, error)
 // Workspace describes where a stored batch's items work, and what is hidden from them.
 func Workspace(store Ledger, cfg *config.Config, b *ledger.Batch, plan *job.Plan) workspace.Options {
 	options := workspace.Options{BatchID: b.ID, UID: b.UID, Workspace: plan.Workspace, Repo: plan.Repo, StateDir: store.WorkFolder(b)}
-	options.NoReset = plan.Kind != job.Library
+	options.NoReset = !plan.Kind.Rules().NeedsProgram
 	options.Hidden = append(cfg.Hidden(store.Folder()), workspace.Places(options)...)
 	if b.RunFolder != "" {
 		options.Hidden = append(options.Hidden, b.RunFolder)

@@ -29,7 +29,7 @@ import (
 )
 
 // With two underscores, these add up to Anthropic's 64 characters.
-const maxTokenLength, maxTurns, longestID = 26, 9999, 32
+const maxTokenLength, maxTurns, maxIDLength = 26, 9999, 32
 
 // Shape is how a provider wants its lines.
 type Shape struct {
@@ -42,8 +42,8 @@ func (s Shape) start() string { return `{"` + s.IDField + `":"` }
 
 // Line wraps the body of a request. Its id lacks the token until it is submitted.
 func (s Shape) Line(id string, request *model.Request, body []byte) ([]byte, error) {
-	if id == "" || len(id) > longestID || wire.PlainID(id) != id {
-		return nil, fmt.Errorf("the id %q is not 1 to %d letters, digits, hyphens or underscores", id, longestID)
+	if id == "" || len(id) > maxIDLength || wire.PlainID(id) != id {
+		return nil, fmt.Errorf("the id %q is not 1 to %d letters, digits, hyphens or underscores", id, maxIDLength)
 	}
 	turns := 0
 	if len(request.Tools) > 0 {
