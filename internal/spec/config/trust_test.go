@@ -48,7 +48,7 @@ func TestAFoundFileNeedsTrustForWhatItNames(t *testing.T) {
 		write(t, "tranche.yaml", source)
 		_, err := Load("")
 		wantRefusal(t, source, err, want)
-		wantRefusal(t, source, err, "run `tranche trust`")
+		wantRefusal(t, source, err, "run tranche trust")
 		if _, err := Load("tranche.yaml"); err != nil {
 			t.Errorf("%q, when named, gave %v", source, err)
 		}
