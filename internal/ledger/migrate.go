@@ -2,20 +2,28 @@ package ledger
 
 import (
 	"context"
-	_ "embed" // For the migrations.
+	"embed"
 
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
-//go:embed migrations/001_first.sql
-var firstFormat string
+//go:embed migrations/*.sql
+var migrationFiles embed.FS
 
-//go:embed migrations/002_pilots.sql
-var pilotsFormat string
+// pilotsFormat is the first in which a pilot's rows are a table.
+const pilotsFormat = 2
 
-// migrations lead from each format to the next. A released one never changes.
-func migrations() []string { return []string{firstFormat, pilotsFormat} }
+// migrations lead from each format to the next, in the order of their names. A released one never changes.
+func migrations() []string {
+	files, _ := migrationFiles.ReadDir("migrations") // What is embedded can be read.
+	steps := make([]string, len(files))
+	for i, file := range files {
+		step, _ := migrationFiles.ReadFile("migrations/" + file.Name())
+		steps[i] = string(step)
+	}
+	return steps
+}
 
 // migrate applies what is missing in one transaction, so that a store is never
 // between formats and processes that start together do not collide.
@@ -38,9 +46,9 @@ func (s *Store) migrate(ctx context.Context, steps []string) error {
 		}
 		for _, step := range steps[version:] {
 			t.exec(s.db.types().Replace(step))
-			if step == pilotsFormat {
-				t.movePilots()
-			}
+		}
+		if version < pilotsFormat {
+			t.movePilots()
 		}
 		t.exec("INSERT INTO project VALUES (1, $1, 0, $2) ON CONFLICT DO NOTHING", NewUID(), []byte("{}"))
 		return s.db.setFormat(ctx, t.q, len(steps))
