@@ -78,7 +78,7 @@ type Entry struct {
 	Closing bool
 	// Probe marks a call with neutral values, sent to learn whether the provider answers. It is part of no conversation.
 	Probe bool
-	// Markup is the ratio of a reported cost to the listed price, if that is above 1. Only the batch keeps it.
+	// Markup is the highest ratio so far of a reported cost to the listed price, if that is above 1. Only the batch keeps it.
 	Markup float64
 	// Result is the answer if the outcome is Succeeded, and otherwise depends on the kind.
 	Result []byte

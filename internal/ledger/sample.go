@@ -32,7 +32,7 @@ func (b *Batch) observe(item *Item, size int, batched bool) {
 	whole.Add(item.Saved)
 	b.Sample.Add(forecast.Observation{
 		Size: float64(size), Tokens: float64(whole.Tokens()), Calls: float64(whole.Calls),
-		Cost:    (float64(item.Usage.Cost)/priceShare(batched) + float64(item.Saved.Cost)) * priceShare(b.Settings.UsesBatchAPI()),
+		Cost:    (float64(item.Usage.Cost)/priceShare(batched) + float64(item.Saved.Cost)) * b.PriceShare(),
 		Seconds: whole.Time.Seconds(), Failed: item.Fault != nil,
 	})
 }
@@ -46,7 +46,7 @@ func priceShare(batched bool) float64 {
 
 // Configure changes the settings of this copy of a batch, and reprices its sample if the delivery changes.
 func (b *Batch) Configure(settings job.Settings) {
-	b.Sample.Cost.Scale(priceShare(settings.UsesBatchAPI()) / priceShare(b.Settings.UsesBatchAPI()))
+	b.Sample.Cost.Scale(priceShare(settings.UsesBatchAPI()) / b.PriceShare())
 	b.Settings = settings
 }
 

@@ -64,7 +64,7 @@ func (s *sender) answered(entry *ledger.Entry, terms Terms, response *model.Resp
 	}
 	s.health.rowSucceeded(entry.Started, s.failures, s.terms.Shape)
 	s.journal.Item.Allowance.Add(charged)
-	entry.Markup = s.replies.noteMarkup(0)
+	entry.Markup = s.replies.highestMarkup()
 	if response.Warning != "" {
 		s.batch.Observer.Warn(response.Warning)
 	}

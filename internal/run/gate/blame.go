@@ -22,11 +22,12 @@ const (
 	ErrorStrikes = 7
 	// A provider that says that it is overloaded is believed for longer.
 	overloadStrikes = 14
-	// A fault is shared if this many rows get it and no row like them succeeds. A 429 lets few rows out.
-	manyFailing, manyThrottled = 20, 3
 	// More are needed while good requests fail too, so that one is given up on with no more than this chance.
 	maxInjustice = 1e-9
 )
+
+// A fault is shared if this many rows get it and no row like them succeeds. A 429 lets few rows out.
+const manyFailing, manyThrottled = 20, 3
 
 const (
 	firstBackoff = 250 * time.Millisecond
@@ -184,22 +185,24 @@ func (s *sender) giveUp(ctx context.Context) error {
 			return ledger.ErrStopped
 		}
 	}
-	if alike >= many {
-		// The user has been told once, and has gone on.
-		history, err := s.journal.History(ctx, 0)
-		if err != nil {
-			return err
-		}
-		status := fmt.Sprintf("HTTP %d:", s.last.Status)
-		if !slices.ContainsFunc(history, func(e *ledger.Entry) bool {
-			return e.Started.Before(s.opened) && !e.Probe && (strings.HasPrefix(e.Message, status) || e.Message == s.last.Error())
-		}) {
-			halt := haltFor(s.Name, s.last)
-			halt.Message = fmt.Sprintf("%s: %s; every row now gets this, though a short probe does not. If you go on and they get it again, those rows fail", s.Name, s.last)
-			return halt
-		}
+	own := &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times, while other calls succeeded)", s.last, s.sends)}
+	if alike < many {
+		return own
 	}
-	return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times, while other calls succeeded)", s.last, s.sends)}
+	history, err := s.journal.History(ctx, 0)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(history, s.isSameFaultInEarlierRun) {
+		return own // The user has been told once, and has gone on.
+	}
+	halt := haltFor(s.Name, s.last)
+	halt.Message = fmt.Sprintf("%s: %s; every row now gets this, though a short probe does not. If you go on and they get it again, those rows fail", s.Name, s.last)
+	return halt
+}
+
+func (s *sender) isSameFaultInEarlierRun(e *ledger.Entry) bool {
+	return e.Started.Before(s.opened) && !e.Probe && (strings.HasPrefix(e.Message, fmt.Sprintf("HTTP %d:", s.last.Status)) || e.Message == s.last.Error())
 }
 
 // handleRowFault believes a provider that blames the row, unless it says the same of all.

@@ -111,7 +111,7 @@ func (c *chat) Worst(maxOutput int64) ledger.Tally {
 	}
 	wanted, least := c.caps()
 	worst := Worst(c.rates, input, max(min(wanted, maxOutput), least))
-	if markup := c.replies.noteMarkup(0); markup > 1 {
+	if markup := c.replies.highestMarkup(); markup > 1 {
 		worst.Cost = int64(math.Ceil(min(float64(worst.Cost)*markup, 1e18)))
 	}
 	return worst

@@ -29,14 +29,14 @@ func classify(err error) *model.Error {
 // Judge goes by a fault's class alone. It returns the row's own *job.Fault or
 // a *Halt, or nil for a fault that waiting may cure.
 func Judge(profile string, fault *model.Error) error {
-	switch fault.Fault {
-	case model.Throttled, model.Transient, model.Unreachable:
+	switch {
+	case !isRefusal(fault):
 		return nil
-	case model.Unauthorized, model.NoQuota, model.Misconfigured:
+	case blamesJob(fault):
 		return haltFor(profile, fault)
-	case model.TooLarge:
+	case fault.Fault == model.TooLarge:
 		return &job.Fault{Code: job.TooLarge, Message: fault.Error()}
-	case model.Blocked:
+	case fault.Fault == model.Blocked:
 		return &job.Fault{Code: job.ContentFiltered, Message: fault.Error()}
 	}
 	return &job.Fault{Code: job.ProviderError, Message: fault.Error()}

@@ -90,17 +90,22 @@ type Batch struct {
 	// trials holds a *leader for each step.
 	trials       sync.Map
 	hasSucceeded atomic.Bool
-	observed     atomic.Pointer[ledger.Observed]
-	delays       delays
+
+	mu       sync.Mutex
+	routes   []*Route
+	observed ledger.Observed
+	// waitedFor is what a call last waited for, at waitedAt.
+	waitedFor string
+	waitedAt  time.Time
 }
 
 // Follow takes in how the batch stands in the store, which other runs and hosts have added to.
 func (b *Batch) Follow(stored *ledger.Batch) {
 	b.hasSucceeded.Store(stored.Counts.Succeeded > stored.Counts.Reused)
-	b.observed.Store(&stored.Observed)
-	b.delays.mu.Lock()
-	defer b.delays.mu.Unlock()
-	for _, r := range b.delays.routes {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.observed = stored.Observed
+	for _, r := range b.routes {
 		r.replies.inherit(stored.Observed)
 	}
 }
@@ -141,12 +146,10 @@ func (g *Gate) Route(ctx context.Context, b *Batch, name string) (*Route, error)
 		health: health{shapes: map[Shape]*streak{}}, opened: time.Now(),
 		replies: replies{steps: map[int64]*lengths{}}, bounds: bounds{shortest: map[int64]*counted{}},
 	}
-	if observed := b.observed.Load(); observed != nil {
-		r.replies.inherit(*observed)
-	}
-	b.delays.mu.Lock()
-	b.delays.routes = append(b.delays.routes, r)
-	b.delays.mu.Unlock()
+	b.mu.Lock()
+	r.replies.inherit(b.observed)
+	b.routes = append(b.routes, r)
+	b.mu.Unlock()
 	if !b.Settings.UsesBatchAPI() {
 		return r, nil
 	}

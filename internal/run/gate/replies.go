@@ -140,11 +140,15 @@ func (r *replies) noteLength(step, tokens int64, finished bool) {
 	seen.recent = max(seen.recent, tokens)
 }
 
-// noteMarkup returns the highest so far.
-func (r *replies) noteMarkup(markup float64) float64 {
+func (r *replies) noteMarkup(markup float64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.markup = max(r.markup, markup)
+}
+
+func (r *replies) highestMarkup() float64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	return r.markup
 }
 
