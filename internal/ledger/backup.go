@@ -13,6 +13,7 @@ import (
 var carried = [...]string{
 	"project", "datasets", "dataset_rows", "key_blocks", "batches", "plans", "events", "partitions",
 	"items", "entries", "memories", "answers", "parked_calls", "submissions", "files", "pilot_rows",
+	"corrections", "changes", "audits", "audit_rows", "postings",
 }
 
 // Backup writes the store as it is at one moment to a SQLite file, which

@@ -76,6 +76,7 @@ type Status struct {
 	Attached bool `json:"attached,omitempty"`
 
 	Observed Observed `json:"observed,omitzero"`
+	Review   Review   `json:"review,omitzero"`
 }
 
 // Skips counts rows with nothing to ask, and the bytes that they would have put into prompts.

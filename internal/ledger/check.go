@@ -118,6 +118,7 @@ func (s *session) checkBatch(b *Batch, report func(format string, args ...any)) 
 	if books != b.Books {
 		report("its books show %+v, and its calls add up to %+v", b.Books, books)
 	}
+	s.checkReview(b, report)
 	var events, plans, parked int64
 	s.row("SELECT COUNT(*) FROM events WHERE id BETWEEN $1 AND $2", pack(b.Number, 0), pack(b.Number, lastRow))(&events)
 	s.row("SELECT COUNT(*) FROM plans WHERE batch = $1", b.Number)(&plans)

@@ -31,6 +31,8 @@ type Item struct {
 	Position Position
 	// Output is the answer, or all that a pipeline's steps have added so far.
 	Output []byte
+	// Correction is nil unless a person has had a say.
+	Correction *Correction
 	// Retried is set from a retry until a host has started the item afresh.
 	// Redone is set for good by a retry or a rewind, and TookAnswer by an earlier batch's answer.
 	// Reused is set for an item that succeeded with no other answers.
@@ -86,8 +88,16 @@ func (b *Batch) TraceID(row int64) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Result is the item's effective output, and nil unless it has succeeded. All that reads results goes through it.
+// Result is the item's effective output: the model's, with any correction. All that shows or exports results goes through it.
 func (i *Item) Result() []byte {
+	if i.IsReviewed() {
+		return i.Correction.Over(i.ModelResult())
+	}
+	return i.ModelResult()
+}
+
+// ModelResult is the model's own output, and nil unless the item has succeeded. It is what scores judge.
+func (i *Item) ModelResult() []byte {
 	if i.State != job.ItemSucceeded {
 		return nil
 	}
@@ -96,10 +106,14 @@ func (i *Item) Result() []byte {
 
 // View returns the item as users see it.
 func (i *Item) View(b *Batch) *job.Item {
-	return &job.Item{
+	view := &job.Item{
 		Row: i.Number, Key: hex.EncodeToString(i.Key[:]), ID: i.ID, State: i.State, Input: i.Data, Output: i.Result(), Error: i.Fault,
 		Attempts: int(i.Attempts), Model: i.Model, Usage: i.Usage.Usage(), TraceID: b.TraceID(i.Number), Artifacts: b.artifacts(i),
 	}
+	if view.Reviewed, view.Corrected = i.IsReviewed(), i.IsCorrected(); view.Corrected {
+		view.ModelOutput = i.ModelResult()
+	}
+	return view
 }
 
 // artifacts gives the paths of an item's files, also if the run folder has moved since they were noted.
@@ -172,10 +186,10 @@ func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
 			scan(&item.Number, &item.Output)
 			item.Number &= lastRow
 			if page, size = append(page, item), size+len(item.Output); size > pageBytes {
-				return page, item.Number
+				return s.withCorrections(b, page), item.Number
 			}
 		}
-		return page, through
+		return s.withCorrections(b, page), through
 	}
 	rest := job.ItemPending
 	if b.RestCancelled {
@@ -224,7 +238,7 @@ func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
 			item.Output = s.lastVersion(b, item.Number, func(e *Entry) bool { return e.Seq < item.Entries }).Output
 		}
 	}
-	return page, through
+	return s.withCorrections(b, page), through
 }
 
 func (s *session) scanItem(scan scanner, rest job.ItemState) *Item {

@@ -69,15 +69,9 @@ func isFinished(item *ledger.Item) bool {
 	return item.State == job.ItemSucceeded || item.State == job.ItemFailed
 }
 
-// answer is "" for an item that failed.
+// answer is the model's own, and "" for an item that failed.
 func (l *answerReader) answer(item *ledger.Item) record.Value {
-	if l.field == "" || item.Result() == nil {
-		return record.Value(item.Result())
-	}
-	if value, found := record.Parse(item.Result()).Get(l.field); found {
-		return value
-	}
-	return record.Null
+	return ledger.FieldOf(item.ModelResult(), l.field)
 }
 
 // goldOf is "" for a row that has no gold value.

@@ -40,9 +40,9 @@ type Share struct {
 // countedRows holds the counts of the rows up to one before which nothing more can happen, short of a command.
 type countedRows struct {
 	mu sync.Mutex
-	// redone is the revision of the last retry or rewind.
-	redone, through int64
-	counts          answerCounts
+	// redone is the revision of the last retry or rewind, and changes counts the corrections' changes.
+	redone, changes, through int64
+	counts                   answerCounts
 }
 
 // spreads counts every answer. It reads only the rows that were not yet settled when it last looked.
@@ -59,6 +59,9 @@ func (s *Service) spreads(ctx context.Context, b *ledger.Batch, schema []byte) (
 		if (event.Action == job.Retry || event.Action == job.Rewind) && event.Revision > known.redone {
 			known.redone, known.through, known.counts = event.Revision, 0, nil
 		}
+	}
+	if b.Review.Changes != known.changes {
+		known.changes, known.through, known.counts = b.Review.Changes, 0, nil
 	}
 	unsettled, err := s.Store.FirstUnfinished(ctx, b)
 	if err != nil {

@@ -66,10 +66,10 @@ func TestJSONLIsTheItemsJSON(t *testing.T) {
 
 func TestCSV(t *testing.T) {
 	const want = "\uFEFFsku,note,output_label,output_score,output_tags,item_state,item_error,item_error_code,item_row,item_key,item_id,item_attempts,item_model," +
-		"item_input_tokens,item_output_tokens,item_cache_read_tokens,item_cache_write_tokens,item_tokens,item_model_calls,item_active_seconds,item_cost_usd,item_trace_id,item_artifacts\n" +
-		`007,"a, ""b""` + "\r\n" + `<é>",bug,1,"[""x""]",succeeded,,,1,k1,007,1,demo,10,2,3,4,12,1,0.25,0.0000015,t1,"[""a/b"",""c""]"` + "\n" +
-		"008,,,,,failed,refused: no,refused,2,k2,,3,,0,0,0,0,0,0,0,,,\n" +
-		"009,,,,,pending,,,3,k3,,0,,0,0,0,0,0,0,0,,,\n"
+		"item_input_tokens,item_output_tokens,item_cache_read_tokens,item_cache_write_tokens,item_tokens,item_model_calls,item_active_seconds,item_cost_usd,item_trace_id,item_artifacts,item_corrected,item_model_output\n" +
+		`007,"a, ""b""` + "\r\n" + `<é>",bug,1,"[""x""]",succeeded,,,1,k1,007,1,demo,10,2,3,4,12,1,0.25,0.0000015,t1,"[""a/b"",""c""]",false,` + "\n" +
+		"008,,,,,failed,refused: no,refused,2,k2,,3,,0,0,0,0,0,0,0,,,,false,\n" +
+		"009,,,,,pending,,,3,k3,,0,,0,0,0,0,0,0,0,,,,false,\n"
 	if got := written(t, CSV, sample()); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}

@@ -60,4 +60,6 @@ var itemFields = []itemField{
 		}
 		return appendStrings(out, i.Artifacts)
 	}},
+	{"item_corrected", "boolean", func(out []byte, i *job.Item) []byte { return strconv.AppendBool(out, i.Corrected) }},
+	{"item_model_output", "json", func(out []byte, i *job.Item) []byte { return appendRaw(out, i.ModelOutput) }},
 }

@@ -50,7 +50,10 @@ func appendItem(out []byte, item *job.Item) []byte {
 	out = appendFloat(append(out, `,"active_seconds":`...), usage.ActiveSeconds)
 	out = appendCost(append(out, `,"cost_usd":`...), usage.CostUSD)
 	out = record.AppendString(append(out, `},"trace_id":`...), item.TraceID)
-	return append(appendStrings(append(out, `,"artifacts":`...), item.Artifacts), '}')
+	out = appendStrings(append(out, `,"artifacts":`...), item.Artifacts)
+	out = strconv.AppendBool(append(out, `,"reviewed":`...), item.Reviewed)
+	out = strconv.AppendBool(append(out, `,"corrected":`...), item.Corrected)
+	return append(appendRaw(append(out, `,"model_output":`...), item.ModelOutput), '}')
 }
 
 func appendRaw(out, value []byte) []byte {

@@ -41,6 +41,10 @@ type Item struct {
 	Usage     Usage           `json:"usage"`
 	TraceID   string          `json:"trace_id"`
 	Artifacts []string        `json:"artifacts"`
+	// Reviewed says that a person has corrected or accepted the answer. If it is Corrected, ModelOutput is the model's own.
+	Reviewed    bool            `json:"reviewed"`
+	Corrected   bool            `json:"corrected"`
+	ModelOutput json.RawMessage `json:"model_output"`
 }
 
 // Usage is what was spent, as the provider reported it.
