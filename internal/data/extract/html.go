@@ -1,0 +1,138 @@
+package extract
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+func readHTMLFile(out *writer, file io.Reader, encoding string) error {
+	data, err := io.ReadAll(file)
+	if err != nil {
+		return err
+	}
+	contentType := "text/html; charset=" + encoding
+	if encoding == "" && utf8.Valid(data) {
+		// Only the start of a file is sniffed, and pages that are saved as UTF-8 often keep an older label.
+		contentType += "utf-8"
+	}
+	found, _, _ := charset.DetermineEncoding(data, contentType)
+	return readHTML(out, transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(found.NewDecoder())))
+}
+
+func readHTML(out *writer, markup io.Reader) error {
+	root, err := html.Parse(markup)
+	if err == nil {
+		writeNode(out, root, false)
+	}
+	return err
+}
+
+var hidingStyle = regexp.MustCompile(`(?i)display\s*:\s*none`)
+
+func attribute(n *html.Node, name string) (string, bool) {
+	for _, a := range n.Attr {
+		if a.Key == name {
+			return a.Val, true
+		}
+	}
+	return "", false
+}
+
+func number(n *html.Node, name string) int {
+	written, _ := attribute(n, name)
+	value, _ := strconv.Atoi(written)
+	return value
+}
+
+func isHidden(n *html.Node) bool {
+	style, _ := attribute(n, "style")
+	_, hidden := attribute(n, "hidden")
+	return hidden || style != "" && hidingStyle.MatchString(style)
+}
+
+// writeNode writes what a browser shows of a node.
+func writeNode(out *writer, n *html.Node, verbatim bool) {
+	switch {
+	case n.Type == html.TextNode && verbatim && out.rows == 0:
+		out.text(strings.ReplaceAll(n.Data, "\f", "\n"))
+	case n.Type == html.TextNode:
+		out.words(n.Data)
+	case isHidden(n):
+		return
+	}
+	around := noGap
+	switch n.DataAtom {
+	case atom.Script, atom.Style, atom.Template, atom.Noscript, atom.Iframe, atom.Noframes, atom.Noembed, atom.Svg:
+		return
+	case atom.Img:
+		out.pictures = true
+		if alt, _ := attribute(n, "alt"); strings.TrimSpace(alt) != "" {
+			out.words(" [" + alt + "] ")
+		}
+	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		around = paragraphGap
+		out.heading(int(n.Data[1] - '0'))
+	case atom.Title, atom.P, atom.Pre, atom.Blockquote, atom.Table, atom.Dl, atom.Hr, atom.Section, atom.Article, atom.Figure:
+		around = paragraphGap
+	case atom.Ul, atom.Ol:
+		if around = paragraphGap; n.Parent.DataAtom == atom.Li {
+			around = lineGap
+		}
+	case atom.Br, atom.Div, atom.Dt, atom.Dd, atom.Caption, atom.Figcaption, atom.Header, atom.Footer, atom.Nav, atom.Main, atom.Aside,
+		atom.Address, atom.Form, atom.Fieldset, atom.Legend, atom.Details, atom.Summary, atom.Option, atom.Center, atom.Li:
+		around = lineGap
+	case atom.Tr:
+		if around = lineGap; isDataRow(n) {
+			out.startRow()
+			defer out.endRow()
+		}
+	case atom.Td, atom.Th:
+		if out.rows == 0 {
+			around = lineGap
+		}
+		out.startCell()
+		defer out.spanCells(number(n, "colspan"))
+	}
+	out.gap(around)
+	next := cmp.Or(number(n, "start"), 1)
+	for child := range n.ChildNodes() {
+		if child.DataAtom == atom.Li {
+			if out.prefix = "- "; n.DataAtom == atom.Ol {
+				out.prefix = strconv.Itoa(next) + ". "
+			}
+			next++
+		}
+		writeNode(out, child, verbatim || n.DataAtom == atom.Pre)
+	}
+	if around != noGap {
+		out.endBlock(around)
+	}
+}
+
+// isDataRow tells a row of cells from one that only lays out a page, as e-mails do.
+func isDataRow(row *html.Node) bool {
+	for inner := range row.Descendants() {
+		if slices.Contains([]atom.Atom{atom.Table, atom.H1, atom.H2}, inner.DataAtom) {
+			return false
+		}
+	}
+	cells := 0
+	for child := range row.ChildNodes() {
+		if child.Type == html.ElementNode {
+			cells++
+		}
+	}
+	return cells > 1
+}

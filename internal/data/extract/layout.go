@@ -1,0 +1,287 @@
+package extract
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A PDF has no paragraphs, columns or tables, only text at places. This file finds them again from the
+// places, and from the order of drawing, in which most programs finish a column or a cell before the next.
+
+// box is a place on a page, with y growing downwards.
+type box struct{ left, right, top, bottom float32 }
+
+func (b box) width() float32  { return b.right - b.left }
+func (b box) height() float32 { return b.bottom - b.top }
+
+func (b box) union(o box) box {
+	return box{min(b.left, o.left), max(b.right, o.right), min(b.top, o.top), max(b.bottom, o.bottom)}
+}
+
+func (b box) sharesLine(o box) bool {
+	return min(b.bottom, o.bottom)-max(b.top, o.top) > min(b.height(), o.height())/2
+}
+
+// distance is the gap to another box on the line, on either side.
+func (b box) distance(o box) float32 { return max(o.left-b.right, b.left-o.right) }
+
+func (b box) isContinuedBy(o box) bool {
+	return b.sharesLine(o) && b.distance(o) < cellGap*min(b.height(), o.height())
+}
+
+// run is the words of one line that no wide gap parts.
+type run struct {
+	box
+	text string
+	// order is its rank in the order of drawing.
+	order int
+}
+
+// isProse tells a line of running text from a label or a figure.
+func (r run) isProse() bool { return r.width() > 8*r.height() }
+
+// line is runs at one height. Its box is that of the first.
+type line struct {
+	box
+	runs []run
+}
+
+const (
+	// maxBandLines and maxLaidOutRuns bound the search on pages such as maps.
+	maxBandLines   = 300
+	maxLaidOutRuns = 5000
+	// More lines side by side than this are columns, and not the cells of one row.
+	maxCellLines = 8
+	// A gap of so many line heights parts two paragraphs.
+	paragraphSpace = 0.6
+)
+
+func linesOf(runs []run) (lines []line) {
+	runs = slices.Clone(runs)
+	slices.SortStableFunc(runs, func(a, b run) int { return cmp.Compare(a.top+a.bottom, b.top+b.bottom) })
+	for _, r := range runs {
+		// Text that is set sideways, as in a margin, is taller than many lines and belongs to none.
+		if last := len(lines) - 1; last >= 0 && lines[last].sharesLine(r.box) && max(r.height(), lines[last].height()) < 3*min(r.height(), lines[last].height()) {
+			lines[last].runs = append(lines[last].runs, r)
+		} else {
+			lines = append(lines, line{r.box, []run{r}})
+		}
+	}
+	return lines
+}
+
+// writeRuns writes a page, or one column of it, in reading order.
+func writeRuns(out *writer, runs []run) {
+	lines := linesOf(runs)
+	var above box
+	for at := 0; at < len(lines); {
+		first := lines[at]
+		if out.gap(lineGap); at > 0 && first.top-above.bottom > paragraphSpace*min(first.height(), above.height()) {
+			out.gap(paragraphGap)
+		}
+		var whole, row band
+		if len(runs) <= maxLaidOutRuns {
+			whole, row = findBands(lines[at:min(len(lines), at+maxBandLines)])
+		}
+		taken := 1
+		switch {
+		case whole.isColumns():
+			for _, column := range whole.stacks {
+				out.gap(paragraphGap)
+				writeRuns(out, column.runs)
+			}
+			out.gap(paragraphGap)
+			taken = whole.lines
+		case whole.isGrid():
+			for _, l := range lines[at : at+whole.lines] {
+				writeRow(out, whole.cellsOf(l))
+			}
+			taken = whole.lines
+		case row.lines > 1:
+			writeRow(out, row.stacks)
+			taken = row.lines
+		default:
+			writeRow(out, cellsOf(first))
+		}
+		at += taken
+		above = lines[at-1].box
+	}
+}
+
+func writeRow(out *writer, cells []stack) {
+	out.startRow()
+	for _, cell := range cells {
+		out.startCell()
+		for _, r := range cell.runs {
+			out.gap(wordGap)
+			out.text(r.text)
+		}
+	}
+	out.endRow()
+}
+
+// cellsOf parts a line at its wide gaps.
+func cellsOf(l line) (cells []stack) {
+	runs := slices.Clone(l.runs)
+	slices.SortStableFunc(runs, func(a, b run) int { return cmp.Compare(a.left, b.left) })
+	if isRightToLeft(runs) {
+		slices.Reverse(runs)
+	}
+	for _, r := range runs {
+		if last := len(cells) - 1; last >= 0 && cells[last].isContinuedBy(r.box) {
+			cells[last].add(stackOf(r))
+		} else {
+			cells = append(cells, stackOf(r))
+		}
+	}
+	return cells
+}
+
+// isRightToLeft says whether runs that are sorted from the left were drawn from the right, in such a script.
+func isRightToLeft(runs []run) bool {
+	return runs[0].order > runs[len(runs)-1].order && slices.ContainsFunc(runs, func(r run) bool {
+		return strings.ContainsFunc(r.text, func(c rune) bool { return unicode.In(c, unicode.Arabic, unicode.Hebrew) })
+	})
+}
+
+// stack is runs that lie over one another, between two gutters.
+type stack struct {
+	box
+	runs []run
+	// first and last bound their orders, and prose counts those that are prose.
+	first, last, prose int
+}
+
+func stackOf(r run) stack {
+	s := stack{box: r.box, runs: []run{r}, first: r.order, last: r.order}
+	if r.isProse() {
+		s.prose = 1
+	}
+	return s
+}
+
+func (s *stack) add(o stack) {
+	s.box, s.runs, s.first, s.last, s.prose = s.union(o.box), append(s.runs, o.runs...), min(s.first, o.first), max(s.last, o.last), s.prose+o.prose
+}
+
+func (s stack) isProse() bool { return 2*s.prose >= len(s.runs) }
+
+// band is some consecutive lines, as the stacks that stand side by side in them.
+type band struct {
+	lines  int
+	stacks []stack
+}
+
+// findBands returns the longest band from the first line whose stacks are to be read one after another,
+// and the longest such band with no blank space across it, which may be a row of wrapped cells.
+func findBands(lines []line) (whole, row band) {
+	var stacks []stack
+	parted, tight := false, true
+	for at, l := range lines {
+		for _, r := range l.runs {
+			stacks = place(stacks, r)
+		}
+		if len(stacks) == 1 && parted {
+			break
+		}
+		parted = len(stacks) > 1
+		tight = tight && (at == 0 || l.top-lines[at-1].bottom < paragraphSpace*l.height())
+		if ordered := inReadingOrder(stacks, lines[0]); ordered != nil {
+			if whole = (band{at + 1, ordered}); tight && at < maxCellLines {
+				row = whole
+			}
+		}
+	}
+	return whole, row
+}
+
+// place adds a run to stacks that are sorted from the left, and joins those that it spans.
+func place(stacks []stack, r run) []stack {
+	from := slices.IndexFunc(stacks, func(s stack) bool { return s.right > r.left })
+	if from < 0 {
+		from = len(stacks)
+	}
+	to := from
+	for to < len(stacks) && stacks[to].left < r.right {
+		to++
+	}
+	if to == from {
+		return slices.Insert(stacks, from, stackOf(r))
+	}
+	for _, spanned := range stacks[from+1 : to] {
+		stacks[from].add(spanned)
+	}
+	stacks[from].add(stackOf(r))
+	return slices.Delete(stacks, from+1, to)
+}
+
+// inReadingOrder returns a copy of the stacks if each is a unit, and otherwise nil.
+func inReadingOrder(stacks []stack, top line) []stack {
+	if len(stacks) < 2 {
+		return nil
+	}
+	forwards, backwards := true, true
+	for i, s := range stacks[1:] {
+		forwards, backwards = forwards && s.first > stacks[i].last, backwards && s.last < stacks[i].first
+	}
+	if !forwards && !backwards && !flowsAcrossRows(stacks) {
+		return nil
+	}
+	ordered := slices.Clone(stacks)
+	if backwards && isRightToLeft([]run{stacks[0].runs[0], stacks[len(stacks)-1].runs[0]}) {
+		slices.Reverse(ordered)
+	}
+	// A line that stands alone above the first stack is a heading, and no part of it.
+	if ordered[0].top < top.bottom && !slices.ContainsFunc(ordered[1:], func(s stack) bool { return s.top < top.bottom }) {
+		return nil
+	}
+	return ordered
+}
+
+// flowsAcrossRows knows columns that were drawn line by line across the page, as a table would be: their sentences run on downwards.
+func flowsAcrossRows(stacks []stack) bool {
+	for _, s := range stacks {
+		if len(s.runs) < 3 || !s.isProse() || s.width() < 0.7*stacks[0].width() || stacks[0].width() < 0.7*s.width() {
+			return false
+		}
+	}
+	left, continued, together := stacks[0].runs, 0, 0
+	for i, r := range left[1:] {
+		if initial, _ := utf8.DecodeRuneInString(r.text); unicode.IsLower(initial) {
+			continued++
+		}
+		if r.order == left[i].order+1 && r.top < stacks[1].bottom {
+			together++
+		}
+	}
+	return 2*continued >= len(left) && 5*together < len(left)
+}
+
+// isGrid knows a table that was drawn column by column: its stacks fill the same lines, and not all with prose.
+func (b band) isGrid() bool {
+	full, terse := 0, false
+	for _, s := range b.stacks {
+		if 10*len(s.runs) >= 7*b.lines {
+			full, terse = full+1, terse || !s.isProse()
+		}
+	}
+	return terse && (full == len(b.stacks) || full >= 2 && b.lines > 3)
+}
+
+func (b band) isColumns() bool {
+	prose := !slices.ContainsFunc(b.stacks, func(s stack) bool { return !s.isProse() })
+	return prose && b.lines > 2 || b.lines > maxCellLines && !b.isGrid()
+}
+
+// cellsOf gives a line a cell under each stack, which may be empty.
+func (b band) cellsOf(l line) []stack {
+	cells := make([]stack, len(b.stacks))
+	for _, r := range l.runs {
+		at := max(slices.IndexFunc(b.stacks, func(s stack) bool { return s.left <= r.left && r.right <= s.right }), 0)
+		cells[at].runs = append(cells[at].runs, r)
+	}
+	return cells
+}
