@@ -60,7 +60,7 @@ func DeliveredFiles(path string, format export.Format) []string {
 }
 
 // table also returns where the batch's rows were read from, by itself and by the import that came first.
-func (s *Service) table(ctx context.Context, id string) (*ledger.Batch, []string, export.Table, error) {
+func (s *Service) table(ctx context.Context, id string, o Options) (*ledger.Batch, []string, export.Table, error) {
 	b, p, err := s.Batches.Load(ctx, id)
 	if err != nil {
 		return nil, nil, export.Table{}, err
@@ -69,16 +69,17 @@ func (s *Service) table(ctx context.Context, id string) (*ledger.Batch, []string
 	if err != nil {
 		return nil, nil, export.Table{}, err
 	}
-	return b, []string{p.Plan.Source, d.Source}, export.Table{Columns: d.Columns, Rows: b.Counts.Total, OutputSchema: p.OutputSchema(), Items: s.Store.Views(ctx, b, ledger.Filter{})}, nil
+	table := export.Table{Columns: d.Columns, Rows: b.Counts.Total, OutputSchema: p.OutputSchema(), Items: s.Store.Views(ctx, b, ledger.Filter{})}
+	return b, []string{p.Plan.Source, d.Source}, o.shape(table), nil
 }
 
 // ExportTo writes a batch's items to w, as JSONL unless a format is named.
-func (s *Service) ExportTo(ctx context.Context, id, format string, w io.Writer) error {
-	chosen, err := export.FormatOf("-", format)
+func (s *Service) ExportTo(ctx context.Context, id string, o Options, w io.Writer) error {
+	chosen, err := export.FormatOf("-", o.Format)
 	if err != nil {
 		return err
 	}
-	_, _, table, err := s.table(ctx, id)
+	_, _, table, err := s.table(ctx, id, o)
 	if err != nil {
 		return err
 	}
@@ -86,8 +87,8 @@ func (s *Service) ExportTo(ctx context.Context, id, format string, w io.Writer) 
 }
 
 // ExportArchive writes a parquet-ready export, which is two files, to w as a zip archive.
-func (s *Service) ExportArchive(ctx context.Context, id string, w io.Writer) error {
-	b, _, table, err := s.table(ctx, id)
+func (s *Service) ExportArchive(ctx context.Context, id string, o Options, w io.Writer) error {
+	b, _, table, err := s.table(ctx, id, o)
 	if err != nil {
 		return err
 	}
@@ -107,22 +108,22 @@ func (s *Service) ExportArchive(ctx context.Context, id string, w io.Writer) err
 }
 
 // Export writes a batch's items to path. A file there that is not an untouched export is kept beside it.
-func (s *Service) Export(ctx context.Context, id, path, format string) (*Exported, error) {
-	return s.exportFile(ctx, id, path, format, false)
+func (s *Service) Export(ctx context.Context, id, path string, o Options) (*Exported, error) {
+	return s.exportFile(ctx, id, path, o, false)
 }
 
 // Deliver is Export for the end of a run: an unfinished batch leaves other
 // results alone, and writes a partial file beside them.
-func (s *Service) Deliver(ctx context.Context, id, path, format string) (*Exported, error) {
-	return s.exportFile(ctx, id, path, format, true)
+func (s *Service) Deliver(ctx context.Context, id, path string, o Options) (*Exported, error) {
+	return s.exportFile(ctx, id, path, o, true)
 }
 
-func (s *Service) exportFile(ctx context.Context, id, path, format string, keepComplete bool) (*Exported, error) {
-	chosen, err := export.FormatOf(path, format)
+func (s *Service) exportFile(ctx context.Context, id, path string, o Options, keepComplete bool) (*Exported, error) {
+	chosen, err := export.FormatOf(path, o.Format)
 	if err != nil {
 		return nil, err
 	}
-	b, sources, table, err := s.table(ctx, id)
+	b, sources, table, err := s.table(ctx, id, o)
 	if err != nil {
 		return nil, err
 	}

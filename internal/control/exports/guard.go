@@ -16,15 +16,15 @@ import (
 
 // CheckExport finds out, before any call, whether a job's results could be
 // written to path without overwriting any of the inputs.
-func (s *Service) CheckExport(ctx context.Context, d *ledger.Dataset, outputSchema json.RawMessage, path, format string, inputs ...string) error {
-	if err := s.CheckOutput(ctx, path, format, d.Rows, inputs...); err != nil {
+func (s *Service) CheckExport(ctx context.Context, d *ledger.Dataset, outputSchema json.RawMessage, path string, o Options, inputs ...string) error {
+	if err := s.CheckOutput(ctx, path, o.Format, d.Rows, inputs...); err != nil {
 		return err
 	}
-	chosen, err := export.FormatOf(path, format)
+	chosen, err := export.FormatOf(path, o.Format)
 	if err != nil {
 		return err
 	}
-	table := export.Table{Columns: d.Columns, OutputSchema: outputSchema}
+	table := o.shape(export.Table{Columns: d.Columns, OutputSchema: outputSchema})
 	return export.CheckInput(chosen, table, s.Store.Rows(ctx, d, 0), d.InvalidRows > 0)
 }
 

@@ -58,6 +58,8 @@ type Table struct {
 	Rows    int64
 	// OutputSchema is the JSON Schema of the output, or nil if it has none.
 	OutputSchema json.RawMessage
+	// Chosen, if set, names the only columns to write, in order. A * stands for any text.
+	Chosen []string
 	// Items are in input order. Each needs to last only until the next.
 	Items iter.Seq2[*job.Item, error]
 }
@@ -76,7 +78,11 @@ func write(w io.Writer, f Format, t Table, tempDir string) error {
 	var err error
 	switch f {
 	case JSONL, ParquetReady:
-		err = writeJSONL(out, t)
+		if t.Chosen != nil {
+			err = writeFlat(out, t, tempDir, writeObjects)
+		} else {
+			err = writeJSONL(out, t)
+		}
 	case CSV:
 		err = writeFlat(out, t, tempDir, writeCSV)
 	case XLSX:

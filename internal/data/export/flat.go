@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,7 +20,9 @@ import (
 type flat struct {
 	// columns are in the order they are written.
 	columns []*column
-	rows    int64
+	// slots counts the columns that have cells, written or not.
+	slots int
+	rows  int64
 	// cells holds each row as its size, then each value's slot, size and JSON.
 	cells *os.File
 }
@@ -52,8 +55,10 @@ func writeFlat(w io.Writer, t Table, tempDir string, writeFormat func(io.Writer,
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	f.columns = layout.columns()
-	nameApart(f.columns)
+	if f.columns, err = layout.written(t); err != nil {
+		return err
+	}
+	f.slots = layout.slots
 	return writeFormat(w, f)
 }
 
@@ -85,7 +90,7 @@ func (f *flat) header() []record.Value {
 
 // each calls take with each row's values, in column order. Null is "".
 func (f *flat) each(take func(number int64, values []record.Value) error) error {
-	position := make([]int, len(f.columns))
+	position := slices.Repeat([]int{-1}, f.slots)
 	for at, c := range f.columns {
 		position[c.slot] = at
 	}
@@ -108,7 +113,9 @@ func (f *flat) each(take func(number int64, values []record.Value) error) error 
 			slot, n := binary.Uvarint(row[at:size])
 			length, m := binary.Uvarint(row[at+n : size])
 			at += n + m + int(length)
-			values[position[slot]] = all[at-int(length) : at]
+			if position[slot] >= 0 {
+				values[position[slot]] = all[at-int(length) : at]
+			}
 		}
 		if err := take(number, values); err != nil {
 			return err

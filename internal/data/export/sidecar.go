@@ -27,6 +27,9 @@ type sidecarField struct {
 
 // writeDescribed writes JSONL, and returns the types of what it wrote.
 func writeDescribed(w io.Writer, t Table) (*sidecar, error) {
+	if t.Chosen != nil {
+		return nil, errWholeItems
+	}
 	layout, items := newLayout(t), t.Items
 	s := &sidecar{Format: ParquetReady, Version: 1, OutputSchema: t.OutputSchema}
 	t.Items = func(yield func(*job.Item, error) bool) {

@@ -20,10 +20,14 @@ const xlsxRemedy = "export to .csv, .jsonl or .parquet instead"
 // the input of a table that has no items yet. The sizes in its columns do not
 // cover invalid rows, so anyInvalid has the rows read in any case.
 func CheckInput(f Format, t Table, rows iter.Seq2[job.Row, error], anyInvalid bool) error {
-	if f != XLSX {
-		return nil
+	if f == ParquetReady && t.Chosen != nil {
+		return errWholeItems
 	}
-	if err := checkColumns(len(newLayout(t).columns())); err != nil {
+	columns, err := newLayout(t).written(t)
+	if err != nil || f != XLSX {
+		return err
+	}
+	if err := checkColumns(len(columns)); err != nil {
 		return problem.Default(problem.InvalidData, err)
 	}
 	if !anyInvalid && !slices.ContainsFunc(t.Columns, func(c job.Column) bool { return c.MaxBytes > excelize.TotalCellChars }) {
@@ -37,7 +41,8 @@ func CheckInput(f Format, t Table, rows iter.Seq2[job.Row, error], anyInvalid bo
 			continue
 		}
 		for _, field := range record.Parse(row.Data) {
-			if err := checkCell(field.Value.Text()); err != nil {
+			written := t.Chosen == nil || slices.ContainsFunc(columns, func(c *column) bool { return c.name == field.Name })
+			if err := checkCell(field.Value.Text()); err != nil && written {
 				return problem.New(problem.InvalidData, "row %d (line %d), column %q: %w", row.Number, row.Line, text.Clip(field.Name, 60), err)
 			}
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) exportCommand() *cobra.Command {
-	var format string
+	var options exports.Options
 	command := &cobra.Command{
 		Use:     "export ID PATH",
 		Short:   "Write every row with its result, also while the batch runs",
@@ -25,12 +25,12 @@ func (a *app) exportCommand() *cobra.Command {
 		Args:    needs(batchArgument, "a file to write, such as results.csv, or - for standard output"),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
 			if args[1] == "-" && a.json {
-				return a.exportAsArray(ctx, args[0], format)
+				return a.exportAsArray(ctx, args[0], options)
 			}
 			if args[1] == "-" {
-				return a.exportToStdout(ctx, args[0], format)
+				return a.exportToStdout(ctx, args[0], options)
 			}
-			exported, err := a.svc.Exports.Export(ctx, args[0], args[1], format)
+			exported, err := a.svc.Exports.Export(ctx, args[0], args[1], options)
 			if err != nil {
 				return err
 			}
@@ -40,7 +40,7 @@ func (a *app) exportCommand() *cobra.Command {
 			})
 		}),
 	}
-	command.Flags().StringVar(&format, "format", "", "`FORMAT`: jsonl, csv, xlsx, parquet or parquet-ready (default: by the file's name)")
+	registerExport(command.Flags(), &options)
 	return command
 }
 
@@ -50,12 +50,12 @@ func (a *app) warnOfKept(exported *exports.Exported) {
 	}
 }
 
-func (a *app) exportToStdout(ctx context.Context, id, format string) error {
-	if binary := strings.ToLower(format); (binary == "xlsx" || binary == "parquet") && terminal.IsTerminal(os.Stdout) {
+func (a *app) exportToStdout(ctx context.Context, id string, options exports.Options) error {
+	if binary := strings.ToLower(options.Format); (binary == "xlsx" || binary == "parquet") && terminal.IsTerminal(os.Stdout) {
 		return problem.New(problem.Usage, "%s is not text; write it to a file or a pipe", binary)
 	}
 	out := bufio.NewWriterSize(jsonOutput(), 64<<10)
-	if err := a.svc.Exports.ExportTo(ctx, id, format, out); err != nil {
+	if err := a.svc.Exports.ExportTo(ctx, id, options, out); err != nil {
 		return err
 	}
 	a.printed = true
@@ -63,8 +63,11 @@ func (a *app) exportToStdout(ctx context.Context, id, format string) error {
 }
 
 // exportAsArray keeps the promise of --json, that standard output is one value.
-func (a *app) exportAsArray(ctx context.Context, id, format string) error {
-	if format != "" && !strings.EqualFold(format, "jsonl") {
+func (a *app) exportAsArray(ctx context.Context, id string, options exports.Options) error {
+	if options.Columns != nil {
+		return problem.New(problem.Usage, "--json prints whole items; for chosen columns as JSON Lines, leave it out")
+	}
+	if format := options.Format; format != "" && !strings.EqualFold(format, "jsonl") {
 		return problem.New(problem.Usage, "--json and --format %s both say what standard output holds; give one of them", format)
 	}
 	items, err := a.svc.Results.Items(ctx, id, results.Query{})

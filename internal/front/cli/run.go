@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tranche/tranche/internal/control/exports"
 	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/problem"
@@ -25,7 +26,8 @@ const askAboveUSD = 10
 type run struct {
 	*app
 	jobFlags
-	output, format                  string
+	output                          string
+	export                          exports.Options
 	dryRun, retryFailed, fresh, yes bool
 	pilot                           int
 
@@ -64,7 +66,7 @@ Exit status: 0 no item failed, 1 some failed, 2 bad usage or data,
 	flags := command.Flags()
 	r.registerAsk(flags)
 	flags.StringVarP(&r.output, "output", "o", "", "write the results to `FILE`: .csv, .jsonl, .xlsx or .parquet")
-	flags.StringVar(&r.format, "format", "", "write the results as `FORMAT`, whatever the file's name")
+	registerExport(flags, &r.export)
 	flags.BoolVar(&r.dryRun, "dry-run", false, "check the job and show its forecast, but call no model")
 	flags.IntVar(&r.pilot, "pilot", 0, "run `N` sampled rows, forecast the rest, and pause")
 	flags.BoolVar(&r.retryFailed, "retry-failed", false, "run failed and cancelled items again")
@@ -148,7 +150,7 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 		r.say.Line("Reading rows from standard input; end them with Ctrl-D.")
 	}
 	p, err := r.svc.Preflight.Check(ctx, request)
-	if err != nil || r.output == "" && r.format == "" {
+	if err != nil || r.output == "" && r.export.Format == "" && r.export.Columns == nil {
 		return p, err
 	}
 	inputs := slices.Concat([]string{p.Dataset.Source, r.file, cfg.Batch.PromptsFile}, r.args, r.list.files)
@@ -160,7 +162,7 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	if p.Dataset.Source == "-" {
 		inputs = append(inputs, "/dev/stdin")
 	}
-	return p, r.svc.Exports.CheckExport(ctx, p.Dataset.Dataset, p.OutputSchema(), cmp.Or(r.output, "-"), r.format, inputs...)
+	return p, r.svc.Exports.CheckExport(ctx, p.Dataset.Dataset, p.OutputSchema(), cmp.Or(r.output, "-"), r.export, inputs...)
 }
 
 // awaitPredecessors lets the same job finish on earlier versions of the data, and then checks the job anew.
@@ -211,7 +213,7 @@ func (r *run) confirmCost(ctx context.Context, p *preflight.Preflight) error {
 func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
 	switch {
 	case r.output != "" && r.output != "-":
-		exported, err := r.svc.Exports.Deliver(ctx, b.ID, r.output, r.format)
+		exported, err := r.svc.Exports.Deliver(ctx, b.ID, r.output, r.export)
 		if err != nil {
 			return false, err
 		}
@@ -221,8 +223,8 @@ func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
 		}
 		r.say.Field("Results", "%s", terminal.Strong.Of(exported.Path))
 		return true, nil
-	case r.output == "-" || !r.json && (r.format != "" || !terminal.IsTerminal(os.Stdout)):
-		return true, r.exportToStdout(ctx, b.ID, r.format)
+	case r.output == "-" || !r.json && (r.export.Format != "" || !terminal.IsTerminal(os.Stdout)):
+		return true, r.exportToStdout(ctx, b.ID, r.export)
 	}
 	return false, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/control/exports"
 	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/control/results"
@@ -66,7 +67,7 @@ func TestItIsAnOrdinaryBatch(t *testing.T) {
 		"history.0.state", `"succeeded"`, "history.0.request.system", `"Be brief."`, "history.0.request.tools", `["lookup"]`,
 		"history.0.request.messages.#.text", `["say:one"]`, "history.0.request.messages.0.attachments.0.media_type", `"image/png"`)
 	var exported strings.Builder
-	if err := r.service.Exports.ExportTo(ctx, id, "csv", &exported); err != nil || !strings.Contains(exported.String(), "body,output_content,") || !strings.Contains(exported.String(), ",re: one,") {
+	if err := r.service.Exports.ExportTo(ctx, id, exports.Options{Format: "csv"}, &exported); err != nil || !strings.Contains(exported.String(), "body,output_content,") || !strings.Contains(exported.String(), ",re: one,") {
 		t.Errorf("the export is %s, %v", &exported, err)
 	}
 

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/tranche/tranche/internal/control/exports"
 	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -76,9 +77,9 @@ func (s *Server) exportBatch(c *call) (any, error) {
 	if at < 0 {
 		return nil, problem.New(problem.Usage, "unknown export format %q; %s", name, text.Suggest(name, names))
 	}
-	format := exportFormats[at]
+	format, options := exportFormats[at], exports.Options{Format: name}
 	if c.download(id+"."+format.extension, format.contentType); format.extension == "zip" {
-		return nil, s.svc.Exports.ExportArchive(c.Context(), id, c.w)
+		return nil, s.svc.Exports.ExportArchive(c.Context(), id, options, c.w)
 	}
-	return nil, s.svc.Exports.ExportTo(c.Context(), id, name, c.w)
+	return nil, s.svc.Exports.ExportTo(c.Context(), id, options, c.w)
 }

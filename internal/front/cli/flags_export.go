@@ -1,0 +1,13 @@
+package cli
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/tranche/tranche/internal/control/exports"
+)
+
+// registerExport adds the flags that shape results, which run and export share.
+func registerExport(flags *pflag.FlagSet, o *exports.Options) {
+	flags.StringVar(&o.Format, "format", "", "write the results as `FORMAT`: jsonl, csv, xlsx, parquet or parquet-ready (default: by the file's name)")
+	flags.StringSliceVar(&o.Columns, "columns", nil, "write only these `COLUMNS`, in this order, as in 'id,output_*'")
+}
