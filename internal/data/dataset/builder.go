@@ -31,6 +31,7 @@ type builder struct {
 	opts    Options
 	staged  *Staged
 	columns *columns
+	chooser chooser
 	version hash.Hash
 	// size is the total length of the rows' data. A format that can repeat a
 	// value without storing it again sets sourceSize, to have that bounded.
@@ -48,6 +49,9 @@ func (b *builder) restart() (err error) {
 	dir := b.opts.TempDir
 	b.staged = &Staged{keys: extsort.New(dir), repeats: extsort.New(dir)}
 	b.columns, b.version, b.size = newColumns(b.opts.Dataset), sha256.New(), 0
+	if b.chooser, err = newChooser(b.opts.Where); err != nil {
+		return err
+	}
 	if b.staged.entries, err = newSpool(dir); err == nil {
 		b.staged.bodies, err = newSpool(dir)
 	}
@@ -68,6 +72,9 @@ func (b *builder) add(line int64, cells []cell) error {
 		return err
 	}
 	fault := b.columns.convert(cells)
+	if out, err := b.leavesOut(line, cells); out || err != nil && fault == "" {
+		return err
+	}
 	b.data = b.columns.appendObject(b.data[:0], cells)
 	if fault != "" {
 		return b.reject(line, b.data, fault)
@@ -124,17 +131,20 @@ func (b *builder) write(line int64, id, data []byte, invalid string) error {
 	_, _ = s.bodies.Write(data)
 	_, bodyErr := s.bodies.WriteString(invalid)
 	_, entryErr := s.entries.Write(e)
-	return tempError(cmp.Or(bodyErr, entryErr, s.keys.Add(keyPair(sum, s.Count))))
+	if err := cmp.Or(bodyErr, entryErr, s.keys.Add(keyPair(sum, s.Count))); err != nil || s.Count != b.opts.Limit {
+		return tempError(err)
+	}
+	return errEnough
 }
 
 // finish runs the checks that need every row, and completes the Staged.
 func (b *builder) finish() error {
 	s := b.staged
-	if s.Count == 0 {
-		return errors.New("it has no rows; a table needs a header and at least one row under it")
+	if s.Count == 0 && len(b.columns.list) == 0 {
+		return errors.New("it has no rows, and no header")
 	}
 	if len(b.columns.list) > 0 {
-		if err := b.columns.requireNamed(); err != nil {
+		if err := cmp.Or(b.columns.requireNamed(), b.checkWhereNames()); err != nil {
 			return err
 		}
 	}

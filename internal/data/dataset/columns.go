@@ -74,6 +74,8 @@ type columns struct {
 	list    []*column
 	names   []string
 	index   map[string]int
+	// declared says that no row will bring another.
+	declared bool
 	// bound maps the names in the options to columns, as of boundAt columns.
 	bound    map[string]string
 	boundAt  int
@@ -115,6 +117,7 @@ func (cs *columns) declare(line int64, names []string) error {
 			return err
 		}
 	}
+	cs.declared = true
 	return cs.requireNamed()
 }
 
@@ -257,7 +260,7 @@ func (cs *columns) observeObject(line int64, data []byte) {
 func (cs *columns) forgetRows() {
 	cs.rows, cs.firstLines, cs.watched = 0, nil, slices.Clone(cs.list)
 	for _, c := range cs.list {
-		*c = column{Column: job.Column{Name: c.Name}, label: c.label, override: c.override}
+		*c = column{Column: job.Column{Name: c.Name, Logical: c.Logical}, label: c.label, override: c.override}
 	}
 }
 
@@ -269,6 +272,9 @@ func (cs *columns) summary() []job.Column {
 		out[i].Nullable = c.kinds&kindNull != 0 || out[i].Missing > 0
 		if c.override != "" {
 			out[i].Type = c.override
+		}
+		if c.override != "" || c.Logical == out[i].Type {
+			out[i].Logical = ""
 		}
 	}
 	return out

@@ -5,8 +5,10 @@ package dataset
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 
+	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -37,7 +39,7 @@ func Stage(ctx context.Context, opts Options) (*Staged, error) {
 	if opts.NoHeader && opts.HeaderRow != 0 {
 		return nil, problem.New(problem.Usage, "`--no-header` says that there is no header, and `--header-row` says where it is; give one of them")
 	}
-	name := opts.Source
+	name := address.Printable(opts.Source)
 	if name == "-" {
 		name = "standard input"
 	}
@@ -51,7 +53,7 @@ func stage(ctx context.Context, name string, opts Options, read func(*builder) e
 	if err == nil {
 		err = read(b)
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, errEnough) {
 		err = b.finish()
 	}
 	if err != nil {

@@ -38,7 +38,7 @@ func readJSON(b *builder, t textSource, format string) error {
 		b.describe("jsonl", "JSON Lines")
 		err = eachLine(t.open(), r.take)
 	}
-	if err == nil && format == "json" && b.staged.Count == 1 {
+	if err == nil && format == "json" && b.offered() == 1 {
 		if at := slices.IndexFunc(r.cells, func(c cell) bool { return kindOf(c.value) == kindNested }); at >= 0 {
 			return fmt.Errorf("it holds one object, not an array of rows; if the rows are under %s, save that array alone, and if the object is the only row, put it in [ ]",
 				quote(b.columns.names[r.cells[at].column]))

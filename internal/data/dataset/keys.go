@@ -45,7 +45,8 @@ func (b *builder) versionID() string {
 	encoded := b.version.Sum([]byte(versionTag))
 	encoded = record.AppendString(encoded, b.staged.IdentityField)
 	for _, c := range b.columns.list {
-		if c.override != "" {
+		// With no rows, only the names tell two tables apart.
+		if c.override != "" || b.staged.Count == 0 {
 			encoded = record.AppendString(record.AppendString(encoded, c.Name), c.override)
 		}
 	}

@@ -65,8 +65,8 @@ func readParquet(b *builder, src *source) (err error) {
 			return err
 		}
 	}
-	if b.staged.Count != file.NumRows() {
-		return damagedParquet(fmt.Errorf("it has %d of its %d rows", b.staged.Count, file.NumRows()))
+	if b.offered() != file.NumRows() {
+		return damagedParquet(fmt.Errorf("it has %d of its %d rows", b.offered(), file.NumRows()))
 	}
 	b.warnOfNonFinite(r.notFinite)
 	if r.binary.count > 0 {

@@ -2,9 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"strconv"
 
 	"github.com/spf13/pflag"
 
+	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
@@ -19,6 +22,10 @@ type dataFlags struct {
 func (f *dataFlags) register(flags *pflag.FlagSet) {
 	d := &f.dataset
 	flags.StringVar(&d.IdentityField, "id-field", "", "the `COLUMN` that identifies each row")
+	flags.StringVar(&d.Query, "query", "", "read a database's rows with this `SQL`; @FILE reads a file")
+	flags.StringVar(&d.Table, "table", "", "read all of a database's `TABLE`")
+	flags.StringVar(&d.Where, "where", "", "take only the rows for which `EXPR` holds, as in 'lang == \"en\" and stars < 3'")
+	flags.Var((*rowLimit)(&d.Limit), "limit", "take only the first `N` rows")
 	flags.StringVar(&d.Format, "input-format", "", "read the data as `FORMAT`: csv, tsv, jsonl, json, xlsx or parquet (default: detected)")
 	flags.StringVar(&d.Delimiter, "delimiter", "", "the `CHARACTER` between cells (default: detected)")
 	flags.StringVar(&d.Encoding, "encoding", "", "the text's `ENCODING`, such as windows-1252 (default: UTF-8)")
@@ -29,13 +36,27 @@ func (f *dataFlags) register(flags *pflag.FlagSet) {
 	f.registerSkip(flags)
 }
 
+// rowLimit refuses 0, which would pass for no limit and run every row.
+type rowLimit int64
+
+func (l *rowLimit) Type() string   { return "int" }
+func (l *rowLimit) String() string { return strconv.FormatInt(int64(*l), 10) }
+
+func (l *rowLimit) Set(typed string) error {
+	n, err := strconv.ParseInt(typed, 10, 64)
+	if *l = rowLimit(n); err != nil || n < 1 {
+		return errors.New("give a number of rows, 1 or more")
+	}
+	return nil
+}
+
 func (f *dataFlags) registerSkip(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.skipInvalid, "skip-invalid", false, "make bad rows failed items instead of refusing the data")
 }
 
 func (f *dataFlags) given() bool {
 	d := f.dataset
-	return d.IdentityField+d.Format+d.Delimiter+d.Encoding+d.Sheet != "" || d.HeaderRow != 0 || d.NoHeader || d.TakeHidden
+	return d.IdentityField+d.Format+d.Delimiter+d.Encoding+d.Sheet+d.Query+d.Table+d.Where != "" || d.Limit != 0 || d.HeaderRow != 0 || d.NoHeader || d.TakeHidden
 }
 
 // over lays the flags over a dataset. A path, unless it is "", names the data or a file that describes it.
@@ -55,11 +76,23 @@ func (f *dataFlags) over(base *job.Dataset, path string) (_ *job.Dataset, err er
 		d = *described
 	} else if path != "" {
 		// The job's own format and names were those of another file.
-		d.Source, d.Format, d.DatasetID, d.Name = path, "", "", ""
+		if d.Source, d.Format, d.DatasetID, d.Name = path, "", "", ""; !address.IsDatabase(path) {
+			d.Query, d.Table = "", ""
+		}
 	}
 	given := f.dataset
 	d.IdentityField, d.Format, d.Delimiter = cmp.Or(given.IdentityField, d.IdentityField), cmp.Or(given.Format, d.Format), cmp.Or(given.Delimiter, d.Delimiter)
 	d.Encoding, d.Sheet, d.HeaderRow = cmp.Or(given.Encoding, d.Encoding), cmp.Or(given.Sheet, d.Sheet), cmp.Or(given.HeaderRow, d.HeaderRow)
 	d.NoHeader, d.TakeHidden = d.NoHeader || given.NoHeader, d.TakeHidden || given.TakeHidden
+	d.Where, d.Limit = cmp.Or(given.Where, d.Where), cmp.Or(given.Limit, d.Limit)
+	if given.Query != "" && given.Table != "" {
+		return nil, problem.New(problem.Usage, "--query and --table both say what to read; give one of them")
+	}
+	if given.Query+given.Table != "" {
+		d.Table = given.Table
+		if d.Query, err = job.ReadPrompt(given.Query, "."); err != nil {
+			return nil, problem.New(problem.Usage, "--query: %w", err)
+		}
+	}
 	return &d, nil
 }

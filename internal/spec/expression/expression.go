@@ -32,7 +32,7 @@ type Expression struct {
 // not one word is written $env["first name"].
 func Compile(source string, names []string) (*Expression, error) {
 	e := &Expression{source: source}
-	if err := e.compile(names); err != nil {
+	if err := e.compile(names, expr.Function(compareFunction, compareValues)); err != nil {
 		return nil, problem.Default(problem.InvalidJob, e.explain(err))
 	}
 	return e, nil
@@ -46,7 +46,7 @@ func CheckSyntax(source string) error {
 	return nil
 }
 
-func (e *Expression) compile(names []string) error {
+func (e *Expression) compile(names []string, comparison expr.Option) error {
 	fields, err := bindFields(e.source, names)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (e *Expression) compile(names []string) error {
 	if !mayBeBoolean(plain.Node()) {
 		return errors.New("this is never true or false; compare it with something, as in score > 3")
 	}
-	e.program, err = expr.Compile(e.source, append(functions(), expr.Patch(fields), expr.Patch(nullRules{}))...)
+	e.program, err = expr.Compile(e.source, append(functions(), comparison, expr.Patch(fields), expr.Patch(nullRules{}))...)
 	return err
 }
 

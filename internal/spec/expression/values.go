@@ -29,8 +29,11 @@ func functions() []expr.Option {
 	return []expr.Option{
 		expr.Function(truthFunction, func(values ...any) (any, error) { return truth(values[0]) }),
 		expr.Function(anyNullFunction, func(values ...any) (any, error) { return slices.Contains(values, nil), nil }),
-		expr.Function(compareFunction, func(values ...any) (any, error) { return compare(values[0].(string), values[1], values[2]) }),
 	}
+}
+
+func compareValues(values ...any) (any, error) {
+	return compare(values[0].(string), values[1], values[2])
 }
 
 // longInteger is an integer too large for an int, which can still be compared exactly.

@@ -1,6 +1,10 @@
 package job
 
-import "crypto/sha256"
+import (
+	"crypto/sha256"
+
+	"github.com/tranche/tranche/internal/address"
+)
 
 // VersionPrefix starts the id of every dataset version.
 const VersionPrefix = "dsv_"
@@ -9,7 +13,7 @@ const VersionPrefix = "dsv_"
 type Dataset struct {
 	DatasetID string `json:"dataset_id,omitempty"`
 	Name      string `json:"name,omitempty"`
-	// Source is a file, a folder, or "-" for standard input.
+	// Source is a file, a folder, an address, or "-" for standard input.
 	Source         string            `json:"source"`
 	Format         string            `json:"format,omitempty"`
 	IdentityField  string            `json:"identity_field,omitempty"`
@@ -22,14 +26,25 @@ type Dataset struct {
 	NoHeader bool `json:"no_header,omitempty"`
 	// TakeHidden has a folder's hidden and git-ignored files read too.
 	TakeHidden bool `json:"hidden,omitempty"`
+	// Query or Table says what to read from a database.
+	Query string `json:"query,omitempty"`
+	Table string `json:"table,omitempty"`
+	// Where is a condition that chooses rows, and Limit, unless it is 0, takes only the first of them.
+	Where string `json:"where,omitempty"`
+	Limit int64  `json:"limit,omitempty"`
 }
+
+// IsPath says whether the source is a file or a folder.
+func (d *Dataset) IsPath() bool { return d.Source != "-" && !address.Is(d.Source) }
 
 // Column describes one column over all of a dataset's valid rows.
 type Column struct {
 	Name string `json:"name"`
 	// Type is string, integer, number or boolean when every value but null is
 	// one, and otherwise json.
-	Type     string `json:"type"`
+	Type string `json:"type"`
+	// Logical is the type that a Parquet file or a database declares, where Type does not say it.
+	Logical  string `json:"logical_type,omitempty"`
 	Nullable bool   `json:"nullable"`
 	// Missing counts the rows that lack the key, and MissingLines has the first few.
 	Missing      int64   `json:"missing,omitempty"`

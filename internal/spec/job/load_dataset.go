@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/document"
 	"github.com/tranche/tranche/internal/text"
@@ -35,7 +36,9 @@ func LoadDataset(path string) (*Dataset, error) {
 }
 
 func (d *Dataset) resolvePath(dir string) {
-	if d.Source != "-" {
+	if scheme, file := address.Split(d.Source); scheme == address.SQLite {
+		d.Source = scheme + ":" + document.Resolve(dir, file)
+	} else if d.IsPath() {
 		d.Source = document.Resolve(dir, d.Source)
 	}
 }
