@@ -51,6 +51,8 @@ type Status struct {
 	RestCancelled bool `json:"rest_cancelled,omitempty"`
 	// Pilot is set while the batch is held to a sample of its rows.
 	Pilot *Pilot `json:"pilot_rows,omitempty"`
+	// Followers counts the items that wait on another's parked call.
+	Followers int64 `json:"followers,omitempty"`
 	// ToSkip describes the rows that will be skipped, or have been.
 	ToSkip Skips `json:"to_skip,omitzero"`
 	// Saved is what the answers that finished items took from other batches would have taken to ask for.

@@ -23,7 +23,11 @@ func (b Books) Spent() Tally {
 
 // post books an entry as it stands, or takes it off the books.
 func (b *Books) post(e *Entry, apply func(*Tally, Tally)) {
-	apply(&b.Used, e.Usage)
+	used := e.Usage
+	if e.Part.Place > 1 {
+		used.Unpriced = 0 // The call is counted once.
+	}
+	apply(&b.Used, used)
 	switch e.State {
 	case Sent:
 		apply(&b.Live, e.Reserved)

@@ -126,7 +126,9 @@ func (s *session) checkBatch(b *Batch, report func(format string, args ...any)) 
 	if events != b.Revision || plans != 1 {
 		report("it is at revision %d, with %d recorded changes and %d definitions", b.Revision, events, plans)
 	}
-	if parked != books.Parked.Calls || parked != counts.Waiting {
+	var followers int64
+	s.row("SELECT COUNT(*) FROM followers WHERE item BETWEEN $1 AND $2", pack(b.Number, 0), pack(b.Number, lastRow))(&followers)
+	if parked != books.Parked.Calls || followers != b.Followers || parked+followers != counts.Waiting {
 		report("it has %d items waiting on %d parked calls", counts.Waiting, parked)
 	}
 }

@@ -13,6 +13,7 @@ import (
 // byBatch names each table whose rows belong to a batch, and its packed id.
 var byBatch = [...][2]string{
 	{"entries", "item"}, {"items", "id"}, {"memories", "item"}, {"files", "item"}, {"parked_calls", "item"}, {"events", "id"}, {"pilot_rows", "id"},
+	{"followers", "item"}, {"claims", "batch"},
 	{"corrections", "item"}, {"changes", "id"}, {"audits", "id"}, {"audit_rows", "id"}, {"postings", "term"},
 }
 

@@ -87,7 +87,11 @@ type Entry struct {
 	// ReuseKey is set on answers that later batches may take.
 	ReuseKey []byte
 
+	Part Part
+
 	lane, expectedTokens int64
+	// whole is the usage of a call that has just been shared out.
+	whole Tally
 }
 
 // HasReply says whether the entry is a call whose reply is part of its conversation.
@@ -103,10 +107,11 @@ var upsertEntries = upsert("entries", 2, "item", "seq", "kind", "state", "outcom
 const (
 	flagClosing = 1 << iota
 	flagProbe
+	flagSplit
 )
 
-func (e *Entry) numbers(started, flags *int64) [7]*int64 {
-	return [...]*int64{started, &e.Attempt, &e.Step, &e.Thread, flags, &e.lane, &e.expectedTokens}
+func (e *Entry) numbers(started, flags *int64) [11]*int64 {
+	return [...]*int64{started, &e.Attempt, &e.Step, &e.Thread, flags, &e.lane, &e.expectedTokens, &e.Part.Rows, &e.Part.Place, &e.Part.Lead, &e.Part.Weight}
 }
 
 func entryValues(values []any, item int64, e *Entry) []any {
@@ -116,6 +121,9 @@ func entryValues(values []any, item int64, e *Entry) []any {
 	}
 	if e.Probe {
 		flags |= flagProbe
+	}
+	if e.Part.Split {
+		flags |= flagSplit
 	}
 	numbers := e.numbers(&started, &flags)
 	facts := e.Usage.appendTo(e.Reserved.appendTo(appendNumbers(make([]byte, 0, 64), numbers[:])))
@@ -127,6 +135,7 @@ func (s *session) readFacts(facts []byte, e *Entry) {
 	numbers := e.numbers(&started, &flags)
 	s.readTally(s.readTally(s.readNumbers(facts, numbers[:]), &e.Reserved), &e.Usage)
 	e.Started, e.Closing, e.Probe = time.UnixMicro(started).UTC(), flags&flagClosing != 0, flags&flagProbe != 0
+	e.Part.Split = flags&flagSplit != 0
 }
 
 // selectEntries yields entries with their items' ids. Bodies are left out unless asked for.

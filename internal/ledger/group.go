@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tranche/tranche/internal/spec/job"
@@ -20,8 +21,8 @@ type group struct {
 	// submissions is read only for batches with very many parked calls.
 	submissions map[int64][]*Submission
 	// began is by this process's clock, which the database's need not agree with.
-	began                  time.Time
-	items, entries, parked []any
+	began                             time.Time
+	items, entries, parked, followers []any
 }
 
 // apply changes nothing in a journal but its result and grant, so it can be run again.
@@ -46,6 +47,7 @@ func (g *group) apply(t *session, journals []*Journal) error {
 	t.insert(upsertItems, g.items...)
 	t.insert(upsertEntries, g.entries...)
 	t.insert(upsertParked, g.parked...)
+	t.insert(newFollowers, g.followers...)
 	for _, b := range g.batches {
 		if b != nil {
 			b.WorkedAt = t.now
@@ -83,25 +85,48 @@ func (g *group) add(j *Journal) error {
 	if b == nil || b.UID != j.batch.UID {
 		return ErrFenced
 	}
-	held, checked := g.held[j.lease]
-	if !checked {
-		held = g.t.holds(j.lease)
-		g.held[j.lease] = held
-	}
-	id := pack(b.Number, j.Item.Number)
-	if !held {
-		g.settleLate(b, id, j.settlement())
+	if !g.holds(j.lease) || slices.ContainsFunc(j.others, func(m Packed) bool { return !g.holds(m.lease) }) {
+		g.settleLate(b, pack(b.Number, j.Item.Number), j.settlement())
 		return ErrFenced
 	}
-	item := j.Item
-	if j.request != nil {
-		if err := g.reserve(b, j); err != nil {
-			return err
-		}
+	var err error
+	switch {
+	case j.request != nil:
+		err = g.reserve(b, j)
+	case j.follows != 0:
+		err = g.follow(b, j)
+	case j.claim != nil:
+		g.t.claim(b, j)
+	}
+	if err != nil {
+		return err
+	}
+	g.record(b, j)
+	for _, m := range j.others {
+		g.record(b, m.Journal)
+	}
+	return nil
+}
+
+func (g *group) holds(lease Lease) bool {
+	held, checked := g.held[lease]
+	if !checked {
+		held = g.t.holds(lease)
+		g.held[lease] = held
+	}
+	return held
+}
+
+// record writes an item, with what it has staged and been granted.
+func (g *group) record(b *Batch, j *Journal) {
+	id, item := pack(b.Number, j.Item.Number), j.Item
+	if call := &j.granted; j.request != nil {
 		item = new(j.reserving())
-		g.entries = entryValues(g.entries, id, &j.granted)
-		if j.request.Park != nil {
-			g.parked = append(g.parked, id, j.granted.Seq, int64(0), j.request.Profile, j.request.ExpectedTokens, j.request.Park)
+		g.entries = entryValues(g.entries, id, call)
+		if call.Part.Place > 1 {
+			g.addFollower(b, item.Number, call.Part.Lead, call.Seq)
+		} else if j.request.Park != nil {
+			g.parked = append(g.parked, id, call.Seq, int64(0), j.request.Profile, j.request.ExpectedTokens, j.request.Park)
 		}
 	}
 	for _, e := range j.staged {
@@ -115,7 +140,6 @@ func (g *group) add(j *Journal) error {
 	g.t.insert(upsertMemories, j.memories...)
 	g.items = g.t.itemValues(g.items, b.Number, item)
 	g.count(b, j, item)
-	return nil
 }
 
 func (g *group) count(b *Batch, j *Journal, item *Item) {
@@ -136,11 +160,12 @@ func (g *group) settleLate(b *Batch, item int64, settled *Entry) {
 		return
 	}
 	lost := g.t.entry(item, settled.Seq)
-	if lost == nil || lost.State != Lost {
+	// It is still in flight if it was another item of its pack that was taken away.
+	if lost == nil || lost.State != Lost && lost.State != Sent {
 		return
 	}
 	late := *lost
-	late.State, late.Usage, late.Raw, late.Message = Late, settled.Usage, settled.Raw, "the reply came after its host had lost the item"
+	late.State, late.Usage, late.Raw, late.Message = Late, settled.billed(), settled.Raw, "the reply came after its host had lost the item"
 	g.project.book(b, lost, &late)
 	g.entries = entryValues(g.entries, item, &late)
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -27,7 +28,9 @@ type Item struct {
 	// Usage covers the item's life; Allowance is what its own budget has been charged.
 	Usage, Allowance Tally
 	// Saved is what the answers that it took from other batches would have taken to ask for.
-	Saved    Tally
+	Saved Tally
+	// Surplus is what its shares of packs took beyond those of full ones. It is for forecasts, and is not stored.
+	Surplus  forecast.Observation
 	Position Position
 	// Output is the answer, or all that a pipeline's steps have added so far.
 	Output []byte

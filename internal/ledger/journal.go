@@ -48,6 +48,11 @@ type Journal struct {
 
 	// These pass between the item's goroutine and the writer.
 	request *Reservation
+	// others are committed with it, or not at all.
+	others Pack
+	claim  *claimRequest
+	// follows is the row on whose parked call the item is to wait.
+	follows int64
 	granted Entry
 	result  error
 	done    chan struct{}
@@ -101,7 +106,7 @@ func (j *Journal) EndAttempt(outcome, message string) *Entry {
 }
 
 // Commit makes all that is staged durable, with the item as it now stands.
-func (j *Journal) Commit() error { return j.submit(nil) }
+func (j *Journal) Commit() error { return j.submit(nil, nil) }
 
 // CommitSettlement commits if a call's end is staged. It goes before any wait, so that
 // what was paid for is durable and its reservation holds up no other.
@@ -139,6 +144,8 @@ type Reservation struct {
 	CacheReadsUnmetered bool
 	// Park is the request, if it is to wait for a provider's batch, and ReuseKey that of a valid answer to it.
 	Park, ReuseKey []byte
+	// Pack, if set, holds the items that the call serves, this one first.
+	Pack Pack
 	// Wanted, if set, is asked whether the call is still to be made. It must return at once.
 	Wanted func() bool
 	// Waiting is told why the call is held back. It must return at once.
@@ -150,21 +157,38 @@ type Reservation struct {
 // than was asked for. If the call can never fit, the batch pauses and the error
 // is ErrStopped. A call to be parked does not wait: its error is then ErrNoRoom.
 func (j *Journal) Reserve(r *Reservation) (*Entry, error) {
-	if err := j.submit(r); err != nil {
+	if err := j.submit(r, r.parkMembers()); err != nil {
 		return nil, err
 	}
 	call := j.granted
 	return &call, nil
 }
 
-func (j *Journal) submit(r *Reservation) error {
+func (j *Journal) submit(r *Reservation, others Pack) error {
 	if j.storedState == job.ItemWaiting {
 		return ErrParked
 	}
-	j.request = r
-	if err := j.store.writer.commit(j); err != nil {
-		return err
+	j.request, j.others = r, others
+	for _, m := range others {
+		m.request = r
 	}
+	err := j.store.writer.commit(j)
+	j.others = nil
+	for _, m := range others {
+		// As for j itself, a commit that failed may hold all the same.
+		if m.result = err; err == nil {
+			m.committed()
+		}
+	}
+	if err == nil {
+		j.committed()
+	}
+	return err
+}
+
+// committed brings the journal up to date with what the store now has.
+func (j *Journal) committed() {
+	r := j.request
 	if j.Committed != nil {
 		for _, e := range j.staged {
 			j.Committed(e)
@@ -180,7 +204,6 @@ func (j *Journal) submit(r *Reservation) error {
 		j.inFlight, j.calledLive = &j.granted, j.calledLive || r.Park == nil
 	}
 	j.storedState, j.storedReused = j.Item.State, j.Item.Reused
-	return nil
 }
 
 // reserving returns the item as it is once its reservation is granted.

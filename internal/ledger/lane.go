@@ -72,11 +72,12 @@ func (l *lane) enter(tokens int64, now time.Time) {
 // settle replaces a call's expected tokens with those that it took.
 func (l *lane) settle(was, now *Entry) {
 	l.InFlight--
-	took := now.Usage.Tokens()
+	billed := now.billed()
+	took := billed.Tokens()
 	if l.CacheReadsUnmetered {
-		took -= now.Usage.CacheRead
+		took -= billed.CacheRead
 	}
-	if now.Usage.Calls > 0 || now.State == Rejected {
+	if billed.Calls > 0 || now.State == Rejected {
 		l.NextToken = l.NextToken.Add(time.Duration(took-was.expectedTokens) * l.PerToken)
 	}
 }

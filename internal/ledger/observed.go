@@ -21,7 +21,7 @@ type Observed struct {
 
 func (o *Observed) note(e *Entry) {
 	if e.Kind == CallEntry && !e.Probe {
-		o.LongestReply, o.Markup = max(o.LongestReply, e.Usage.Output), max(o.Markup, e.Markup)
+		o.LongestReply, o.Markup = max(o.LongestReply, e.billed().Output), max(o.Markup, e.Markup)
 	}
 }
 

@@ -34,21 +34,22 @@ type CallID struct {
 // Settlement is the end of one parked call.
 type Settlement struct {
 	CallID
-	// End turns the parked entry into the settled one. If it gives it the outcome
-	// Succeeded, the item is finished with the entry's result; otherwise a host goes
-	// on with it. End may be called again, with a fresh entry.
+	// End turns the parked entry into the settled one. It may be called again, with a fresh entry.
 	End func(*Settling)
 }
 
-// Settling is a parked call that is being settled.
+// Settling is a parked call that is being settled, or one item's part of it.
 type Settling struct {
 	*Entry
 	// Item is not to be changed.
 	Item *Item
 	// Earlier returns the entries of the item's present step that came before this one.
 	Earlier func() []*Entry
-	// Size is as in Journal, for an item that is finished.
-	Size int
+	// Finishes says that the item succeeds with the entry's result; otherwise a host goes on with it. Size is then as in Journal.
+	Finishes bool
+	Size     int
+	// Pack holds all the parts of a call that served several items, this one first. The ledger shares its usage among them.
+	Pack []*Settling
 }
 
 // parkedCalls returns the first page of a submission's calls, or with 0 of those in none.
@@ -86,29 +87,66 @@ func alike(calls []CallID, end func(*Settling)) (settlements []Settlement) {
 func (s *session) unpark(p *project, b *Batch, submission int64, to job.ItemState, settlements []Settlement) (settled int64) {
 	var items, entries []any
 	for _, settlement := range settlements {
-		id := pack(b.Number, settlement.Row&lastRow)
-		if s.exec("DELETE FROM parked_calls WHERE item = $1 AND seq = $2 AND submission = $3", id, settlement.Seq, submission) == 0 {
+		row := settlement.Row & lastRow
+		if s.exec("DELETE FROM parked_calls WHERE item = $1 AND seq = $2 AND submission = $3", pack(b.Number, row), settlement.Seq, submission) == 0 {
 			continue
 		}
-		parked := s.entry(id, settlement.Seq)
-		if parked == nil || parked.State != Parked {
-			s.fail(errDamaged)
+		members, twins := s.takeFollowers(b, row)
+		parts, parked := s.settlings(b, append([]CallID{{row, settlement.Seq}}, members...))
+		if s.err != nil {
 			break
 		}
-		e, item := new(*parked), s.item(b, id&lastRow)
-		call := &Settling{Entry: e, Item: item, Earlier: func() []*Entry {
-			since := s.entries(b, item.Number, item.Position.Since)
-			return since[:max(len(since)-1, 0)]
-		}}
-		settlement.End(call)
-		p.book(b, parked, e)
-		s.moveOn(b, call, to)
-		items, entries = s.itemValues(items, b.Number, item), entryValues(entries, id, e)
+		if len(parts) > 1 {
+			parts[0].Pack = parts
+		}
+		settlement.End(parts[0])
+		shareEnd(parts)
+		for i, part := range parts {
+			p.book(b, parked[i], part.Entry)
+			s.moveOn(b, part, to)
+			items, entries = s.itemValues(items, b.Number, part.Item), entryValues(entries, pack(b.Number, part.Item.Number), part.Entry)
+			if i > 0 {
+				_, twins = s.takeFollowers(b, part.Item.Number)
+			}
+			s.releaseTwins(b, twins, to)
+		}
 		settled++
 	}
 	s.insert(upsertItems, items...)
 	s.insert(upsertEntries, entries...)
 	return settled
+}
+
+// settlings reads the parts of a parked call, and returns beside them their entries as they are stored.
+func (s *session) settlings(b *Batch, ids []CallID) (parts []*Settling, parked []*Entry) {
+	for _, id := range ids {
+		stored := s.entry(pack(b.Number, id.Row), id.Seq)
+		if stored == nil || stored.State != Parked {
+			s.fail(errDamaged)
+			break
+		}
+		item := s.item(b, id.Row)
+		parked = append(parked, stored)
+		parts = append(parts, &Settling{Entry: new(*stored), Item: item, Earlier: func() []*Entry {
+			since := s.entries(b, item.Number, item.Position.Since)
+			return since[:max(len(since)-1, 0)]
+		}})
+	}
+	return parts, parked
+}
+
+// shareEnd gives the other parts of a pack their shares and, if the call had no reply, the reason.
+func shareEnd(parts []*Settling) {
+	if len(parts) == 1 {
+		return
+	}
+	lead, entries := parts[0], make([]*Entry, len(parts))
+	for i, part := range parts {
+		if entries[i] = part.Entry; !lead.HasReply() {
+			part.Outcome, part.Message, part.Part.Split = lead.Outcome, lead.Message, lead.Outcome != ""
+		}
+	}
+	divide(entries)
 }
 
 // moveOn brings an item up to date with its settled call.
@@ -117,18 +155,20 @@ func (s *session) moveOn(b *Batch, call *Settling, to job.ItemState) {
 	b.WorkedAt = s.now
 	item.Usage.Add(call.Usage)
 	item.Allowance.Add(call.Usage)
-	if call.State == Unreported {
+	if call.State == Unreported || call.HasReply() && call.Part.Place > 1 {
 		item.Allowance.Calls++
 	}
 	if call.Outcome != "" {
 		item.Attempts++
 	}
-	if call.Outcome == Succeeded {
+	if call.Outcome != Succeeded {
+		call.ReuseKey = nil
+	}
+	if call.Finishes {
 		to, item.Output = job.ItemSucceeded, call.Result
 		b.observe(item, call.Size, true)
 		s.noteOutcome(b, item)
 	} else {
-		call.ReuseKey = nil
 		b.NextRow = min(b.NextRow, item.Number)
 	}
 	b.Counts.Move(item.State, to, 1)

@@ -51,6 +51,9 @@ func (g *group) reserve(b *Batch, j *Journal) error {
 		return errWait
 	}
 	call := Entry{Kind: CallEntry, State: Parked, Model: r.Model, Started: g.began, Reserved: worst, Closing: r.Closing, Probe: r.Probe, ReuseKey: r.ReuseKey}
+	if !r.Probe {
+		call.Part = r.Pack.Part(0)
+	}
 	if !parked {
 		if call.State = Sent; id != 0 && !g.enterLane(id, r, &call) {
 			r.Waiting("keeping to the limits of profile " + r.Profile)

@@ -94,6 +94,14 @@ type Answer struct {
 	Worth Tally
 }
 
+// AnswerOf returns that of an entry which has one.
+func AnswerOf(e *Entry) *Answer {
+	if e.State == Reused {
+		return &Answer{Value: e.Result, Worth: e.Reserved}
+	}
+	return &Answer{Value: e.Result, Worth: e.Usage}
+}
+
 // WorthAt is Worth at today's rates, which may be nil, unless the call was billed more.
 func (a *Answer) WorthAt(rates *price.Rates) Tally {
 	worth := a.Worth
@@ -119,9 +127,7 @@ func (s *Store) Answer(ctx context.Context, asker int64, key []byte) (answer *An
 			return nil
 		}
 		r.readFacts(facts, &e)
-		if answer = (&Answer{Value: e.Result, Worth: e.Usage}); e.State == Reused {
-			answer.Worth = e.Reserved
-		}
+		answer = AnswerOf(&e)
 		return nil
 	})
 	return answer, err

@@ -25,14 +25,14 @@ func (b *Batch) observe(item *Item, size int, batched bool) {
 	} else {
 		left.Steps.combine(item.Saved, func(ours, theirs int64) int64 { return max(ours-theirs, 0) })
 	}
-	if item.Reused && item.Saved.Calls == 0 {
+	if item.Reused && item.Saved.Calls+item.Saved.Tokens() == 0 {
 		return // What its answer took is not known.
 	}
 	whole := item.Usage
 	whole.Add(item.Saved)
 	b.Sample.Add(forecast.Observation{
-		Size: float64(size), Tokens: float64(whole.Tokens()), Calls: float64(whole.Calls),
-		Cost:    (float64(item.Usage.Cost)/priceShare(batched) + float64(item.Saved.Cost)) * b.PriceShare(),
+		Size: float64(size), Tokens: float64(whole.Tokens()) - item.Surplus.Tokens, Calls: float64(whole.Calls) - item.Surplus.Calls,
+		Cost:    ((float64(item.Usage.Cost)-item.Surplus.Cost)/priceShare(batched) + float64(item.Saved.Cost)) * b.PriceShare(),
 		Seconds: whole.Time.Seconds(), Failed: item.Fault != nil,
 	})
 }

@@ -40,6 +40,12 @@ func (t *Tally) Add(other Tally) { t.combine(other, func(a, b int64) int64 { ret
 
 func (t *Tally) subtract(other Tally) { t.combine(other, func(a, b int64) int64 { return a - b }) }
 
+// Less returns what t has beyond other.
+func (t Tally) Less(other Tally) Tally {
+	t.subtract(other)
+	return t
+}
+
 // Tokens is input and output together.
 func (t Tally) Tokens() int64 { return t.Input + t.Output }
 

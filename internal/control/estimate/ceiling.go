@@ -3,6 +3,7 @@ package estimate
 import (
 	"cmp"
 	"maps"
+	"math/bits"
 	"slices"
 
 	"github.com/tranche/tranche/internal/forecast"
@@ -42,6 +43,10 @@ func (s Forecaster) Ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings jo
 		return ceiling
 	}
 	ask, attempts := p.Steps[0].Prompt, float64(settings.Retries()+1)
+	if ask.Packs() {
+		// A row may be in one pack after another, each half as large, and its share of each is less than a call.
+		attempts += float64(bits.Len(uint(ask.Pack)))
+	}
 	// Where the cap adapts, each reply may be cut off and asked for again, until the caps have added up to twice the last.
 	sends, replies := 1.0, 1.0
 	if settings.OutputCap() == 0 {

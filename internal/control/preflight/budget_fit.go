@@ -59,15 +59,19 @@ func (p *Preflight) noteReservation() {
 	}
 }
 
-// reservation is about what the dearest of a job's calls reserves, for a row of the usual length.
+// reservation is about what the dearest of a job's calls reserves, for rows of the usual length. Its calls are those of one row.
 func (p *Preflight) reservation(outputCap int) (worst amounts) {
 	for _, step := range p.pipeline.Steps {
 		if step.Kind != job.PromptStep {
 			continue
 		}
 		target := p.targets[step.Prompt.Model]
-		size, _ := estimate.PromptSize(step.Prompt, p.Dataset.Columns)
-		input := estimate.FixedBound(step.Prompt, target, p.attached) + size/max(p.Rows-p.Dataset.InvalidRows, 1)
+		rows := p.packRows(step.Prompt, step.Prompt.Pack)
+		input := estimate.FixedBound(step.Prompt, target, p.attached) + int64(p.rowBytes(step.Prompt))
+		if rows > 1 {
+			input = p.emptyPack(step.Prompt).Bound + int64(rows*p.lineBytes(step.Prompt))
+		}
+		worst.calls = max(worst.calls, 1/float64(rows))
 		worst.tokens = max(worst.tokens, float64(input)+float64(outputCap))
 		if target.Rates != nil {
 			worst.dollars = max(worst.dollars, ratesOf(target, p.Settings).Ceiling(input, int64(outputCap)).Dollars())

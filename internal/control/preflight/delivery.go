@@ -85,7 +85,7 @@ func (p *Preflight) noteDeadline(f *job.Forecast, offer batchapi.Offer, rest flo
 func (p *Preflight) noteRounds(f *job.Forecast, rows, rest float64) {
 	lower := job.MinFittedCap
 	for _, step := range p.pipeline.Steps {
-		for step.Kind == job.PromptStep && float64(lower) < answerTokens(step.Prompt)*worstCase.output {
+		for step.Kind == job.PromptStep && float64(lower) < step.Prompt.AnswerTokens()*float64(p.packRows(step.Prompt, step.Prompt.Pack))*worstCase.output {
 			lower *= 2
 		}
 	}
@@ -105,6 +105,7 @@ func (p *Preflight) noteRounds(f *job.Forecast, rows, rest float64) {
 // rounds counts the submissions that it takes to run the rest of the rows, or to spend the budget.
 func (p *Preflight) rounds(f *job.Forecast, rows, rest float64, outputCap int) int {
 	worst := p.reservation(outputCap)
+	worst.tokens, worst.dollars = worst.tokens*worst.calls, worst.dollars*worst.calls
 	count := func(limit, whole, worst float64) (rounds int) {
 		each := whole / rows
 		for left, rest := limit-each*(rows-rest), rest; rest > 0 && left >= worst && rounds < maxRounds; rounds++ {

@@ -3,15 +3,13 @@ package preflight
 import (
 	"cmp"
 	"context"
-
-	"github.com/tidwall/gjson"
+	"math"
 
 	"github.com/tranche/tranche/internal/control/estimate"
 	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/pipeline"
-	"github.com/tranche/tranche/internal/spec/schema"
 	"github.com/tranche/tranche/model"
 )
 
@@ -33,7 +31,6 @@ var (
 )
 
 const (
-	textTokens       = 200
 	toolTurnTokens   = 1000
 	toolListTokens   = 100
 	secondsUntilText = 0.7
@@ -117,35 +114,65 @@ func applyItemForecast(f *job.Forecast, each job.Budget, rows float64) {
 
 // sumSteps sums the prompt steps over all rows that need a call.
 func (p *Preflight) sumSteps(o scenario) (total amounts) {
-	valid := p.Rows - p.Dataset.InvalidRows
 	for _, step := range p.pipeline.Steps {
-		prompt := step.Prompt
 		if step.Kind != job.PromptStep || step.Condition != nil && o == bestCase {
 			continue
 		}
-		target := p.targets[prompt.Model]
-		size, _ := estimate.PromptSize(prompt, p.Dataset.Columns)
-		request := prompt.Request(target, []model.Message{{}})
-		input := float64(forecast.Measure(request, target.Traits, p.attached).Estimate + forecast.Tokens(prompt.Template.LiteralBytes()+int(size/max(valid, 1))))
-		output := min(answerTokens(prompt)*o.output+o.reasoning(target, request.Params), float64(estimate.MaxReply(p.Settings, target)))
+		rows, alone := p.rowsAsked(step), p.plainCall(step.Prompt, o)
 		calls := o.calls
-		if tools := len(prompt.AllowedTools); tools > 0 {
+		if tools := len(step.Prompt.AllowedTools); tools > 0 {
 			// Each turn sends all those before it again.
 			calls = min(o.turns, float64(p.Settings.Turns()))
-			input += float64(tools*toolListTokens) + toolTurnTokens*(calls-1)/2
+			alone.input += o.input * (float64(tools*toolListTokens) + toolTurnTokens*(calls-1)/2)
 		}
-		input *= o.input
-		calls *= float64(valid - p.Reuse.bySteps[step.Index])
-		total.calls += calls
-		total.tokens += calls * (input + output)
-		if !target.Demo {
-			total.seconds += calls * (secondsUntilText + output/o.tokensPerSecond)
+		if size := p.packRows(step.Prompt, step.Prompt.Pack); size > 1 && rows > 1 {
+			packs := math.Ceil(rows / float64(size))
+			total.add(p.packedCall(step.Prompt, rows/packs, o), packs, p.Settings)
+			calls--
 		}
-		if target.Rates != nil {
-			total.dollars += calls * ratesOf(target, p.Settings).Cost(model.Usage{InputTokens: int64(input), OutputTokens: int64(output)}).Dollars()
-		}
+		total.add(alone, calls*rows, p.Settings)
 	}
 	return total
+}
+
+func (p *Preflight) rowsAsked(step *pipeline.Step) float64 {
+	return float64(p.Rows - p.Dataset.InvalidRows - p.Reuse.bySteps[step.Index])
+}
+
+// call is the likely tokens of one.
+type call struct {
+	target        *config.Target
+	input, output float64
+	// cached is the part of the input that is read from the provider's cache.
+	cached float64
+	// tokensPerSecond is the speed of its output.
+	tokensPerSecond float64
+}
+
+// rowBytes is how much a prompt takes from a row of the usual length.
+func (p *Preflight) rowBytes(prompt *pipeline.Prompt) int {
+	size, _ := estimate.PromptSize(prompt, p.Dataset.Columns)
+	return int(size / max(p.Rows-p.Dataset.InvalidRows, 1))
+}
+
+func (p *Preflight) plainCall(prompt *pipeline.Prompt, o scenario) call {
+	target := p.targets[prompt.Model]
+	request := prompt.Request(target, []model.Message{{}})
+	input := forecast.Measure(request, target.Traits, p.attached).Estimate + forecast.Tokens(prompt.Template.LiteralBytes()+p.rowBytes(prompt))
+	output := min(prompt.AnswerTokens()*o.output+o.reasoning(target, request.Params), float64(estimate.MaxReply(p.Settings, target)))
+	return call{target: target, input: float64(input) * o.input, output: output, tokensPerSecond: o.tokensPerSecond}
+}
+
+func (a *amounts) add(c call, times float64, settings job.Settings) {
+	a.calls += times
+	a.tokens += times * (c.input + c.output)
+	if !c.target.Demo {
+		a.seconds += times * (secondsUntilText + c.output/c.tokensPerSecond)
+	}
+	if c.target.Rates != nil {
+		usage := model.Usage{InputTokens: int64(c.input), OutputTokens: int64(c.output), CacheReadTokens: int64(c.cached)}
+		a.dollars += times * ratesOf(c.target, settings).Cost(usage).Dollars()
+	}
 }
 
 // reasoning is the tokens that a reply spends before its answer.
@@ -157,25 +184,6 @@ func (o scenario) reasoning(target *config.Target, params model.Params) float64 
 		return o.unknownThinking
 	}
 	return 0
-}
-
-// answerTokens guesses the length of an answer from its schema.
-func answerTokens(prompt *pipeline.Prompt) float64 {
-	fields, _ := schema.Fields(prompt.OutputSchema)
-	if fields == nil {
-		return textTokens
-	}
-	tokens := 3.0
-	for _, field := range fields {
-		tokens += 6
-		switch choice := gjson.GetBytes(prompt.OutputSchema, "properties."+gjson.Escape(field.Name)+".enum").Exists(); {
-		case field.Type == "json":
-			tokens += 60
-		case field.Type == "string" && !choice:
-			tokens += 30
-		}
-	}
-	return tokens
 }
 
 func (p *Preflight) remainder() estimate.Remainder {

@@ -44,6 +44,8 @@ type Preflight struct {
 	Reuse       Reuse             `json:"reuse"`
 	Forecast    *job.Forecast     `json:"forecast"`
 	BudgetFit   BudgetFit         `json:"budget_fit"`
+	// Pack is nil unless rows share calls, or that would save much.
+	Pack *Pack `json:"pack"`
 	// Delivery is nil for live calls.
 	Delivery *Delivery `json:"delivery"`
 	// Notices are those of the warnings that still matter when nothing is left to run.
@@ -96,7 +98,7 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countSkips, s.countReuse, s.forecastJob,
+		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countSkips, s.countReuse, s.reviewPacks, s.forecastJob,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err

@@ -2,9 +2,11 @@ package preflight
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
 
 	"github.com/tranche/tranche/internal/data/attachment"
+	"github.com/tranche/tranche/internal/data/extsort"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -18,6 +20,8 @@ type Reuse struct {
 	Reused int64 `json:"reused_rows"`
 	Partly int64 `json:"partly_reused_rows"`
 	Paid   int64 `json:"paid_rows"`
+	// Duplicates counts the rows that would pay for the same prompt as an earlier one. With dedupe they do not.
+	Duplicates int64 `json:"duplicate_rows"`
 
 	// bySteps counts the rows that need no call at each step.
 	bySteps  map[int]int64
@@ -45,17 +49,14 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	if plan.Previous != "" {
 		return s.finder.countCarried(ctx, p)
 	}
-	if plan.Fresh || !p.canReuse() {
-		return nil
+	keys, err := s.reuseKeys(ctx, p, before)
+	var seen *twins
+	if p.Settings.Dedupes() {
+		seen = &twins{maphash.MakeSeed(), extsort.New(s.Store.Folder())}
+		defer seen.sorter.Close()
 	}
-	if found, err := s.Store.IndexAnswers(ctx, before, plan.ModelNames()); !found {
+	if err != nil || keys == nil && seen == nil {
 		return err
-	}
-	keys := map[int]pipeline.ReuseKeys{}
-	for _, step := range p.pipeline.Steps {
-		if p.isReusable(step) {
-			keys[step.Index] = step.Prompt.ReuseKeys(p.targets[step.Prompt.Model])
-		}
 	}
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
 		if err != nil {
@@ -66,7 +67,8 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 			continue
 		}
 		var saved ledger.Tally
-		switch reused, paid, err := s.followRow(ctx, p, keys, before, fields, row.RepeatKey(), &saved); {
+		reused, first, err := s.followRow(ctx, p, keys, before, fields, pipeline.Repeats(row, p.Settings), &saved)
+		switch paid := first.step != nil; {
 		case err != nil:
 			return err
 		case reused && paid:
@@ -80,12 +82,32 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 		case !paid:
 			p.Reuse.Paid--
 		}
+		if err := seen.add(first, p.pipeline.Size(fields)); err != nil {
+			return err
+		}
 	}
-	return nil
+	return seen.count(p)
 }
 
-// followRow says whether a row takes an earlier answer, and whether it then comes to a step that needs a call.
-func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeat []byte, saved *ledger.Tally) (reused, paid bool, err error) {
+// reuseKeys returns those of the steps that can reuse answers, by index, or nil if no earlier batch has any.
+func (s *Service) reuseKeys(ctx context.Context, p *Preflight, before int64) (map[int]pipeline.ReuseKeys, error) {
+	if p.pipeline.Plan.Fresh || !p.canReuse() {
+		return nil, nil
+	}
+	if found, err := s.Store.IndexAnswers(ctx, before, p.pipeline.Plan.ModelNames()); !found {
+		return nil, err
+	}
+	keys := map[int]pipeline.ReuseKeys{}
+	for _, step := range p.pipeline.Steps {
+		if p.isReusable(step) {
+			keys[step.Index] = step.Prompt.ReuseKeys(p.targets[step.Prompt.Model])
+		}
+	}
+	return keys, nil
+}
+
+// followRow says whether a row takes an earlier answer, and where it then comes to a step that needs a call.
+func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeats [][]byte, saved *ledger.Tally) (reused bool, _ unpaid, err error) {
 	var added record.Record
 	lookup := func(name string) (record.Value, bool) { return p.pipeline.Value(name, row, added) }
 	for _, step := range p.pipeline.Steps {
@@ -97,29 +119,35 @@ func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipe
 		if step.Kind != job.PromptStep {
 			continue
 		}
-		stepKeys, reusable := keys[step.Index]
 		question, fault := step.Prompt.Fill(lookup)
-		if !reusable || fault != nil {
-			return reused, true, nil
+		if fault != nil || len(step.Prompt.AllowedTools) > 0 {
+			return reused, unpaid{step: step}, nil
 		}
-		digests := slices.Clone(repeat)
+		var digests []byte
 		for _, path := range question.Files {
 			info, _ := attachment.Folder{Root: p.pipeline.Plan.AttachmentRoot}.Inspect(path, p.targets[step.Prompt.Model].Traits)
 			digests = append(digests, info.Digest[:]...)
 		}
 		var answer *ledger.Answer
-		for key := range stepKeys.Candidates(question.Text, digests) {
-			if answer, err = s.Store.Answer(ctx, before, key); answer != nil || err != nil {
-				break
+		if stepKeys, reusable := keys[step.Index]; reusable {
+			for key := range stepKeys.Candidates(question.Text, repeats, digests) {
+				if answer, err = s.Store.Answer(ctx, before, key); answer != nil || err != nil {
+					break
+				}
 			}
 		}
 		if answer == nil {
-			return reused, true, err
+			first := unpaid{step: step}
+			// What a command will add to the prompt is not known yet.
+			if !slices.ContainsFunc(p.pipeline.Steps[:step.Index], (*pipeline.Step).MayWrite) {
+				first.question = append([]byte(question.Text), digests...)
+			}
+			return reused, first, err
 		}
 		p.Reuse.bySteps[step.Index]++
 		reused = true
 		saved.Add(answer.WorthAt(p.targets[step.Prompt.Model].Rates))
 		step.Keep(answer.Value, &added)
 	}
-	return reused, false, nil
+	return reused, unpaid{}, nil
 }

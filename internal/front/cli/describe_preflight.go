@@ -36,7 +36,9 @@ func (a *app) describePreflight(s *terminal.Screen, p *preflight.Preflight, samp
 	}
 	if p.Existing == nil || p.Existing.State == job.Ready {
 		describeReuse(s, p.Reuse)
+		describeDuplicates(s, p)
 	}
+	describePack(s, p.Pack)
 	if len(p.Models) > 0 {
 		describeForecast(s, p.Forecast)
 	}

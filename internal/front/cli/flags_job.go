@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,7 @@ import (
 type jobFlags struct {
 	file, prompt, system, schema, model, batchID, workspace string
 	attach, tools, approve                                  []string
+	pack                                                    *int
 
 	data     dataFlags
 	settings settingsFlags
@@ -34,6 +36,15 @@ func (f *jobFlags) registerAsk(flags *pflag.FlagSet) {
 	f.registerModel(flags)
 	flags.StringVarP(&f.file, "file", "f", "", "read the job from `FILE`, in YAML or JSON; flags override it")
 	flags.StringArrayVar(&f.attach, "attach", nil, "send the image or PDF that `COLUMN` names (repeatable)")
+	flags.Var(&setting[int]{into: &f.pack, parse: parsePack, of: &job.Settings{}}, "pack", "ask about `N` rows in each call, so that the instructions are paid for once")
+}
+
+func parsePack(typed string) (int, error) {
+	rows, err := parseCount(typed)
+	if err == nil && (rows < 1 || rows > job.MaxPack) {
+		err = fmt.Errorf("it must be from 1 to %d", job.MaxPack)
+	}
+	return rows, err
 }
 
 func (f *jobFlags) registerModel(flags *pflag.FlagSet) {
@@ -126,6 +137,9 @@ func (f *jobFlags) overrideDefinition(j *job.Job, here string) (err error) {
 	}
 	if f.attach != nil {
 		j.Attachments = f.attach
+	}
+	if f.pack != nil {
+		j.Pack = *f.pack
 	}
 	if f.tools != nil {
 		j.AllowedTools = f.tools

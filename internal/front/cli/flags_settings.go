@@ -73,6 +73,7 @@ func (f *settingsFlags) register(flags *pflag.FlagSet) {
 	flags.Var(count(&s.MaxRetries), "max-retries", "ask again up to `N` times after an invalid answer (default 2)")
 	flags.Var(count(&s.MaxTurns), "max-turns", "allow an agent `N` model calls in one attempt (default 50)")
 	flags.Var(&setting[float64]{into: &s.TimeoutSeconds, parse: parseSeconds, of: s}, "timeout", "the working `TIME` for one attempt, such as 90s (default 10m)")
+	flags.VarPF(&setting[bool]{into: &s.Dedupe, parse: strconv.ParseBool, of: s}, "dedupe", "", "ask identical prompts once, and give their rows the same answer").NoOptDefVal = "true"
 	flags.Var(words(&s.FallbackProfile), "fallback-profile", "the `MODEL` or profile for attempts after the first")
 	flags.Var(words(&s.Delivery), "delivery", "`HOW` calls travel: live (default), or batch for the provider's half-price batch API")
 	flags.Var(words(&s.Deadline), "deadline", "finish by `WHEN`, such as 6h or 18:00, going live if the provider's batch is slow")

@@ -53,7 +53,9 @@ func Attempts(p *pipeline.Pipeline, b *ledger.Batch, item *ledger.Item, entries 
 				if e.Closing {
 					t.Close()
 				}
-				a.Request = new(t.exchange())
+				if a.Request = new(t.exchange()); e.Part.Rows > 0 {
+					a.Request = new(t.packed(reader.step(e).Prompt, e.Part))
+				}
 			}
 		}
 		event, err := reader.Read(e)

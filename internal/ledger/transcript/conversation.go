@@ -80,6 +80,8 @@ type Conversation struct {
 	FilledCap bool
 	// Closing says that the model has been asked for its answer, without tools.
 	Closing bool
+	// MaxPack, unless 0, is the largest pack in which the prompt may yet be asked.
+	MaxPack int
 }
 
 // Begin starts a conversation with the user's first message.
@@ -90,6 +92,15 @@ func Begin(text string, attachments []model.Attachment) *Conversation {
 // Apply advances the conversation by one of its entries.
 func (c *Conversation) Apply(e *ledger.Entry) error {
 	if e.Probe {
+		return nil
+	}
+	if e.Part.Rows > 0 && e.Outcome != ledger.Succeeded {
+		// What went wrong in a pack is not the row's doing, and uses none of its retries.
+		if e.Part.Split {
+			c.MaxPack = int(e.Part.Rows+1) / 2
+		} else if e.Outcome != "" {
+			c.MaxPack = 1
+		}
 		return nil
 	}
 	if e.State != ledger.Lost { // One that timed out has ended its attempt, unless that was the provider's fault.

@@ -22,7 +22,9 @@ type Event struct {
 	Step  string       `json:"step"`
 	Model string       `json:"model,omitempty"`
 	// Probe marks a call that had neutral values in place of the row's.
-	Probe   bool    `json:"probe,omitempty"`
+	Probe bool `json:"probe,omitempty"`
+	// Pack is set for a call that served several rows.
+	Pack    *Pack   `json:"pack,omitempty"`
 	Seconds float64 `json:"seconds"`
 	// Text is a prompt, a reply or a tool's result.
 	Text      string           `json:"text,omitempty"`
@@ -36,6 +38,14 @@ type Event struct {
 	Output  json.RawMessage `json:"output,omitempty"`
 	Outcome string          `json:"outcome,omitempty"`
 	Message string          `json:"message,omitempty"`
+}
+
+// Pack is a row's place among those that shared a call.
+type Pack struct {
+	Rows  int64 `json:"rows"`
+	Place int64 `json:"place"`
+	// FirstRow is the one whose history has the whole reply.
+	FirstRow int64 `json:"first_row"`
 }
 
 // Exchange is a conversation as the model was given it.
@@ -56,7 +66,8 @@ type Reader struct {
 }
 
 type thread struct {
-	id int64
+	id     int64
+	values string
 	Exchange
 	*Conversation
 }
@@ -88,12 +99,12 @@ func (r *Reader) threadOf(e *ledger.Entry) (*thread, error) {
 		}
 	case r.pipeline.Plan.Kind == job.Requests && e.Kind == ledger.CallEntry:
 		return r.requestThread(e), nil
-	case r.pipeline.Single && e.Kind == ledger.CallEntry:
+	case r.pipeline.Single && (e.Kind == ledger.CallEntry || e.Part.Rows > 0):
 		opening.Question, _ = step.Prompt.Fill(r.row.Get) // A row that cannot fill it makes no call.
 	default:
 		return nil, nil
 	}
-	t := &thread{id: e.Thread, Exchange: Exchange{Step: step.Name, System: opening.System, Cached: opening.Cached, Schema: opening.Schema}}
+	t := &thread{id: e.Thread, values: opening.Values, Exchange: Exchange{Step: step.Name, System: opening.System, Cached: opening.Cached, Schema: opening.Schema}}
 	if p := step.Prompt; p != nil {
 		t.System, t.Cached, t.Tools, t.Schema = p.System, p.CachedPrompts, p.AllowedTools, p.SentSchema
 	}
@@ -126,6 +137,9 @@ func (r *Reader) Read(e *ledger.Entry) (Event, error) {
 	}
 	if e.State == ledger.Reused {
 		event.MaxOutputTokens = 0
+	}
+	if e.Part.Rows > 0 {
+		event.Pack = &Pack{Rows: e.Part.Rows, Place: e.Part.Place, FirstRow: e.Part.Lead}
 	}
 	t, err := r.threadOf(e)
 	if err != nil {
@@ -160,6 +174,14 @@ func (t *thread) exchange() Exchange {
 	for i := range exchange.Messages {
 		exchange.Messages[i].Native = nil
 	}
+	return exchange
+}
+
+// packed is what a pack sent, without the lines of its other rows.
+func (t *thread) packed(prompt *pipeline.Prompt, part ledger.Part) Exchange {
+	exchange := t.Exchange
+	exchange.System, exchange.Schema = prompt.PackSystem(), prompt.Packing.Schema
+	exchange.Messages = []model.Message{{Role: model.User, Text: prompt.Packing.Instructions + pipeline.PackLine(int(part.Place), t.values)}}
 	return exchange
 }
 

@@ -52,7 +52,9 @@ func (Model) Generate(ctx context.Context, request *model.Request) (*model.Respo
 	answer := placeholder + ": no model was asked"
 	if len(request.Schema) > 0 {
 		f := filler{root: gjson.ParseBytes(request.Schema), random: rand.New(rand.NewPCG(hash.Sum64(), 1)), room: maxValues}
-		answer = string(f.value(f.root, 0))
+		if answer = f.pack(request); answer == "" {
+			answer = string(f.value(f.root, 0))
+		}
 	}
 	usage := &model.Usage{InputTokens: int64(size/4 + 1), OutputTokens: int64(len(answer)/4 + 1)}
 	if request.MaxOutputTokens > 0 {

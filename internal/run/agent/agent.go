@@ -39,6 +39,9 @@ type Agent struct {
 
 	// shared is nil if answers are neither kept for later batches nor taken from earlier ones.
 	shared *sharing
+	// packer is nil unless rows share calls, and twins unless they share answers.
+	packer *packer
+	twins  *twins
 }
 
 // Task is one item's conversation.
@@ -49,7 +52,11 @@ type Task struct {
 	History []*ledger.Entry
 	// Repeat says that the step has been tried before, in another conversation.
 	Repeat bool
-	Env    *tool.Env
+	// Round tells apart the times that items come to a step, since only those in the same round are twins.
+	Round string
+	// Resting is told while the item does nothing but wait for others.
+	Resting func(bool)
+	Env     *tool.Env
 	// Checkpoint records the workspace's files and commits the journal.
 	Checkpoint func() error
 }
@@ -66,6 +73,8 @@ type conversation struct {
 	attached int64
 	// endTrial is set if the conversation is held live, ahead of those that go to a provider's batch.
 	endTrial func(answered bool)
+	// endClaim is set while the item's twins wait for it.
+	endClaim func()
 }
 
 // Answer goes on from the task's history until there is a valid answer, which
@@ -92,6 +101,9 @@ func (a *Agent) Answer(ctx context.Context, task Task) ([]byte, error) {
 	defer func() {
 		if c.endTrial != nil {
 			c.endTrial(c.Conversation.Answer != nil)
+		}
+		if c.endClaim != nil {
+			c.endClaim()
 		}
 	}()
 	for c.Conversation.Answer == nil {
@@ -159,6 +171,12 @@ func (c *conversation) advance(ctx context.Context) error {
 	}
 	if reused, err := c.reuse(ctx); reused || err != nil {
 		return err
+	}
+	if ended, err := c.awaitTwin(ctx); ended || err != nil {
+		return err
+	}
+	if c.mayPack() {
+		return c.askInPack(ctx)
 	}
 	return c.call(ctx)
 }

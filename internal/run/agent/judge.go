@@ -16,22 +16,11 @@ import (
 // judge decides about a reply that calls no tool. With neither an answer nor a
 // fault, the model has finished with its tools and has yet to be given the schema.
 func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byte, fault *job.Fault) {
-	because := func(code, words string) *job.Fault {
-		if turn.Detail != "" {
-			words += ": " + text.Clip(turn.Detail, 500)
-		}
-		return &job.Fault{Code: code, Message: words}
-	}
-	switch turn.Stop {
-	case model.Done:
-	case model.Truncated:
+	if turn.Stop == model.Truncated {
 		return nil, c.truncated(outputCap)
-	case model.Refused:
-		return nil, because(job.Refused, "the model refused")
-	case model.Filtered:
-		return nil, because(job.ContentFiltered, "the provider's filter stopped the reply")
-	default:
-		return nil, because(job.ProviderError, "the reply holds no answer")
+	}
+	if fault := stopFault(turn); fault != nil {
+		return nil, fault
 	}
 
 	var unable string
@@ -53,6 +42,23 @@ func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byt
 		return nil, nil
 	}
 	return nil, &job.Fault{Code: mismatch.Code, Message: mismatch.Message}
+}
+
+// stopFault is that of a reply which did not come to its own end.
+func stopFault(turn *transcript.Turn) *job.Fault {
+	code, words := job.ProviderError, "the reply holds no answer"
+	switch turn.Stop {
+	case model.Done:
+		return nil
+	case model.Refused:
+		code, words = job.Refused, "the model refused"
+	case model.Filtered:
+		code, words = job.ContentFiltered, "the provider's filter stopped the reply"
+	}
+	if turn.Detail != "" {
+		words += ": " + text.Clip(turn.Detail, 500)
+	}
+	return &job.Fault{Code: code, Message: words}
 }
 
 // freeAnswer takes the answer from a reply that has no schema.

@@ -33,7 +33,12 @@ func (a *Agent) AllowReuse(find Finder) {
 }
 
 // reuseKey is that of the conversation's first request, as the present model would get it.
-func (c *conversation) reuseKey() []byte {
+func (c *conversation) reuseKey() []byte { return c.keyBy(pipeline.ReuseKeys.Key) }
+
+// packedKey is reuseKey for an answer that is given in a pack.
+func (c *conversation) packedKey() []byte { return c.keyBy(pipeline.ReuseKeys.PackedKey) }
+
+func (c *conversation) keyBy(key func(pipeline.ReuseKeys, string, []byte) []byte) []byte {
 	if c.shared == nil {
 		return nil
 	}
@@ -41,36 +46,43 @@ func (c *conversation) reuseKey() []byte {
 	if !found {
 		return nil
 	}
-	return keys.Key(c.Question.Text, slices.Concat(c.Journal.Item.RepeatKey(), c.digests))
+	return key(keys, c.Question.Text, slices.Concat(c.repeats()[0], c.digests))
 }
+
+func (c *conversation) repeats() [][]byte { return pipeline.Repeats(c.Journal.Item.Row, c.Settings) }
 
 // reuse takes an earlier batch's answer, if this is a first try and there is one.
 func (c *conversation) reuse(ctx context.Context) (bool, error) {
-	if c.shared == nil || c.shared.find == nil || c.Repeat || c.Journal.Item.Redone || c.Failures+c.Turns > 0 {
+	if c.shared == nil || c.shared.find == nil || c.Repeat || c.Journal.Item.Redone || c.Failures+c.Turns+c.MaxPack > 0 {
 		return false, nil
 	}
 	keys, shared := c.shared.keys[c.route]
 	if !shared {
 		return false, nil
 	}
-	for key := range keys.Candidates(c.Question.Text, slices.Concat(c.Journal.Item.RepeatKey(), c.digests)) {
+	for key, packed := range keys.Candidates(c.Question.Text, c.repeats(), c.digests) {
 		answer, err := c.shared.find(ctx, key)
 		if err != nil {
 			return false, err
 		}
-		if answer != nil && c.stillHolds(answer.Value) {
-			return true, c.take(answer)
+		if answer == nil || !c.stillHolds(answer.Value) {
+			continue
 		}
+		if key = c.reuseKey(); packed {
+			key = c.packedKey()
+		}
+		return true, c.take(answer, c.route.Target.Traits.Name, key)
 	}
 	return false, nil
 }
 
-func (c *conversation) take(answer *ledger.Answer) error {
-	name, worth := c.route.Target.Traits.Name, answer.WorthAt(c.route.Target.Rates)
+// take ends the conversation with an answer that the named model gave elsewhere, and keeps it under a key.
+func (c *conversation) take(answer *ledger.Answer, name string, key []byte) error {
+	worth := answer.WorthAt(c.route.Target.Rates)
 	c.Journal.Item.Saved.Add(worth)
 	c.Journal.Add(&ledger.Entry{Kind: ledger.CallEntry, State: ledger.Reused, Model: name, Reserved: worth})
 	c.Journal.Item.TookAnswer, c.Journal.Item.Model = true, name
 	e := c.Journal.EndAttempt(ledger.Succeeded, "")
-	e.Result, e.ReuseKey = answer.Value, c.reuseKey()
+	e.Result, e.ReuseKey = answer.Value, key
 	return c.Apply(e)
 }

@@ -55,7 +55,7 @@ func (m *member) startConsumer(ctx, term context.Context, b *ledger.Batch) (c *c
 	if c.offered = c.run.Slots(); m.presence.Slots > 0 {
 		c.offered = min(c.offered, m.presence.Slots)
 	}
-	c.atOnce = feeders(b, c.offered)
+	c.atOnce = feeders(b, c.offered*c.run.RowsPerSlot())
 	if err = c.run.CheckMachine(); err == nil {
 		c.queue, err = newQueue(m.store, b, c.atOnce, c.work)
 	}
@@ -150,7 +150,9 @@ func (c *consumer) noticeChange() {
 func (c *consumer) window() ledger.Window {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	w := ledger.Window{Partitions: (c.division.active + 1) * c.atOnce, Rows: c.division.partitionRows, Enqueue: c.queue.enqueue}
+	shared := c.division
+	rows := func(b *ledger.Batch) int64 { return shared.partitionRows(b, int64(c.run.RowsPerSlot())) }
+	w := ledger.Window{Partitions: (c.division.active + 1) * c.atOnce, Rows: rows, Enqueue: c.queue.enqueue}
 	if w.InOrder = inOrder(c.batch); w.InOrder {
 		w.Partitions = 1
 	}

@@ -68,7 +68,7 @@ func feeders(b *ledger.Batch, slots int) int {
 
 // partitionRows sizes the next partition: large enough to be worth a job, and
 // small enough that workers end together.
-func (d division) partitionRows(b *ledger.Batch) int64 {
+func (d division) partitionRows(b *ledger.Batch, rowsPerSlot int64) int64 {
 	if size := b.Settings.PartitionSize; size != nil {
 		return int64(*size)
 	}
@@ -81,7 +81,9 @@ func (d division) partitionRows(b *ledger.Batch) int64 {
 		rows = max(rows, rows*int64(partitionTime)/int64(each))
 	}
 	pending := max(b.Counts.Pending, 1)
+	rows = max(rows, int64(ceilDiv(d.total, d.active))*rowsPerSlot)
 	rows = min(rows, engine.DefaultPartition, ceilDiv(pending, int64(2*d.active)))
+	rows = ceilDiv(rows, rowsPerSlot) * rowsPerSlot
 	// After a retry, the pending rows lie scattered among finished ones.
 	return min(rows*max((b.Counts.Total-b.NextRow+1)/pending, 1), maxSpan)
 }

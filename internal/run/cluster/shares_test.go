@@ -51,7 +51,7 @@ func TestPartitionsFitTheWork(t *testing.T) {
 		"small at the end":                  {batch(1e6, 1e6-80, 1e6-79, time.Second), 10},
 		"wide where one row in 100 is left": {batch(1e6, 990_000, 1, time.Second), 10_000},
 	} {
-		if rows := (division{own: 100, total: 400, active: 4}).partitionRows(c.batch); rows != c.rows {
+		if rows := (division{own: 100, total: 400, active: 4}).partitionRows(c.batch, 1); rows != c.rows {
 			t.Errorf("%s: %d rows, not %d", name, rows, c.rows)
 		}
 	}

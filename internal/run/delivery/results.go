@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
@@ -97,7 +99,7 @@ func (r *collection) read(ctx context.Context) error {
 		if id, ours := gate.ParseCallID(result.ID); ours {
 			r.page = append(r.page, ledger.Settlement{CallID: id, End: r.judge(result)})
 		}
-		if len(r.page) == pageResults || r.bytes > pageBytes {
+		if len(r.page)*r.pipeline.PackRows() >= pageResults || r.bytes > pageBytes {
 			if err := r.commit(ctx); err != nil {
 				return err
 			}
@@ -113,9 +115,9 @@ func (r *collection) commit(ctx context.Context) error {
 	if err := r.Store.Settle(ctx, r.batch, r.sub, r.page); err != nil {
 		return err
 	}
-	for _, settlement := range r.page {
-		if item := r.finished[settlement.Row]; item != nil && r.Finished != nil {
-			r.Finished(r.batch, item)
+	for _, row := range slices.Sorted(maps.Keys(r.finished)) {
+		if r.Finished != nil {
+			r.Finished(r.batch, r.finished[row])
 		}
 	}
 	clear(r.finished)
@@ -162,8 +164,8 @@ func (r *collection) answered(response *model.Response) func(*ledger.Settling) {
 	turn := transcript.Turn{Message: response.Message, Stop: response.Stop, Detail: response.Detail}
 	turn.Message.Role = model.Assistant
 	var answer []byte
-	if p := r.pipeline; p.Single && p.Plan.Kind == job.Table && !p.KeepsRunFolders() && p.Access() == tool.NoWorkspace {
-		answer = agent.Accept(p.Steps[0].Prompt, &turn)
+	if r.endsWithAnswer() {
+		answer = agent.Accept(r.pipeline.Steps[0].Prompt, &turn)
 	}
 	if response.Warning != "" {
 		r.Observer.Warn(response.Warning)
@@ -176,13 +178,27 @@ func (r *collection) answered(response *model.Response) func(*ledger.Settling) {
 		if response.Usage != nil {
 			call.State, call.Usage = ledger.Answered, gate.Bill(r.rates, *response.Usage)
 		}
-		if answer == nil {
+		switch {
+		case call.Pack != nil:
+			r.judgePack(call.Pack, &turn)
+		case answer == nil:
 			call.Result = transcript.Encode(turn)
-			return
+		default:
+			call.Outcome, call.Result = ledger.Succeeded, answer
+			r.finishItem(call)
 		}
-		call.Outcome, call.Result, call.Size = ledger.Succeeded, answer, r.pipeline.Size(record.Parse(call.Item.Data))
-		r.finished[call.Item.Number] = call.Item
 	}
+}
+
+// endsWithAnswer says whether an item has nothing left to do once it has a valid answer.
+func (r *collection) endsWithAnswer() bool {
+	p := r.pipeline
+	return p.Single && p.Plan.Kind == job.Table && !p.KeepsRunFolders() && p.Access() == tool.NoWorkspace
+}
+
+func (r *collection) finishItem(call *ledger.Settling) {
+	call.Finishes, call.Size = true, r.pipeline.Size(record.Parse(call.Item.Data))
+	r.finished[call.Item.Number] = call.Item
 }
 
 // refused ends the row's attempt if the fault is its own, and otherwise leaves the call to be made again.
@@ -218,7 +234,7 @@ func (r *collection) countStrike(call *ledger.Settling, fault *model.Error) *job
 	if r.status.Answered == 0 && fault.Usage == nil && (strikes == 0 || gate.IsDown(fault)) {
 		return nil
 	}
-	if r.progressed, call.Result = true, []byte(strike); strikes+1 < gate.ErrorStrikes {
+	if r.progressed, call.Result = true, []byte(strike); strikes+1 < gate.ErrorStrikes && (call.Pack == nil || strikes+1 < packStrikes) {
 		return nil
 	}
 	return &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (submitted %d times)", fault, strikes+1)}

@@ -56,7 +56,10 @@ type Run struct {
 	watching         sync.WaitGroup
 
 	workers  workers
+	supply   supply
 	attached *agent.Memory
+	// commands holds a token for each run step that is under way.
+	commands chan struct{}
 	// released is signalled when a partition has been given back.
 	released chan struct{}
 

@@ -12,7 +12,9 @@ import (
 // runItem takes an item as far as it can go. If that is not to its end, the
 // item is put back and the error says why.
 func (r *Run) runItem(item *ledger.Item, lease ledger.Lease, vacate func()) error {
-	t := &Task{run: r, journal: r.Store.Journal(r.batch, lease, item), Item: item, row: record.Parse(item.Data), vacate: vacate}
+	t := &Task{run: r, journal: r.Store.Journal(r.batch, lease, item), Item: item, row: record.Parse(item.Data), vacate: vacate, place: nowhere}
+	r.supply.move(&t.place, 0)
+	defer r.supply.move(&t.place, nowhere)
 	t.journal.Size = r.pipeline.Size(t.row)
 	err := t.runToEnd(r.aborted)
 	if err == nil {

@@ -26,6 +26,8 @@ func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 	p := &partition{lease: lease}
 	p.holders.Add(1)
 	defer r.leave(p)
+	r.supply.feeders.Add(1)
+	defer r.supply.endFeed(lease)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.stopped, cancel)()
@@ -71,11 +73,17 @@ func (r *Run) leave(p *partition) {
 	}
 }
 
-// Slots is how many items the run would work on at once if it had the batch to itself.
+// Slots is how many calls or items the run would work on at once if it had the batch to itself.
 func (r *Run) Slots() int { return r.workers.size }
 
+// RowsPerSlot is more than 1 where rows share calls.
+func (r *Run) RowsPerSlot() int { return r.workers.rowsPerSlot }
+
 // Within holds the run to a share of its host's slots. It is called before Feed.
-func (r *Run) Within(share *Share) { r.workers.share = share }
+func (r *Run) Within(share *Share) {
+	share.weigh(r.workers.rowsPerSlot)
+	r.workers.share = share
+}
 
 // AwaitSlot returns when another item could start, or the run has stopped.
 func (r *Run) AwaitSlot() {
@@ -90,13 +98,16 @@ func (r *Run) FeedAll() {
 	if set := r.batch.Settings.PartitionSize; set != nil {
 		size = int64(*set)
 	}
+	r.supply.feeders.Add(1)
 	for r.stopped.Err() == nil {
 		lease, more, err := r.Store.OpenPartition(r.aborted, r.batch, size, "")
 		r.meet(err)
 		if lease != nil {
 			r.Feed(r.stopped, *lease)
 		} else if !more {
+			r.supply.feeders.Add(-1)
 			r.awaitWork()
+			r.supply.feeders.Add(1)
 		}
 	}
 }

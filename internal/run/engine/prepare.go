@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -59,15 +60,52 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	r.startWorkers()
+	return nil
+}
+
+// twinRows is how many rows a slot holds where most may only be waiting for a twin.
+const twinRows = 6
+
+func (r *Run) startWorkers() {
+	p, settings := r.pipeline, r.batch.Settings
+	// A light item holds no folder and no open file while it waits.
+	light := r.pool == nil && !p.KeepsRunFolders()
 	// Where items share nothing and order does not matter, one may start while another waits to be resent.
-	independent := r.pool == nil && !r.batch.Settings.StopsOnError() && !r.pipeline.KeepsRunFolders() &&
-		(r.pipeline.Single || r.pipeline.Has(job.RequestStep))
-	slots := r.pipeline.Slots(r.Config, r.batch.Settings)
-	if r.pool != nil || r.pipeline.KeepsRunFolders() || r.pipeline.Has(job.RunStep) {
+	independent := light && !settings.StopsOnError() && (p.Single || p.Has(job.RequestStep))
+	slots := p.Slots(r.Config, settings)
+	if !light || p.Has(job.RunStep) {
 		slots = min(slots, max(gate.SpareFiles()/filesPerItem, 1))
 	}
-	r.workers.start(slots, independent, r.work)
-	return nil
+	perSlot := 1
+	if light {
+		perSlot = p.PackRows()
+	}
+	rows := min(slots*perSlot, maxRows)
+	if settings.Concurrency == nil {
+		rows = min(rows, max(usualRows, 8*perSlot))
+	}
+	if light && settings.Dedupes() && !settings.StopsOnError() {
+		perSlot, rows = perSlot*twinRows, max(rows, min(rows*twinRows, usualRows))
+	}
+	if p.PackRows() > 1 {
+		r.supply.working = make([]atomic.Int64, 2*len(p.All))
+	}
+	r.commands = make(chan struct{}, slots)
+	r.workers.start(slots, perSlot, rows, independent, r.work)
+}
+
+// inTurn holds commands to the number of slots, where those hold several rows.
+func (r *Run) inTurn(step Step) Step {
+	return func(ctx context.Context, t *Task) error {
+		select {
+		case r.commands <- struct{}{}:
+			defer func() { <-r.commands }()
+			return step(ctx, t)
+		case <-r.stopped.Done():
+			return ledger.ErrStopped
+		}
+	}
 }
 
 // earlierAnswers returns nil if the batch has none to take.
@@ -87,12 +125,19 @@ func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find agent.Fin
 	switch step.Kind {
 	case job.PromptStep:
 		a, err := r.newAgent(ctx, step.Prompt)
-		if err == nil && r.pipeline.Plan.Kind.Rules().Reuses {
+		if err != nil {
+			return nil, err
+		}
+		if r.pipeline.Plan.Kind.Rules().Reuses {
 			a.AllowReuse(find)
 		}
-		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, err
+		if r.batch.Settings.Dedupes() {
+			a.AllowDedupe()
+		}
+		a.AllowPacks(func() bool { return r.supply.expects(step.Index, r.workers.assigning.Load() > 0) })
+		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, nil
 	case job.RunStep:
-		return runCommand, tool.CheckRunStep(step.Name, step.Sandbox && !r.NoSandbox)
+		return r.inTurn(runCommand), tool.CheckRunStep(step.Name, step.Sandbox && !r.NoSandbox)
 	case job.CheckStep:
 		return check, nil
 	case job.CommitStep:

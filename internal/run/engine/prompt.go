@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tranche/tranche/internal/data/record"
@@ -77,7 +78,11 @@ func (t *Task) question(ctx context.Context, prompt *pipeline.Prompt) (pipeline.
 
 func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Question, history []*ledger.Entry) ([]byte, error) {
 	tried := t.Item.Position.Tried
-	task := agent.Task{Journal: t.journal, Question: question, History: history, Repeat: tried[everyStep] || tried[t.step.Index]}
+	task := agent.Task{Journal: t.journal, Question: question, History: history, Repeat: tried[everyStep] || tried[t.step.Index], Resting: t.resting}
+	if task.Repeat {
+		task.Round = fmt.Sprint(t.run.batch.Revision, t.Item.Position.Rewinds)
+		t.resting(false) // No pack is to wait for it.
+	}
 	if a.Tools != nil {
 		task.Checkpoint = func() error { return t.checkpoint(ctx) }
 		task.Env = &tool.Env{Hidden: t.run.hidden, Secrets: t.run.passedSecrets(), Memory: memory{t.journal, t.run.pipeline.Plan.CrossRowMemory}}

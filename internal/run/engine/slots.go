@@ -38,13 +38,15 @@ type Share struct {
 	slots       *Slots
 	limit, used int
 	hungry      bool
+	// rows counts the items in its slots, which hold rowsPerSlot each.
+	rows, rowsPerSlot int
 }
 
 // Share returns a part that has no slots yet. It must be closed.
 func (s *Slots) Share() *Share {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	share := &Share{slots: s}
+	share := &Share{slots: s, rowsPerSlot: 1}
 	s.shares = append(s.shares, share)
 	return share
 }
@@ -102,9 +104,9 @@ func (share *Share) acquire(extra *atomic.Int64, stop <-chan struct{}) bool {
 	}
 	for s := share.slots; ; {
 		s.mu.Lock()
-		if share.limit > 0 && share.used < min(share.limit+int(extra.Load()), s.level) && s.used < s.size {
-			share.used++
-			s.used++
+		hasRoom := share.rows < share.used*share.rowsPerSlot || s.used < s.size
+		if share.limit > 0 && hasRoom && share.rows < min(share.limit+int(extra.Load()), s.level)*share.rowsPerSlot {
+			share.hold(share.rows + 1)
 			s.mu.Unlock()
 			return true
 		}
@@ -125,14 +127,26 @@ func (share *Share) release() { share.add(-1) }
 
 func (share *Share) wake() { share.add(0) }
 
-func (share *Share) add(used int) {
+func (share *Share) add(rows int) {
 	if share == nil {
 		return
 	}
 	s := share.slots
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	share.used += used
-	s.used += used
+	share.hold(share.rows + rows)
 	s.announce()
+}
+
+func (share *Share) hold(rows int) {
+	used := (rows + share.rowsPerSlot - 1) / share.rowsPerSlot
+	share.slots.used += used - share.used
+	share.rows, share.used = rows, used
+}
+
+func (share *Share) weigh(rowsPerSlot int) {
+	share.slots.mu.Lock()
+	defer share.slots.mu.Unlock()
+	share.rowsPerSlot = rowsPerSlot
+	share.hold(share.rows)
 }

@@ -22,6 +22,7 @@ const everyStep = -1
 func (t *Task) enterStep(ctx context.Context, step *pipeline.Step) (err error) {
 	since := t.Item.Position.Since
 	t.step, t.journal.Step, t.journal.Thread = step, int64(step.Index), since
+	t.run.supply.move(&t.place, 2*step.Index)
 	t.started, t.asking, t.asked = time.Now(), 0, ""
 	t.history, err = t.journal.History(ctx, since)
 	return err

@@ -44,6 +44,8 @@ type Task struct {
 	row, added record.Record
 	// vacate lets another item start.
 	vacate func()
+	// place is where the run's supply counts it.
+	place int
 	// blank is set once provesBlank has held.
 	blank bool
 

@@ -18,7 +18,10 @@ type workers struct {
 	working sync.WaitGroup
 	// free holds a token for each item that may be started.
 	free chan struct{}
-	size int
+	// size is in slots, each of which has room for rowsPerSlot items.
+	size, rowsPerSlot int
+	// assigning counts the feeders that wait for room.
+	assigning atomic.Int64
 	// independent says that items share nothing, and need not end in order.
 	independent bool
 	// spare is how many more may be added while others wait to resend, and lent how many have been.
@@ -31,6 +34,9 @@ type workers struct {
 // maxRowBytes bounds the rows that are worked on at once. Each is copied several times on its way into a request.
 const maxRowBytes = 32 << 20
 
+// Each row in flight has a goroutine, so there are no more than these unless the user asks for more calls at once.
+const usualRows, maxRows = 3000, 100_000
+
 type assignment struct {
 	item      *ledger.Item
 	partition *partition
@@ -38,16 +44,16 @@ type assignment struct {
 
 func (a assignment) bytes() int64 { return min(int64(len(a.item.Data)), maxRowBytes) }
 
-func (w *workers) start(slots int, independent bool, work func(assignment)) {
+func (w *workers) start(slots, rowsPerSlot, rows int, independent bool, work func(assignment)) {
 	w.memory = semaphore.NewWeighted(maxRowBytes)
 	spare := 0
 	if independent {
 		spare = min(max(24, slots/2), 256)
 	}
-	w.work, w.queue, w.free = work, make(chan assignment), make(chan struct{}, slots+spare)
-	w.size, w.independent = slots, independent
+	w.work, w.queue, w.free = work, make(chan assignment), make(chan struct{}, rows+spare)
+	w.size, w.rowsPerSlot, w.independent = slots, rowsPerSlot, independent
 	w.spare.Store(int64(spare))
-	for range slots {
+	for range rows {
 		w.vacate()
 	}
 }
@@ -68,6 +74,8 @@ func (w *workers) takeSlot(stop <-chan struct{}) bool { return w.share.acquire(&
 
 // assign waits for a slot, a place and memory, and reports whether they came before ctx ended.
 func (w *workers) assign(ctx context.Context, a assignment) bool {
+	w.assigning.Add(1)
+	defer w.assigning.Add(-1)
 	if !w.takeSlot(ctx.Done()) {
 		return false
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/wait"
 	"github.com/tranche/tranche/model"
 )
@@ -24,6 +25,8 @@ const (
 	overloadStrikes = 14
 	// More are needed while good requests fail too, so that one is given up on with no more than this chance.
 	maxInjustice = 1e-9
+	// A pack is only split, which costs little if it was not to blame.
+	packStrikes, packInjustice = 2, 0.01
 )
 
 // A fault is shared if this many rows get it and no row like them succeeds. A 429 lets few rows out.
@@ -160,6 +163,8 @@ func (s *sender) strike() bool {
 	s.alike++
 	beyondChance := func(strikes int) bool { return math.Pow(s.health.failureRate(), float64(strikes)) <= maxInjustice }
 	switch {
+	case s.terms.Pack != nil && !IsDown(s.last):
+		return isRefusal(s.last) || s.strikes >= ErrorStrikes || s.strikes >= packStrikes && math.Pow(s.health.failureRate(), float64(s.strikes)) <= packInjustice
 	case isRefusal(s.last) && s.alike >= refusalStrikes && beyondChance(s.alike):
 		return true
 	case IsDown(s.last):
@@ -171,6 +176,10 @@ func (s *sender) strike() bool {
 // giveUp fails the row, unless only probes vouch for the provider and it is the same with many rows.
 // A probe is short and plain, so it gets through where a balance is low or images are refused.
 func (s *sender) giveUp(ctx context.Context) error {
+	own := &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %s, while other calls succeeded)", s.last, text.Count(s.sends, "time"))}
+	if s.terms.Pack != nil {
+		return own
+	}
 	shape, many := s.terms.Shape, manyFailing
 	switch {
 	case s.last.Fault == model.NoQuota, blamesJob(s.last) && (shape.Attaches || shape.LaterTurn) && !s.batch.hasSucceeded.Load():
@@ -185,7 +194,6 @@ func (s *sender) giveUp(ctx context.Context) error {
 			return ledger.ErrStopped
 		}
 	}
-	own := &job.Fault{Code: job.ProviderError, Message: fmt.Sprintf("%s (sent %d times, while other calls succeeded)", s.last, s.sends)}
 	if alike < many {
 		return own
 	}
@@ -232,7 +240,7 @@ func (s *sender) handleThrottling(ctx context.Context) error {
 			return err
 		}
 		if out.response != nil {
-			if s.passed++; s.passed == throttleProbes {
+			if s.passed++; s.passed == throttleProbes || s.terms.Pack != nil {
 				return s.giveUp(ctx)
 			}
 		}

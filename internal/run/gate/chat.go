@@ -38,6 +38,16 @@ type Call struct {
 	Probe func() (*model.Request, forecast.Input)
 	// OwnParams says that the row chose its parameters, and so is to blame if they are refused.
 	OwnParams bool
+	// Pack, if set, holds the items that the call serves.
+	Pack ledger.Pack
+}
+
+// kind is the call's step or, for a pack, whose replies are far longer, a number of its own.
+func (c *Call) kind(j *ledger.Journal) int64 {
+	if c.Pack != nil {
+		return ^j.Step
+	}
+	return j.Step
 }
 
 // chat is the operation of a Call.
@@ -54,7 +64,7 @@ type chat struct {
 
 // Call is Do for a request to the route's model.
 func (r *Route) Call(ctx context.Context, j *ledger.Journal, call *Call) (*ledger.Entry, *model.Response, error) {
-	op := &chat{Route: r, call: call, step: j.Step, rates: r.Target.Rates.For(call.Request.Params)}
+	op := &chat{Route: r, call: call, step: call.kind(j), rates: r.Target.Rates.For(call.Request.Params)}
 	if call.CutAt >= endlessCap {
 		// The first row to go further goes alone, so that if it never ends the others do not follow.
 		if err := j.CommitSettlement(); err != nil {
@@ -79,7 +89,7 @@ func (r *Route) Call(ctx context.Context, j *ledger.Journal, call *Call) (*ledge
 func (c *chat) Terms() Terms {
 	messages := c.call.Request.Messages
 	return Terms{
-		Input: c.call.Input.Estimate, Time: c.call.Time, Closing: c.call.Closing, Prefix: c.prefix(),
+		Input: c.call.Input.Estimate, Time: c.call.Time, Closing: c.call.Closing, Prefix: c.prefix(), Pack: c.call.Pack,
 		Shape: Shape{Step: c.step, LaterTurn: len(messages) > 1, Attaches: len(messages) > 0 && messages[0].Attachments != nil},
 	}
 }

@@ -134,6 +134,9 @@ type Route struct {
 	leaders sync.Map
 }
 
+// Warn tells the user that something is amiss.
+func (r *Route) Warn(message string) { r.batch.Observer.Warn(message) }
+
 // Route opens a profile for a batch. Its error names any key that is missing.
 func (g *Gate) Route(ctx context.Context, b *Batch, name string) (*Route, error) {
 	p, err := g.profile(ctx, name)

@@ -25,11 +25,14 @@ const (
 // Parks says whether the route's calls go to the provider's batch API.
 func (r *Route) Parks() bool { return r.api != nil }
 
+// TriesLive says whether a call is to be tried live before others go to the provider's batch.
+func (r *Route) TriesLive() bool { return !r.batch.Proven && !r.api.Limits().NoLiveCalls }
+
 // AwaitTrial holds a call back from the provider's batch until its step has had
 // a valid answer live, since a batch shows a mistake only hours later, in every
 // row. If this item is to be the trial, done is not nil, and must be told whether it got one.
 func (r *Route) AwaitTrial(j *ledger.Journal) (done func(answered bool), err error) {
-	if r.batch.Proven || r.api.Limits().NoLiveCalls {
+	if !r.TriesLive() {
 		return nil, nil
 	}
 	if err := j.CommitSettlement(); err != nil {
@@ -47,7 +50,7 @@ func (r *Route) AwaitTrial(j *ledger.Journal) (done func(answered bool), err err
 func (r *Route) Park(j *ledger.Journal, call *Call, reuseKey []byte) error {
 	// The request is written before it is reserved, so its cap is settled now.
 	capped := *call
-	op := &chat{Route: r, call: &capped, step: j.Step, rates: r.Target.Rates.Batch().For(call.Request.Params)}
+	op := &chat{Route: r, call: &capped, step: call.kind(j), rates: r.Target.Rates.Batch().For(call.Request.Params)}
 	capped.Request = new(*call.Request)
 	capped.Request.MaxOutputTokens = int(op.OutputCap())
 	line, err := r.api.Encode(fmt.Sprintf(callIDForm, j.Item.Number, j.Item.Entries), capped.Request)
@@ -57,7 +60,7 @@ func (r *Route) Park(j *ledger.Journal, call *Call, reuseKey []byte) error {
 	reservation := &ledger.Reservation{
 		Stop: r.batch.Stop, Model: r.Target.Traits.Name, Worst: op.Worst,
 		Closing: call.Closing, ProjectBudget: r.batch.ProjectBudget, Profile: r.Name, ExpectedTokens: call.Input.Estimate,
-		Park: line, ReuseKey: reuseKey, Waiting: r.batch.waiting,
+		Park: line, ReuseKey: reuseKey, Pack: call.Pack, Waiting: r.batch.waiting,
 	}
 	if _, err = j.Reserve(reservation); errors.Is(err, ledger.ErrNoRoom) {
 		err = r.awaitRoom(j, reservation)

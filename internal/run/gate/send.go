@@ -41,6 +41,8 @@ type Terms struct {
 	// Prefix, if set, stands for text that one call should write to the provider's cache ahead of the others.
 	Prefix uint64
 	Shape  Shape
+	// Pack is set if it serves several items. It is given up sooner, since it can be split.
+	Pack ledger.Pack
 }
 
 // Shape tells apart operations that a provider may treat differently. A probe has a step and no more.
@@ -173,7 +175,7 @@ func (s *sender) reserve(t *ticket, op Operation, terms Terms) (*ledger.Entry, e
 	}
 	return s.journal.Reserve(&ledger.Reservation{
 		Stop: s.batch.Stop, Model: s.Target.Traits.Name, Worst: worst, MinTime: min(t.typicalLatency, terms.Time),
-		Closing: terms.Closing, Probe: t.probe, ProjectBudget: s.batch.ProjectBudget,
+		Closing: terms.Closing, Probe: t.probe, Pack: terms.Pack, ProjectBudget: s.batch.ProjectBudget,
 		Profile: s.Name, Limits: s.Target.Limits, ExpectedTokens: int64(t.taken[setTokens]), CacheReadsUnmetered: s.Target.Traits.CacheReadsUnmetered,
 		Wanted: func() bool { return s.pacer.maySend(&s.queue, t) }, Waiting: s.batch.waiting,
 	})

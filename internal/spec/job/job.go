@@ -46,6 +46,8 @@ type Ask struct {
 	OutputSchema  json.RawMessage `json:"output_schema,omitempty"`
 	AllowedTools  []string        `json:"allowed_tools,omitzero"`
 	ApprovedTools []string        `json:"approved_tools,omitempty"`
+	// Pack is how many rows share one call.
+	Pack int `json:"pack,omitempty"`
 }
 
 // Step is one step of a pipeline. It has one of a prompt, Run, Check and Commit.

@@ -139,6 +139,9 @@ func (p *Plan) resolve(ask Ask) Ask {
 	if len(ask.Attachments) == 0 {
 		ask.Attachments = nil
 	}
+	if ask.Pack == 1 {
+		ask.Pack = 0
+	}
 	return ask
 }
 
@@ -158,6 +161,9 @@ func (d *Definition) Inherit(step Ask) Ask {
 	}
 	if step.AllowedTools == nil {
 		step.AllowedTools = d.AllowedTools
+	}
+	if step.Pack == 0 {
+		step.Pack = d.Pack
 	}
 	step.ApprovedTools = slices.Compact(slices.Sorted(slices.Values(slices.Concat(step.ApprovedTools, d.ApprovedTools))))
 	step.Params = ParamsOver(step.Params, d.Params)

@@ -26,6 +26,7 @@ type Settings struct {
 	Delivery        *string  `json:"delivery,omitempty"`
 	Deadline        *string  `json:"deadline,omitempty"`
 	Price           *Price   `json:"price,omitempty"`
+	Dedupe          *bool    `json:"dedupe,omitempty"`
 }
 
 // Price is in dollars for a million tokens.
@@ -61,6 +62,9 @@ const (
 // MaxAdaptiveConcurrency is how far concurrency grows when it is not set.
 const MaxAdaptiveConcurrency = 512
 
+// MaxPack is the most rows that may share a call.
+const MaxPack = 1000
+
 // Over returns base with every setting of s laid over it.
 func (s Settings) Over(base Settings) Settings {
 	return Settings{
@@ -78,6 +82,7 @@ func (s Settings) Over(base Settings) Settings {
 		Delivery:        cmp.Or(s.Delivery, base.Delivery),
 		Deadline:        deadlineOver(s.Deadline, base.Deadline),
 		Price:           cmp.Or(s.Price, base.Price),
+		Dedupe:          cmp.Or(s.Dedupe, base.Dedupe),
 	}
 }
 
@@ -101,6 +106,9 @@ func (s Settings) Turns() int { return valueOr(s.MaxTurns, 50) }
 
 // StopsOnError says whether a failed item pauses the batch.
 func (s Settings) StopsOnError() bool { return !valueOr(s.ContinueOnError, true) }
+
+// Dedupes says whether rows with the same prompt share one answer.
+func (s Settings) Dedupes() bool { return valueOr(s.Dedupe, false) }
 
 // UsesBatchAPI says whether calls go through the provider's batch API.
 func (s Settings) UsesBatchAPI() bool { return valueOr(s.Delivery, DeliverLive) == DeliverBatch }

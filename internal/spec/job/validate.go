@@ -163,6 +163,7 @@ func (a *Ask) validateAsk() error {
 		refuse(slices.ContainsFunc(a.CachedPrompts, blank), "cached_prompts", emptyEntry),
 		refuse(slices.ContainsFunc(a.Attachments, blank), "attachments", emptyEntry),
 		refuse(slices.ContainsFunc(a.AllowedTools, blank), "allowed_tools", emptyEntry),
+		within("pack", new(cmp.Or(a.Pack, 1)), 1, MaxPack),
 	)
 }
 

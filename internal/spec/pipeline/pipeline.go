@@ -87,6 +87,9 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 	hooks := len(steps) - len(plan.OnFailure)
 	p.Steps, p.Hooks = p.All[:hooks], p.All[hooks:]
 	p.findSubjects(columns)
+	if err := p.checkPacks(); err != nil {
+		return nil, problem.New(problem.InvalidJob, "%w", err)
+	}
 	return p, nil
 }
 

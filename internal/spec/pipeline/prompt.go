@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,6 +35,8 @@ type Prompt struct {
 	MayGiveUp bool
 	// Attach are the columns that name attachments, as the data spells them.
 	Attach []string
+	// Packing is nil if the prompt cannot be asked of several rows at once.
+	Packing *Packing
 
 	// twins counts the earlier steps that ask the very same, as votes do. Each keeps its own answer.
 	twins int
@@ -48,7 +51,7 @@ func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err erro
 		return nil, document.Under("prompt_template", err)
 	}
 	if p.Template.Quotes() {
-		p.System = strings.TrimLeft(p.System+"\n\n"+untrustedNotice, "\n")
+		p.System = withNotice(p.System)
 	}
 	if ask.OutputSchema != nil {
 		if p.Schema, err = schema.Compile(ask.OutputSchema); err != nil {
@@ -65,14 +68,19 @@ func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err erro
 		}
 		p.Attach = append(p.Attach, name)
 	}
+	p.Packing = p.newPacking()
 	return p, nil
 }
+
+func withNotice(system string) string { return strings.TrimLeft(system+"\n\n"+untrustedNotice, "\n") }
 
 // Question is a prompt filled in for one item.
 type Question struct {
 	Text string `json:"text"`
 	// Files are the paths of its attachments.
 	Files []string `json:"files,omitempty"`
+	// Values is what stands for the row in a pack, if the prompt is packed.
+	Values string `json:"values,omitempty"`
 }
 
 // Lookup finds the value of a name.
@@ -86,6 +94,9 @@ func (p *Prompt) Fill(lookup Lookup) (q Question, fault *job.Fault) {
 	var err error
 	if q.Text, err = p.Template.Render(lookup); err != nil {
 		return q, &job.Fault{Code: job.MissingValue, Message: err.Error()}
+	}
+	if p.Packs() {
+		q.Values = p.Packing.values(lookup)
 	}
 	for _, name := range p.Attach {
 		cell, found := lookup(name)
@@ -114,6 +125,8 @@ type ReuseKeys struct {
 	// moved is what own would be if the prompt were moved into or out of a job's steps,
 	// where its schema has one more field. The answers are alike in both places.
 	own, moved [sha256.Size]byte
+	// packs says that answers which were given in packs will do too.
+	packs bool
 }
 
 // ReuseKeys covers all that the requests to one target share.
@@ -122,7 +135,7 @@ func (p *Prompt) ReuseKeys(target *config.Target) ReuseKeys {
 	if moved != nil && !p.MayGiveUp {
 		moved = schema.WithUnable(moved)
 	}
-	return ReuseKeys{own: p.digest(target, p.SentSchema), moved: p.digest(target, moved)}
+	return ReuseKeys{own: p.digest(target, p.SentSchema), moved: p.digest(target, moved), packs: p.Packs()}
 }
 
 func (p *Prompt) digest(target *config.Target, sentSchema json.RawMessage) [sha256.Size]byte {
@@ -140,13 +153,38 @@ func (p *Prompt) digest(target *config.Target, sentSchema json.RawMessage) [sha2
 // Key is that of one question, given the digests of its attachments.
 func (k ReuseKeys) Key(question string, digests []byte) []byte { return key(k.own, question, digests) }
 
-// Candidates yields the keys under which an earlier batch may have kept the answer to a question.
-func (k ReuseKeys) Candidates(question string, digests []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		if yield(key(k.own, question, digests)) && k.moved != k.own {
-			yield(key(k.moved, question, digests))
+// PackedKey is that of an answer which was given in a pack, where other rows may have swayed it.
+func (k ReuseKeys) PackedKey(question string, digests []byte) []byte {
+	return key(inPack(k.own), question, digests)
+}
+
+func inPack(shared [sha256.Size]byte) [sha256.Size]byte {
+	return sha256.Sum256(append(shared[:], "packed"...))
+}
+
+// Candidates yields the keys under which an earlier batch may have kept the
+// answer to a question, and whether each is that of an answer from a pack.
+func (k ReuseKeys) Candidates(question string, repeats [][]byte, files []byte) iter.Seq2[[]byte, bool] {
+	return func(yield func([]byte, bool) bool) {
+		for _, repeat := range repeats {
+			digests := slices.Concat(repeat, files)
+			for _, shared := range slices.Compact([][sha256.Size]byte{k.own, k.moved}) {
+				if !yield(key(shared, question, digests), false) || k.packs && !yield(key(inPack(shared), question, digests), true) {
+					return
+				}
+			}
 		}
 	}
+}
+
+// Repeats lists the marks under which a row's answers may be kept, its own first. Copies
+// of a row have their own, and so their own answers, unless twins are to share one.
+func Repeats(row job.Row, settings job.Settings) [][]byte {
+	own := row.RepeatKey()
+	if own != nil && settings.Dedupes() {
+		return [][]byte{nil, own}
+	}
+	return [][]byte{own}
 }
 
 func key(shared [sha256.Size]byte, question string, digests []byte) []byte {

@@ -59,6 +59,14 @@ func (t *Template) LiteralBytes() int {
 	return size
 }
 
+// LeadingBytes is the size of the text before the first placeholder, which is the same for every row.
+func (t *Template) LeadingBytes() int {
+	if len(t.placeholders) == 0 {
+		return len(t.tail)
+	}
+	return len(t.placeholders[0].before)
+}
+
 // Render inserts each {name} as JSON and each %{name} as text. It returns a
 // *MissingError for the first name that lookup does not find.
 func (t *Template) Render(lookup func(name string) (record.Value, bool)) (string, error) {

@@ -1,0 +1,23 @@
+package demo
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tranche/tranche/model"
+)
+
+// pack answers each row of a packed request, and returns "" for any other.
+func (f *filler) pack(request *model.Request) string {
+	each := f.root.Get("properties.answers.items.properties.answer")
+	rows := strings.Count(request.Messages[0].Text, "\n"+`{"row": `)
+	if !each.Exists() || rows == 0 {
+		return ""
+	}
+	answers := make([]string, rows)
+	for i := range answers {
+		f.room = maxValues
+		answers[i] = fmt.Sprintf(`{"row":%d,"answer":%s}`, i+1, f.value(each, 0))
+	}
+	return `{"answers":[` + strings.Join(answers, ",") + "]}"
+}
