@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/dev/testenv"
@@ -38,7 +39,7 @@ func TestPilotRowsSpanTheLengths(t *testing.T) {
 		rows = append(rows, []string{strings.Repeat("x", 100-n)})
 	}
 	batch, _ := createJob(t, s, labelJob(t, "m", writeTable(t, rows)))
-	if sample, err := s.Lifecycle.PilotRows(t.Context(), batch, 5); err != nil || !slices.Equal(sample, []int64{10, 30, 50, 70, 90}) {
+	if sample, err := s.Lifecycle.PilotRows(t.Context(), batch, 7, lifecycle.Draw{}); err != nil || !slices.Equal(sample, []int64{13, 25, 38, 50, 63, 75, 88}) {
 		t.Errorf("rows %v, error %v", sample, err)
 	}
 }
@@ -48,7 +49,7 @@ func TestPilotRowsSpanTheLengths(t *testing.T) {
 func TestPilotsForecastCost(t *testing.T) {
 	s, ctx := openWithModels(t, nil), t.Context()
 	batch, p := createJob(t, s, labelJob(t, "m", testenv.Data(t, "data/banking77/test.csv")))
-	sample, err := s.Lifecycle.PilotRows(ctx, batch, 60)
+	sample, err := s.Lifecycle.PilotRows(ctx, batch, 60, lifecycle.Draw{})
 	if err != nil {
 		t.Fatal(err)
 	}

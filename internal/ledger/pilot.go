@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"github.com/tranche/tranche/internal/spec/job"
@@ -15,6 +16,18 @@ type Pilot struct {
 	Rows int64 `json:"rows"`
 	// After is the row that was leased last, where the next search starts.
 	After int64 `json:"after,omitempty"`
+	// Digest tells apart pilots of one size. Those of the first formats have none.
+	Digest uint32 `json:"digest,omitempty"`
+}
+
+func digestOf(rows []int64) uint32 { return crc32.ChecksumIEEE(fmt.Append(nil, rows)) }
+
+// Is says whether the pilot, which may be nil, is of these rows.
+func (p *Pilot) Is(rows []int64) bool {
+	if p == nil {
+		return len(rows) == 0
+	}
+	return p.Rows == int64(len(rows)) && (p.Digest == 0 || p.Digest == digestOf(rows))
 }
 
 var newPilotRows = &table{name: "pilot_rows", columns: []string{"id"}}
@@ -34,7 +47,7 @@ func (s *session) setPilot(b *Batch, rows []int64) {
 		ids[i] = pack(b.Number, row)
 	}
 	s.insert(newPilotRows, ids...)
-	b.Pilot = &Pilot{Rows: int64(len(rows))}
+	b.Pilot = &Pilot{Rows: int64(len(rows)), Digest: digestOf(rows)}
 }
 
 // minPilotPartitions lets the workers of a cluster share a small pilot.

@@ -1,15 +1,10 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
-	"encoding/binary"
 	"reflect"
-	"slices"
 
 	"github.com/tranche/tranche/internal/control/batches"
-	"github.com/tranche/tranche/internal/data/extsort"
-	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -24,8 +19,8 @@ func (s *Service) Configure(ctx context.Context, b *ledger.Batch, settings job.S
 }
 
 // Launch makes a batch running, unless it has completed. With retry, its failed items run again.
-func (s *Service) Launch(ctx context.Context, b *ledger.Batch, settings job.Settings, retry bool, pilot int) (*ledger.Batch, error) {
-	sample, err := s.PilotRows(ctx, b, pilot)
+func (s *Service) Launch(ctx context.Context, b *ledger.Batch, settings job.Settings, retry bool, pilot int, draw Draw) (*ledger.Batch, error) {
+	sample, err := s.PilotRows(ctx, b, pilot, draw)
 	if err != nil {
 		return nil, err
 	}
@@ -90,55 +85,7 @@ func (s *Service) Retry(ctx context.Context, b *ledger.Batch, rows []int64) (_ *
 	return s.Store.Apply(ctx, b, ledger.Command{Action: job.Retry, ExpectedRevision: &b.Revision, Rows: rows})
 }
 
-// changesPilot goes by size alone, since one size always gives the same rows.
-func changesPilot(b *ledger.Batch, sample []int64) bool {
-	return sample != nil && int64(len(sample)) != cmp.Or(b.Pilot, &ledger.Pilot{}).Rows
-}
-
-// PilotRows picks n rows spread evenly over the lengths of those that need work, in row
-// order. It returns nil if no pilot is asked for, and no rows if it would be the whole batch.
-func (s *Service) PilotRows(ctx context.Context, b *ledger.Batch, n int) ([]int64, error) {
-	if n <= 0 {
-		return nil, nil
-	}
-	if int64(n) >= b.Counts.Total-b.ToSkip.Rows {
-		return []int64{}, nil
-	}
-	p, err := s.Batches.Pipeline(ctx, b)
-	if err != nil {
-		return nil, err
-	}
-	d, err := s.Store.DatasetOf(ctx, b)
-	if err != nil {
-		return nil, err
-	}
-	sorter := extsort.New(s.Store.Folder())
-	defer sorter.Close()
-	var valid, rank int64
-	for row, err := range s.Store.Rows(ctx, d, 0) {
-		if err == nil && row.Invalid == "" && (b.ToSkip.Rows == 0 || !p.Skips(record.Parse(row.Data))) {
-			valid++
-			// The key orders rows of one length at random, but the same way each time.
-			err = sorter.Add(extsort.Pair{Key: uint64(len(row.Data))<<32 | uint64(binary.BigEndian.Uint32(row.Key[:])), Value: uint64(row.Number)})
-		}
-		if err != nil {
-			return nil, problem.Default(problem.Store, err)
-		}
-	}
-	var rows []int64
-	for pair, err := range sorter.Sorted() {
-		if err != nil {
-			return nil, problem.Default(problem.Store, err)
-		}
-		// The middle row of each of n equal bands.
-		if len(rows) < n && rank >= (2*int64(len(rows))+1)*valid/(2*int64(n)) {
-			rows = append(rows, int64(pair.Value))
-		}
-		rank++
-	}
-	slices.Sort(rows)
-	return rows, nil
-}
+func changesPilot(b *ledger.Batch, sample []int64) bool { return sample != nil && !b.Pilot.Is(sample) }
 
 func changesSettings(b *ledger.Batch, c ledger.Command) bool {
 	if !c.ReplaceSettings {

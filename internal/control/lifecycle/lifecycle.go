@@ -61,6 +61,7 @@ type Change struct {
 	Step string
 	// Pilot holds the batch to this many sampled rows. With 0, a pilot that has not ended stays one.
 	Pilot int
+	Draw  Draw
 	// Executing says that this process will run the batch, and so needs its keys.
 	// A batch that is running already is then simply joined.
 	Executing bool
@@ -86,7 +87,7 @@ func (s *Service) Apply(ctx context.Context, id string, change Change) (*job.Bat
 		}
 	}
 	if joining && !stale {
-		b, err = s.Launch(ctx, b, change.Settings, false, change.Pilot)
+		b, err = s.Launch(ctx, b, change.Settings, false, change.Pilot, change.Draw)
 	} else {
 		b, err = s.Store.Apply(ctx, b, c)
 	}
@@ -142,7 +143,7 @@ func (s *Service) checkChange(ctx context.Context, b *ledger.Batch, p *pipeline.
 		}
 		c.Rows = append(c.Rows, row)
 	}
-	c.Pilot, err = s.PilotRows(ctx, b, change.Pilot)
+	c.Pilot, err = s.PilotRows(ctx, b, change.Pilot, change.Draw)
 	return err
 }
 

@@ -48,7 +48,7 @@ func (s *Service) Launch(ctx context.Context, p *Preflight, pilot int) (*job.Bat
 	if err := s.create(ctx, p); err != nil {
 		return nil, err
 	}
-	b, err := s.Lifecycle.Launch(ctx, p.batch, p.request.Job.Settings, p.request.RetryFailed, pilot)
+	b, err := s.Lifecycle.Launch(ctx, p.batch, p.request.Job.Settings, p.request.RetryFailed, pilot, p.request.Draw)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tranche/tranche/internal/control/datasets"
 	"github.com/tranche/tranche/internal/control/exports"
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/data/export"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/config"
@@ -33,6 +34,8 @@ type Request struct {
 	Output string
 	// Fresh asks for a batch that reuses nothing, and RetryFailed for the newest even if it has ended.
 	Fresh, RetryFailed bool
+	// Draw is for a pilot, if one is launched.
+	Draw lifecycle.Draw
 }
 
 // plan resolves all that a job refers to, except its data.

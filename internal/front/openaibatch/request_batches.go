@@ -92,7 +92,7 @@ func (s *Orders) OrderRequests(ctx context.Context, order job.Order) (*RequestBa
 	b, err := s.Lifecycle.Create(ctx, ledger.Draft{ID: id, Title: file.Name, Dataset: d.Dataset, Plan: plan}, false)
 	if err == nil {
 		// A client cannot start a batch, so its leaving now must not strand this one.
-		b, err = s.Lifecycle.Launch(context.WithoutCancel(ctx), b, job.Settings{}, false, 0)
+		b, err = s.Lifecycle.Launch(context.WithoutCancel(ctx), b, job.Settings{}, false, 0, lifecycle.Draw{})
 	}
 	if err != nil {
 		return nil, err

@@ -98,6 +98,8 @@ type command struct {
 	ExpectedRevision *int64   `json:"expected_revision,omitempty"`
 	Reason           string   `json:"reason,omitempty"`
 	Pilot            int      `json:"pilot,omitempty"`
+	PilotGold        string   `json:"pilot_gold,omitempty"`
+	PilotBy          string   `json:"pilot_by,omitempty"`
 	ItemKeys         []string `json:"item_keys,omitempty"`
 	ErrorCode        string   `json:"error_code,omitempty"`
 	Step             string   `json:"step,omitempty"`
@@ -111,7 +113,7 @@ func (c command) change(action job.Action) (lifecycle.Change, error) {
 		given   bool
 		takenBy []job.Action
 	}{
-		{"pilot", c.Pilot != 0, []job.Action{job.Start, job.Resume, job.Retry}},
+		{"pilot", c.Pilot != 0 || c.PilotGold+c.PilotBy != "", []job.Action{job.Start, job.Resume, job.Retry}},
 		{"item_keys", c.ItemKeys != nil, []job.Action{job.Retry, job.Rewind}},
 		{"error_code", c.ErrorCode != "", []job.Action{job.Retry}},
 		{"step", c.Step != "", []job.Action{job.Rewind}},
@@ -126,7 +128,7 @@ func (c command) change(action job.Action) (lifecycle.Change, error) {
 	}
 	return lifecycle.Change{
 		Action: action, ExpectedRevision: c.ExpectedRevision, Reason: c.Reason, Settings: c.Settings,
-		ItemKeys: c.ItemKeys, ErrorCode: c.ErrorCode, Step: c.Step, Pilot: c.Pilot,
+		ItemKeys: c.ItemKeys, ErrorCode: c.ErrorCode, Step: c.Step, Pilot: c.Pilot, Draw: lifecycle.Draw{Gold: c.PilotGold, By: c.PilotBy},
 	}, nil
 }
 
