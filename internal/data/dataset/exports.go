@@ -12,9 +12,10 @@ import (
 // exportStart matches a JSONL export, and the schema file of a parquet-ready one.
 var exportStart = regexp.MustCompile(`^\{("row":\d+,"item_key":"|\s*"format": "parquet-ready",)`)
 
-// isExportHeader knows tranche's own columns, also after someone has deleted most of them.
+// isExportHeader knows tranche's own columns, also after someone has deleted most of them, and those of an audit.
 func isExportHeader(names []string) bool {
-	return slices.Contains(names, "item_state") && (slices.Contains(names, "item_key") || slices.Contains(names, "item_error_code"))
+	return slices.Contains(names, "item_state") && (slices.Contains(names, "item_key") || slices.Contains(names, "item_error_code")) ||
+		slices.Contains(names, "item_row") && slices.Contains(names, "item_key")
 }
 
 // isExport reports whether tranche wrote a file, though it may have been edited or moved since.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
@@ -60,6 +61,8 @@ type Table struct {
 	OutputSchema json.RawMessage
 	// Chosen, if set, names the only columns to write, in order. A * stands for any text.
 	Chosen []string
+	// Choices lists, by field, the values that a workbook offers in a drop-down.
+	Choices map[string][]record.Value
 	// Items are in input order. Each needs to last only until the next.
 	Items iter.Seq2[*job.Item, error]
 }
@@ -86,7 +89,7 @@ func write(w io.Writer, f Format, t Table, tempDir string) error {
 	case CSV:
 		err = writeFlat(out, t, tempDir, writeCSV)
 	case XLSX:
-		err = writeFlat(out, t, tempDir, writeXLSX)
+		err = writeFlat(out, t, tempDir, func(w io.Writer, f *flat) error { return writeXLSX(w, f, t) })
 	case Parquet:
 		err = writeFlat(out, t, tempDir, writeParquet)
 	default:

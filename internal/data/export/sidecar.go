@@ -76,6 +76,9 @@ func describeItem(l *layout) []sidecarField {
 		usage,
 		{Name: "trace_id", Type: "string"},
 		{Name: "artifacts", Type: "list"},
+		{Name: "reviewed", Type: "boolean"},
+		{Name: "corrected", Type: "boolean"},
+		{Name: "model_output", Type: "json", Nullable: true},
 	}
 }
 

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/xuri/excelize/v2"
-
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -20,57 +18,27 @@ import (
 // The sheet is written here, not by excelize, which cuts long cells
 // without a word, and builds the archive in memory.
 
-const (
-	relationships = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-	packageSchema = "http://schemas.openxmlformats.org/package/2006/"
-	sheetSchema   = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
-	contentType   = "application/vnd.openxmlformats-officedocument.spreadsheetml."
-)
-
-// workbookParts are the names and contents of all parts but the sheet.
-var workbookParts = [][2]string{
-	{"[Content_Types].xml", `<Types xmlns="` + packageSchema + `content-types">` +
-		`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>` +
-		`<Default Extension="xml" ContentType="application/xml"/>` +
-		`<Override PartName="/xl/workbook.xml" ContentType="` + contentType + `sheet.main+xml"/>` +
-		`<Override PartName="/xl/styles.xml" ContentType="` + contentType + `styles+xml"/>` +
-		`<Override PartName="/xl/worksheets/sheet1.xml" ContentType="` + contentType + `worksheet+xml"/></Types>`},
-	{"_rels/.rels", `<Relationships xmlns="` + packageSchema + `relationships">` +
-		`<Relationship Id="rId1" Type="` + relationships + `/officeDocument" Target="xl/workbook.xml"/></Relationships>`},
-	{"xl/workbook.xml", `<workbook xmlns="` + sheetSchema + `" xmlns:r="` + relationships + `"><bookViews><workbookView/></bookViews>` +
-		`<sheets><sheet name="Results" sheetId="1" r:id="rId1"/></sheets></workbook>`},
-	{"xl/_rels/workbook.xml.rels", `<Relationships xmlns="` + packageSchema + `relationships">` +
-		`<Relationship Id="rId1" Type="` + relationships + `/worksheet" Target="worksheets/sheet1.xml"/>` +
-		`<Relationship Id="rId2" Type="` + relationships + `/styles" Target="styles.xml"/></Relationships>`},
-	{"xl/styles.xml", `<styleSheet xmlns="` + sheetSchema + `">` +
-		`<fonts count="2"><font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font></fonts>` +
-		`<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>` +
-		`<borders count="1"><border/></borders><cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>` +
-		`<cellXfs count="3"><xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>` +
-		`<xf numFmtId="0" fontId="1" fillId="0" borderId="0" xfId="0" applyFont="1" quotePrefix="1"/>` +
-		`<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0" quotePrefix="1"/></cellXfs>` +
-		`<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>`},
-}
-
-// These attributes pick from the styles above. A quoted cell stays text when it is edited.
-const (
-	headerStyle = ` s="1"`
-	quotedStyle = ` s="2"`
-)
-
 // escapeLookalike matches text that a reader would take for an escaped character.
 var escapeLookalike = regexp.MustCompile(`^_x[0-9A-Fa-f]{4}`)
 
-func writeXLSX(w io.Writer, f *flat) error {
+func writeXLSX(w io.Writer, f *flat, t Table) error {
 	if err := checkRows(XLSX, f.rows); err != nil {
 		return err
 	}
 	if err := checkColumns(len(f.columns)); err != nil {
 		return err
 	}
+	looks, err := looksOf(f, t)
+	if err != nil {
+		return err
+	}
+	parts, err := workbookParts(looks, f.rows)
+	if err != nil {
+		return err
+	}
 	archive := zip.NewWriter(w)
 	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
-	for _, part := range workbookParts {
+	for _, part := range parts {
 		out, err := archive.Create(part[0])
 		if err == nil {
 			_, err = io.WriteString(out, xml.Header+part[1])
@@ -81,7 +49,7 @@ func writeXLSX(w io.Writer, f *flat) error {
 	}
 	out, err := archive.Create("xl/worksheets/sheet1.xml")
 	if err == nil {
-		err = writeSheet(bufio.NewWriterSize(out, 64<<10), f)
+		err = writeSheet(bufio.NewWriterSize(out, 64<<10), f, looks)
 	}
 	if err != nil {
 		return err
@@ -89,14 +57,11 @@ func writeXLSX(w io.Writer, f *flat) error {
 	return archive.Close()
 }
 
-func writeSheet(out *bufio.Writer, f *flat) error {
-	letters := make([]string, len(f.columns))
-	for i := range f.columns {
-		letters[i], _ = excelize.ColumnNumberToName(i + 1) // the count was checked
-	}
-	row := fmt.Appendf(nil, `%s<worksheet xmlns="%s"><dimension ref="A1:%s%d"/><sheetViews><sheetView workbookViewId="0">`+
-		`<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews><sheetData>`,
-		xml.Header, sheetSchema, letters[len(letters)-1], f.rows+1)
+func writeSheet(out *bufio.Writer, f *flat, looks []look) error {
+	extent := fmt.Sprintf("A1:%s%d", looks[len(looks)-1].letter, f.rows+1)
+	row := fmt.Appendf(nil, `%s<worksheet xmlns="%s"><sheetPr><outlinePr summaryRight="0"/></sheetPr><dimension ref="%s"/><sheetViews><sheetView tabSelected="1" workbookViewId="0">`+
+		`<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews><sheetFormatPr defaultRowHeight="15" outlineLevelCol="1"/>%s<sheetData>`,
+		xml.Header, sheetSchema, extent, appendColumns(nil, looks))
 	writeRow := func(number int64, values []record.Value) (err error) {
 		line := strconv.FormatInt(number+1, 10)
 		row = append(append(append(row, `<row r="`...), line...), `">`...)
@@ -104,8 +69,8 @@ func writeSheet(out *bufio.Writer, f *flat) error {
 			if value == "" {
 				continue
 			}
-			row = append(append(append(append(row, `<c r="`...), letters[i]...), line...), '"')
-			if row, err = appendCell(row, value, number == 0); err != nil {
+			row = append(append(append(append(row, `<c r="`...), looks[i].letter...), line...), '"')
+			if row, err = appendCell(row, value, &looks[i], number == 0); err != nil {
 				return fmt.Errorf("row %d, column %q: %w", number, text.Clip(f.columns[i].name, 60), err)
 			}
 		}
@@ -119,14 +84,14 @@ func writeSheet(out *bufio.Writer, f *flat) error {
 	if err := f.each(writeRow); err != nil {
 		return err
 	}
-	if _, err := out.WriteString("</sheetData></worksheet>"); err != nil {
+	if _, err := fmt.Fprintf(out, `</sheetData><autoFilter ref="%s"/>%s</worksheet>`, extent, appendDropDowns(nil, looks, f.rows)); err != nil {
 		return err
 	}
 	return out.Flush()
 }
 
 // appendCell appends the rest of a cell's element. It never writes a formula.
-func appendCell(out []byte, value record.Value, header bool) ([]byte, error) {
+func appendCell(out []byte, value record.Value, l *look, header bool) ([]byte, error) {
 	switch {
 	case value == "true":
 		return append(out, ` t="b"><v>1</v></c>`...), nil
@@ -139,10 +104,8 @@ func appendCell(out []byte, value record.Value, header bool) ([]byte, error) {
 	if err := checkCell(cell); err != nil {
 		return nil, err
 	}
-	if header {
-		out = append(out, headerStyle...)
-	} else if text.GuardFormula(cell) != cell {
-		out = append(out, quotedStyle...)
+	if style := styleOf(cell, l, header); style != plainStyle {
+		out = append(strconv.AppendInt(append(out, ` s="`...), int64(style), 10), '"')
 	}
 	return append(appendCellText(append(out, ` t="inlineStr"><is><t xml:space="preserve">`...), cell), "</t></is></c>"...), nil
 }

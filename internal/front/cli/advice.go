@@ -39,7 +39,7 @@ func (e *execution) advise(ctx context.Context, b *job.Batch, failures []results
 			tell("Or, if replies are short, to reserve less for each call", e.resumeLine([]string{"max-output-tokens"}, "--max-output-tokens", strconv.Itoa(shortReply)))
 		}
 	case pausedBy(b, job.PausedPilot):
-		tell("To run the rest", e.resumeLine([]string{"pilot"}))
+		tell("To run the rest", e.resumeLine(pilotFlags))
 	case slices.Contains([]string{job.PausedAuth, job.PausedQuota, job.PausedBadRequest, job.PausedUnreachable}, b.PauseReason.Code):
 		tell("No row failed for this. Once it is mended", e.resumeLine(nil))
 	default:
@@ -76,6 +76,12 @@ func (e *execution) resumeLine(without []string, more ...string) terminal.Span {
 	}
 	if e.pilot > 0 && !slices.Contains(without, "pilot") {
 		more = append(more, "--pilot", strconv.Itoa(e.pilot))
+		if e.draw.Gold != "" {
+			more = append(more, "--pilot-gold", e.draw.Gold)
+		}
+		if e.draw.By != "" {
+			more = append(more, "--pilot-by", e.draw.By)
+		}
 	}
 	if e.noSandbox {
 		more = append(more, "--no-sandbox")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/problem"
@@ -24,6 +25,7 @@ type execution struct {
 	id string
 	// pilot is the number of rows of a pilot, or 0. Advice keeps to it, except that for running the rest.
 	pilot int
+	draw  lifecycle.Draw
 	// again, if set, writes the user's own line with changes. Otherwise advice names lifecycle commands.
 	again func(without []string, more ...string) terminal.Span
 	// deliver, if set, writes the results, and says whether they went anywhere.

@@ -51,7 +51,7 @@ func (s *lifecycleCommand) apply(ctx context.Context, args []string) (err error)
 		return err
 	}
 	if s.change.Executing {
-		return (&execution{app: s.app, id: b.ID, pilot: s.change.Pilot}).run(ctx, b)
+		return (&execution{app: s.app, id: b.ID, pilot: s.change.Pilot, draw: s.change.Draw}).run(ctx, b)
 	}
 	if s.change.Action == job.Cancel && b.Counts.Waiting > 0 {
 		if b, err = s.recall(ctx, b, s.awaitProvider); err != nil {
@@ -105,7 +105,7 @@ func (a *app) startCommand(action job.Action) *cobra.Command {
 instead, also if it was running already. Run settings last until they are changed again.
 A pilot that has not ended stays a pilot; once it has ended, resume runs the rest.`)
 	s.Flags().BoolVar(&s.change.Executing, "wait", false, "execute the batch in the foreground")
-	s.Flags().IntVar(&s.change.Pilot, "pilot", 0, "run `N` sampled rows, forecast the rest, and pause")
+	registerPilot(s.Flags(), &s.change.Pilot, &s.change.Draw)
 	s.settings.register(s.Flags())
 	a.registerNoSandbox(s.Flags())
 	return s.Command
