@@ -12,7 +12,7 @@ import (
 // carried names the tables that a backup holds. Workers belong to a place, not to the record.
 var carried = [...]string{
 	"project", "datasets", "dataset_rows", "key_blocks", "batches", "plans", "events", "partitions",
-	"items", "entries", "memories", "answers", "parked_calls", "submissions", "files", "pilot_rows", "followers", "claims",
+	"items", "entries", "memories", "answers", "parked_calls", "submissions", "files", "pilot_rows", "round_rows", "agreements", "embeddings", "followers", "claims",
 	"corrections", "changes", "audits", "audit_rows", "postings",
 }
 

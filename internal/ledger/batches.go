@@ -53,6 +53,8 @@ type Status struct {
 	Pilot *Pilot `json:"pilot_rows,omitempty"`
 	// Followers counts the items that wait on another's parked call.
 	Followers int64 `json:"followers,omitempty"`
+	// Rounds is set for a batch with agree.
+	Rounds *Rounds `json:"rounds,omitempty"`
 	// ToSkip describes the rows that will be skipped, or have been.
 	ToSkip Skips `json:"to_skip,omitzero"`
 	// Saved is what the answers that finished items took from other batches would have taken to ask for.

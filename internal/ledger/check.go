@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -71,7 +72,7 @@ func (s *session) checkBatch(b *Batch, report func(format string, args ...any)) 
 		return slices.ContainsFunc(open, func(l Lease) bool { return l.First <= row && row <= l.Last })
 	}
 	var counts job.Counts
-	var entries int64
+	var entries, guessed int64
 	for after := int64(0); after < b.Counts.Total && s.err == nil; {
 		var page []*Item
 		page, after = s.itemPage(b, Filter{After: after})
@@ -84,7 +85,9 @@ func (s *session) checkBatch(b *Batch, report func(format string, args ...any)) 
 			if item.isPartlyReused() {
 				counts.PartlyReused++
 			}
-			entries += item.Entries
+			if entries += item.Entries; item.Position.Guessed {
+				guessed++
+			}
 			switch {
 			case item.State == job.ItemSucceeded && item.Output == nil:
 				report("row %d succeeded with no output", item.Number)
@@ -94,6 +97,9 @@ func (s *session) checkBatch(b *Batch, report func(format string, args ...any)) 
 				report("row %d is %s, and no host would find it", item.Number, item.State)
 			}
 		}
+	}
+	if r := cmp.Or(b.Rounds, &Rounds{}); guessed != r.CheapRows || guessed > 0 && !r.Certified {
+		report("it has %d guesses, which its certificate does not cover", guessed)
 	}
 	if counts != b.Counts {
 		report("its counts are %+v, and its items add up to %+v", b.Counts, counts)

@@ -82,6 +82,10 @@ func (s *Store) Apply(ctx context.Context, of *Batch, c Command) (*Batch, error)
 		if c.PauseCode != "" {
 			pause.Code = c.PauseCode
 		}
+		if len(c.Pilot) > 0 && b.OnErrand() {
+			// The job's model would go on with conversations that another has begun.
+			return problem.New(problem.IllegalTransition, "batch %s is %s, and can run no pilot until that is done; leave out `--pilot`", b.ID, b.Rounds.Phase.Doing())
+		}
 		if c.Pilot != nil {
 			t.setPilot(b, c.Pilot)
 			b.Pause = nil // If an earlier pilot has ended, this one has not.

@@ -40,7 +40,7 @@ func (s *Store) Create(ctx context.Context, draft Draft) (b *Batch, err error) {
 			Status: Status{
 				Title: draft.Title, Kind: draft.Plan.Kind, DatasetVersionID: d.VersionID, Models: draft.Plan.ModelNames(), RunFolder: draft.Plan.RunFolder,
 				CreatedAt: t.now.UTC(), Settings: draft.Settings, Counts: job.Counts{Total: d.Rows, Pending: d.Rows}, NextRow: 1, Home: Machine(),
-				ToSkip: draft.ToSkip, Reusable: draft.Reusable, WorkedAt: t.now,
+				ToSkip: draft.ToSkip, Reusable: draft.Reusable, WorkedAt: t.now, Rounds: newRounds(draft.Plan),
 			},
 		}
 		t.addEvent(b, job.Event{Action: "create", Settings: &draft.Settings})
@@ -76,6 +76,9 @@ func (s *Store) AmendPlan(ctx context.Context, of *Batch, change func(*job.Plan,
 			return err
 		}
 		b.Models, b.RunFolder, b.Fingerprint = plan.ModelNames(), plan.RunFolder, plan.Fingerprint(b.DatasetVersionID)
+		if b.Rounds != nil {
+			b.Rounds.nameModels(plan)
+		}
 		t.exec("UPDATE plans SET plan = $2 WHERE batch = $1", b.Number, t.encode(plan))
 		t.exec("UPDATE batches SET fingerprint = $2 WHERE number = $1", b.Number, b.Fingerprint)
 		return nil

@@ -13,6 +13,7 @@ import (
 // byBatch names each table whose rows belong to a batch, and its packed id.
 var byBatch = [...][2]string{
 	{"entries", "item"}, {"items", "id"}, {"memories", "item"}, {"files", "item"}, {"parked_calls", "item"}, {"events", "id"}, {"pilot_rows", "id"},
+	{"round_rows", "id"}, {"agreements", "id"},
 	{"followers", "item"}, {"claims", "batch"},
 	{"corrections", "item"}, {"changes", "id"}, {"audits", "id"}, {"audit_rows", "id"}, {"postings", "term"},
 }
@@ -83,6 +84,9 @@ func (s *Store) freeSpace(ctx context.Context) error {
 	}
 	for _, number := range gone {
 		if err := s.purgeAnswers(ctx, number); err != nil {
+			return err
+		}
+		if err := s.purgeEmbeddings(ctx, number); err != nil {
 			return err
 		}
 		for _, owned := range byBatch {

@@ -52,6 +52,7 @@ const (
 	flagRedone
 	flagReused
 	flagTookAnswer
+	flagRanErrand
 )
 
 // Position is how far an item has come through its pipeline.
@@ -77,11 +78,14 @@ type Position struct {
 	Hooks     int        `json:"hooks,omitempty"`
 	Hooked    bool       `json:"hooked,omitempty"`
 	Artifacts []string   `json:"artifacts,omitempty"`
+	// Errand is set once the item has been on one, and Guessed if its answer is a certified guess.
+	Errand  *Errand `json:"errand,omitempty"`
+	Guessed bool    `json:"guessed,omitempty"`
 }
 
 func (p *Position) isZero() bool {
 	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.LastError == "" && !p.Chained && p.Rewinds == nil &&
-		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil
+		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil && p.Errand == nil && !p.Guessed
 }
 
 // TraceID is the same for all of an item's attempts, and has OpenTelemetry's form.
@@ -134,7 +138,7 @@ var upsertItems = upsert("items", 1, "id", "state", "attempts", "entries", "flag
 
 func (s *session) itemValues(values []any, batch int64, i *Item) []any {
 	var flags int64
-	for bit, set := range [...]bool{i.Retried, i.Redone, i.Reused, i.TookAnswer} {
+	for bit, set := range [...]bool{i.Retried, i.Redone, i.Reused, i.TookAnswer, i.Position.Errand != nil} {
 		if set {
 			flags |= 1 << bit
 		}
@@ -166,8 +170,11 @@ type Filter struct {
 	After, Through int64
 	State          job.ItemState
 	ErrorCode      string
-	// Pilot leaves out the rows that are not in the batch's pilot.
-	Pilot bool
+	// Pilot and Round leave out the rows that are not in the batch's pilot, or in its round.
+	Pilot, Round bool
+
+	// rows, if set, lists the only ones to read.
+	rows []int32
 }
 
 const (
@@ -216,16 +223,25 @@ func (s *session) itemPage(b *Batch, f Filter) (page []*Item, through int64) {
 		from = fmt.Sprintf("items i CROSS JOIN dataset_rows r WHERE r.id = i.id - $3 AND r.id BETWEEN $1 AND $2 AND i.id BETWEEN $1 + $3 AND $2 + $3 AND i.state = '%s'", f.State)
 		order = "i.id"
 	}
-	if f.Pilot {
-		from, span = from+" AND r.id IN (SELECT id - $3 FROM pilot_rows WHERE id BETWEEN $1 + $3 AND $2 + $3)", scanRows
+	if f.Pilot || f.Round {
+		chosen := "pilot_rows"
+		if f.Round {
+			chosen = "round_rows"
+		}
+		from, span = from+" AND r.id IN (SELECT id - $3 FROM "+chosen+" WHERE id BETWEEN $1 + $3 AND $2 + $3)", scanRows
 	}
 	through = min(f.After+span, b.Counts.Total)
 	if f.Through > 0 {
 		through = min(through, f.Through)
 	}
+	from, listed := typed(from), []any(nil)
+	if f.rows != nil {
+		from, listed, through = from+amongRows, among(b, f.rows), f.Through
+	}
+	args := append([]any{pack(b.Dataset, f.After+1), pack(b.Dataset, through), pack(b.Number, 0) - pack(b.Dataset, 0)}, listed...)
 	for scan := range s.rows(`SELECT r.id, r.line, r.item_key, r.identity, r.invalid, r.data, COALESCE(i.state, ''), COALESCE(i.attempts, 0),
 		COALESCE(i.entries, 0), COALESCE(i.flags, 0), COALESCE(i.model, ''), COALESCE(i.error_code, ''), i.error_message, i.usage, i.allowance, i.position, i.output
-		FROM `+typed(from)+" ORDER BY "+order, pack(b.Dataset, f.After+1), pack(b.Dataset, through), pack(b.Number, 0)-pack(b.Dataset, 0)) {
+		FROM `+from+" ORDER BY "+order, args...) {
 		item := s.scanItem(scan, rest)
 		if f.ErrorCode != "" && (item.Fault == nil || item.Fault.Code != f.ErrorCode) {
 			continue

@@ -84,6 +84,9 @@ func (s *session) openPartition(b *Batch, size int64, worker string) (lease *Lea
 	if b.Pilot != nil {
 		return s.openPilotPartition(b, open, size, worker), false
 	}
+	if b.InRound() {
+		return s.openRoundPartition(b, open, size, worker), false
+	}
 	end := min(b.NextRow+scanRows, b.Counts.Total)
 	for b.NextRow <= end && b.Counts.Pending > 0 && s.err == nil {
 		// The search stops short of the next open partition, and then skips it.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"slices"
 
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
@@ -32,8 +31,6 @@ func (p *Pilot) Is(rows []int64) bool {
 
 var newPilotRows = &table{name: "pilot_rows", columns: []string{"id"}}
 
-const pilotItems = "FROM pilot_rows p LEFT JOIN items i ON i.id = p.id WHERE p.id BETWEEN $1 AND $2"
-
 // setPilot holds a batch to these rows or, if there are none, frees it.
 func (s *session) setPilot(b *Batch, rows []int64) {
 	if b.Pilot != nil {
@@ -50,52 +47,18 @@ func (s *session) setPilot(b *Batch, rows []int64) {
 	b.Pilot = &Pilot{Rows: int64(len(rows)), Digest: digestOf(rows)}
 }
 
-// minPilotPartitions lets the workers of a cluster share a small pilot.
-const minPilotPartitions = 32
+func (b *Batch) pilotRows() chosenRows {
+	return chosenRows{table: "pilot_rows", size: b.Pilot.Rows, after: &b.Pilot.After}
+}
 
 // openPilotPartition leases a range with up to size of the pilot's rows, or ends
 // the pilot if all are done. Its host runs only those: see Filter.Pilot.
 func (s *session) openPilotPartition(b *Batch, open []Lease, size int64, worker string) *Lease {
-	row := s.freePilotRow(b, open, b.Pilot.After+1, lastRow)
-	if row == 0 {
-		row = s.freePilotRow(b, open, 1, b.Pilot.After)
-	}
-	if row > 0 {
-		free := row + scanRows
-		if next := slices.IndexFunc(open, func(l Lease) bool { return l.First > row }); next >= 0 {
-			free = min(free, open[next].First-1)
-		}
-		var last int64
-		s.row("SELECT MAX(id) FROM (SELECT id FROM pilot_rows WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT $3) AS leased",
-			pack(b.Number, row), pack(b.Number, free), min(size, b.Pilot.Rows/minPilotPartitions+1))(&last)
-		b.Pilot.After = last & lastRow
-		return s.addPartition(b, row, b.Pilot.After, worker)
-	}
-	if len(open) == 0 && b.Counts.Waiting == 0 {
+	lease := s.leaseChosen(b, b.pilotRows(), open, size, worker)
+	if lease == nil && len(open) == 0 && b.Counts.Waiting == 0 {
 		s.pause(b, job.PausedPilot, fmt.Sprintf("the pilot of %s has ended", text.Count(b.Pilot.Rows, "row")))
 	}
-	return nil
-}
-
-// freePilotRow returns the pilot's first row in a range that is pending and not leased, or 0.
-func (s *session) freePilotRow(b *Batch, open []Lease, first, last int64) int64 {
-	pending := "COALESCE(i.state, 'pending') = 'pending'"
-	if b.RestCancelled {
-		pending = "i.state = 'pending'"
-	}
-	for first <= last {
-		var id int64
-		if !s.row("SELECT p.id "+pilotItems+" AND "+pending+" ORDER BY p.id LIMIT 1", pack(b.Number, first), pack(b.Number, last))(&id) {
-			break
-		}
-		row := id & lastRow
-		at := slices.IndexFunc(open, func(l Lease) bool { return l.First <= row && row <= l.Last })
-		if at < 0 {
-			return row
-		}
-		first = open[at].Last + 1
-	}
-	return 0
+	return lease
 }
 
 // PilotProgress is nil for a batch that is no pilot.
@@ -105,7 +68,7 @@ func (s *Store) PilotProgress(ctx context.Context, b *Batch) (*job.Pilot, error)
 	}
 	pilot := &job.Pilot{Rows: b.Pilot.Rows}
 	return pilot, s.read(ctx, func(r *session) error {
-		r.row("SELECT COUNT(*) "+pilotItems+" AND i.state IN ('succeeded', 'failed', 'skipped')", pack(b.Number, 0), pack(b.Number, lastRow))(&pilot.Done)
+		r.row("SELECT COUNT(*) "+b.pilotRows().items()+" AND i.state IN ('succeeded', 'failed', 'skipped')", pack(b.Number, 0), pack(b.Number, lastRow))(&pilot.Done)
 		return nil
 	})
 }

@@ -96,6 +96,9 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 		if item.Reused {
 			b.Counts.Reused--
 		}
+		if item.Position.Guessed {
+			b.Rounds.CheapRows--
+		}
 		item.Reused, item.TookAnswer = false, step > 0 && (item.TookAnswer || item.Reused)
 		b.Counts.Move(item.State, job.ItemPending, 1)
 		b.NextRow = min(b.NextRow, item.Number)

@@ -91,6 +91,7 @@ func resolve(profile config.Profile, explain func(error) error) (*config.Target,
 	if target.Traits, err = adapterFor(provider, profile, "").traits(); err != nil {
 		return nil, err
 	}
+	target.Embeds = provider.Format != preset.Anthropic
 	if target.Rates == nil && billedByVendor(provider, profile, target.Traits.Address) {
 		target.Rates = price.Of(target.Traits, time.Now())
 		// A gateway's address does not show the region.

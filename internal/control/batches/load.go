@@ -19,6 +19,7 @@ import (
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
 	pipeline.Ledger
+	AgreementOf(ctx context.Context, b *ledger.Batch) (*job.Agreement, error)
 	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
 	Batches(ctx context.Context) ([]*ledger.Batch, error)
 	History(ctx context.Context, b *ledger.Batch) (events []job.Event, err error)

@@ -21,6 +21,9 @@ func (s *Service) summary(ctx context.Context, b *ledger.Batch) (*job.Batch, err
 		view.Usage.CostUSD = nil
 	}
 	var err error
+	if view.Agreement, err = s.Store.AgreementOf(ctx, b); err != nil {
+		return nil, err
+	}
 	if view.Pilot, err = s.Store.PilotProgress(ctx, b); err != nil || b.State != job.Running {
 		return view, err
 	}

@@ -36,6 +36,9 @@ type Remainder struct {
 // retry command: by its budgets, and for a one-prompt job by its caps too.
 func (s Forecaster) Ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings job.Settings, left Remainder) job.Budget {
 	ceiling, rows := settings.GlobalBudget, float64(min(left.Rows, d.Rows-d.InvalidRows))
+	if p.Plan.Helper() != "" {
+		rows *= 2 // Each may go to two models.
+	}
 	if limit := settings.ItemBudget.ModelCalls; limit != nil {
 		lower(&ceiling.ModelCalls, left.Used.Calls, float64(*limit)*rows)
 	}
@@ -58,7 +61,7 @@ func (s Forecaster) Ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings jo
 	}
 	total, longest := PromptSize(ask, d.Columns)
 	// The rows that are left may be the longest.
-	filled := min(float64(total)/max(rows, 1), float64(longest))
+	filled := min(float64(total)/float64(max(min(left.Rows, d.Rows-d.InvalidRows), 1)), float64(longest))
 	var tokens, cost float64
 	priced := true
 	for _, name := range ProfilesOf(p.Plan, settings) {

@@ -23,7 +23,7 @@ func (s Forecaster) OfferOf(plan *job.Plan) (offer batchapi.Offer, lacking strin
 	offer = batchapi.Offer{Live: true, KeepsPartial: true}
 	for _, name := range slices.Sorted(maps.Keys(plan.Models)) {
 		// A host with another configuration may know a profile that this one does not.
-		if target, err := s.Resolve(name); err == nil {
+		if target, err := s.Resolve(name); err == nil && name != plan.Helper() {
 			own, offered := batchapi.OfferOf(target.Traits)
 			if !offered {
 				return offer, name

@@ -20,6 +20,9 @@ func (s *Service) ValidateSettings(p *pipeline.Pipeline, settings job.Settings) 
 	if err := settings.Validate(); err != nil {
 		return problem.Default(problem.InvalidJob, err)
 	}
+	if p.Plan.Agree != nil && settings.Fallback() != "" {
+		return problem.New(problem.InvalidJob, "`--agree` holds answers to one model's, and a fallback would mix in another's; leave out `--fallback-profile`")
+	}
 	for _, name := range estimate.ProfilesOf(p.Plan, settings) {
 		target, err := s.Resolve(name)
 		if err != nil && name == settings.Fallback() {

@@ -86,7 +86,11 @@ func (s *Service) resolveModels(plan *job.Plan) (map[string]*config.Target, erro
 	}
 	targets := map[string]*config.Target{}
 	plan.Models, plan.Addresses = map[string]job.ResolvedModel{}, map[string]string{}
-	for _, ask := range plan.Asks() {
+	asks := plan.Asks()
+	if name := plan.Helper(); name != "" {
+		asks = append(asks, job.Ask{Model: name})
+	}
+	for _, ask := range asks {
 		target, err := s.Resolve(ask.Model)
 		if err != nil {
 			return nil, err

@@ -48,6 +48,8 @@ type Preflight struct {
 	Pack *Pack `json:"pack"`
 	// Delivery is nil for live calls.
 	Delivery *Delivery `json:"delivery"`
+	// Promise words what agree will do, or is "".
+	Promise string `json:"-"`
 	// Notices are those of the warnings that still matter when nothing is left to run.
 	Notices []problem.Message `json:"-"`
 
@@ -98,7 +100,7 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countSkips, s.countReuse, s.reviewPacks, s.forecastJob,
+		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countSkips, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err

@@ -19,6 +19,8 @@ const exampleRows = 5
 type Report struct {
 	*job.Batch
 	Failures []FailureGroup `json:"failures"`
+	// GuessAudit is nil unless agree has certified guesses.
+	GuessAudit *job.AuditFindings `json:"agreement_audit"`
 	// Calls counts calls by how they ended, such as "answered" and "rejected".
 	Calls   map[ledger.State]int64 `json:"calls_by_state"`
 	ByModel map[string]job.Usage   `json:"usage_by_model"`
@@ -121,6 +123,9 @@ func (s *Service) Report(ctx context.Context, id string) (*Report, error) {
 		return nil, err
 	}
 	if r.Failures, err = s.failures(ctx, b, b.Counts.Failed); err != nil {
+		return nil, err
+	}
+	if r.GuessAudit, err = s.AuditFindings(ctx, id); err != nil {
 		return nil, err
 	}
 	project, err := s.ProjectBooks(ctx, "")

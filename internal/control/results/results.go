@@ -15,6 +15,7 @@ import (
 
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
+	AuditFindings(ctx context.Context, b *ledger.Batch) (*job.AuditFindings, error)
 	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
 	Batches(ctx context.Context) ([]*ledger.Batch, error)
 	CopyFile(ctx context.Context, owner ledger.Owner, name string, w io.Writer) error

@@ -28,6 +28,7 @@ func (a *app) describePreflight(s *terminal.Screen, p *preflight.Preflight, samp
 	for _, m := range p.Models {
 		s.Field("Model", "%s", describeModel(m))
 	}
+	describePromise(s, p)
 	describeDelivery(s, p)
 	describePrompts(s, p, samples)
 	describePermissions(s, p.Permissions)

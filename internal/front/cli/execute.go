@@ -104,6 +104,9 @@ func (e *execution) conclude(ctx context.Context, b *job.Batch) (err error) {
 	describePilot(e.say, b)
 	e.say.Field("Items", "%s", countsOf(b.Counts))
 	describeSpend(e.say, b)
+	if err := e.concludeAgreement(ctx, b); err != nil {
+		return err
+	}
 	if err := e.describeSubmissions(ctx, e.say, b); err != nil {
 		return err
 	}

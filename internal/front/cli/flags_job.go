@@ -27,6 +27,7 @@ type jobFlags struct {
 	data     dataFlags
 	settings settingsFlags
 	list     listFlags
+	agree    agreeFlags
 }
 
 func (f *jobFlags) registerAsk(flags *pflag.FlagSet) {
@@ -36,6 +37,7 @@ func (f *jobFlags) registerAsk(flags *pflag.FlagSet) {
 	f.registerModel(flags)
 	flags.StringVarP(&f.file, "file", "f", "", "read the job from `FILE`, in YAML or JSON; flags override it")
 	flags.StringArrayVar(&f.attach, "attach", nil, "send the image or PDF that `COLUMN` names (repeatable)")
+	f.agree.register(flags)
 	flags.Var(&setting[int]{into: &f.pack, parse: parsePack, of: &job.Settings{}}, "pack", "ask about `N` rows in each call, so that the instructions are paid for once")
 }
 
@@ -114,7 +116,7 @@ func exists(path string) bool {
 
 func (f *jobFlags) overrideDefinition(j *job.Job, here string) (err error) {
 	j.BatchID, j.Model = cmp.Or(f.batchID, j.BatchID), cmp.Or(f.model, j.Model)
-	if f.model == demoModel {
+	if f.agree.override(j); f.model == demoModel {
 		useDemoModel(j)
 	}
 	if f.prompt+f.schema != "" || f.attach != nil {
@@ -158,7 +160,7 @@ const demoModel = "demo"
 
 // useDemoModel gives the demo model every call, since whoever asks for it expects to pay nothing.
 func useDemoModel(j *job.Job) {
-	j.FallbackProfile = nil
+	j.FallbackProfile, j.Embed, j.First = nil, "", ""
 	for _, steps := range [][]job.Step{j.Steps, j.OnFailure} {
 		for i := range steps {
 			if steps[i].Kind() == job.PromptStep {

@@ -142,12 +142,20 @@ func (p *progress) figures(b *job.Batch) string {
 	if b.Pilot != nil {
 		parts[0] = "pilot: " + parts[0]
 	}
+	// How many rows will be asked is not known until the guesses are certified.
+	inRounds := b.Pilot == nil && b.Agreement != nil && b.Agreement.Phase != job.Plain
+	if inRounds {
+		parts[0] = b.Agreement.Progress() + "; " + parts[0]
+		if curve := b.Agreement.Curve; len(curve) > 0 {
+			parts = append(parts, "about "+text.Percent(curve[len(curve)-1].Estimated)+" agreement")
+		}
+	}
 	if b.Counts.Failed > 0 {
 		parts = append(parts, text.Number(b.Counts.Failed)+" failed")
 	}
 	if b.Counts.Waiting > 0 {
 		parts = append(parts, text.Number(b.Counts.Waiting)+" with the provider")
-	} else if rate := float64(done-p.marks[0].done) / now.Sub(p.marks[0].at).Seconds(); rate > 0 {
+	} else if rate := float64(done-p.marks[0].done) / now.Sub(p.marks[0].at).Seconds(); rate > 0 && !inRounds {
 		speed := text.Rough(rate) + "/s"
 		if rate < 1 {
 			speed = text.Rough(rate*60) + "/min"
@@ -158,7 +166,7 @@ func (p *progress) figures(b *job.Batch) string {
 	case b.Usage.ModelCalls == 0:
 	case cost == nil || *cost == 0:
 		parts = append(parts, roughCount(float64(b.Usage.Tokens), "token"))
-	case b.Pilot == nil && b.Forecast != nil && b.Forecast.CostUSD != nil:
+	case b.Pilot == nil && !inRounds && b.Forecast != nil && b.Forecast.CostUSD != nil:
 		parts = append(parts, price.Rough(cost.Dollars())+" of about "+price.Rough(b.Forecast.CostUSD.Expected))
 	default:
 		parts = append(parts, price.Rough(cost.Dollars()))

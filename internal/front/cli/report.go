@@ -61,4 +61,5 @@ func (a *app) describeReport(s *terminal.Screen, r *results.Report) {
 		s.Field("", "against a project_budget of %s", r.ProjectBudget)
 	}
 	describeFailures(s, r.Failures, func(code string) terminal.Span { return a.command("retry", r.ID, "--error-code", code) })
+	describeFindings(s, r.GuessAudit)
 }

@@ -57,6 +57,7 @@ func describeBatch(s *terminal.Screen, b *job.Batch) {
 	describePilot(s, b)
 	s.Field("Items", "%s", countsOf(b.Counts))
 	describeSpend(s, b)
+	describeAgreement(s, b, true)
 	if budget := b.Settings.GlobalBudget; !budget.IsZero() {
 		s.Field("Budget", "%s", budget)
 	}

@@ -112,7 +112,7 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 	}
 	if timeline := o.Activity.Timeline; len(timeline) > 0 {
 		end := timeline[len(timeline)-1]
-		if o.Charts = chartsOf(head.Batch, timeline); head.State == job.Running {
+		if o.Charts = chartsOf(head.Batch, timeline); head.State == job.Running && (head.Agreement == nil || head.Agreement.Phase == job.Plain) {
 			done, total := head.Progress()
 			o.SecondsLeft = end.Seconds / end.Finished * float64(total-done)
 		}

@@ -86,3 +86,21 @@ func (c *conversation) take(answer *ledger.Answer, name string, key []byte) erro
 	e.Result, e.ReuseKey = answer.Value, key
 	return c.Apply(e)
 }
+
+// Knows says whether an earlier batch has an answer that the item would take.
+func (a *Agent) Knows(ctx context.Context, item *ledger.Item, question pipeline.Question) (bool, error) {
+	keys, shared := a.shared.keys[a.Route]
+	if !shared || a.shared.find == nil || item.Redone {
+		return false, nil
+	}
+	c := &conversation{Agent: a, Task: Task{Question: question}}
+	if _, err := c.readAttachments(); err != nil {
+		return false, nil // The row meets its fault when it runs.
+	}
+	for key := range keys.Candidates(question.Text, pipeline.Repeats(item.Row, a.Settings), c.digests) {
+		if answer, err := a.shared.find(ctx, key); answer != nil || err != nil {
+			return answer != nil, err
+		}
+	}
+	return false, nil
+}

@@ -171,7 +171,7 @@ func (c *consumer) adjust(standing ledger.Standing) {
 			f.handBack()
 		}
 	}
-	last := len(c.feeds) == 0 && standing.Queued == 0 && (standing.Pilot != nil || !hasUnopenedRows(standing.Batch))
+	last := len(c.feeds) == 0 && standing.Queued == 0 && (standing.IsHeld() || !hasUnopenedRows(standing.Batch))
 	c.share.Set(now.own, !last)
 }
 

@@ -21,6 +21,7 @@ type progress struct {
 	counts                   job.Counts
 	revision, epoch, nextRow int64
 	queued, held, window     int
+	round                    int64
 }
 
 // deliver starts a delivery unless one is under way. If the last has ended, it returns why.
@@ -53,12 +54,16 @@ func (l *leader) stop() error {
 
 // topUp queues rows that no claim has: the first, and those that have come back.
 func (l *leader) topUp(c *consumer, standing ledger.Standing) (err error) {
+	c.run.Conduct(standing.Batch)
 	window, open := c.window(), standing.Queued
 	if window.InOrder {
 		open += standing.Held
 	}
-	short := open < window.Partitions && (standing.Pilot != nil || hasUnopenedRows(standing.Batch))
-	now := progress{standing.Counts, standing.Revision, standing.Epoch, standing.NextRow, standing.Queued, standing.Held, window.Partitions}
+	short := open < window.Partitions && (standing.IsHeld() || hasUnopenedRows(standing.Batch))
+	now := progress{standing.Counts, standing.Revision, standing.Epoch, standing.NextRow, standing.Queued, standing.Held, window.Partitions, 0}
+	if standing.Rounds != nil {
+		now.round = standing.Rounds.Round
+	}
 	if now == l.toppedUp || !short && standing.QueuedAt == standing.Revision && standing.Counts.Unfinished() > 0 {
 		return nil
 	}

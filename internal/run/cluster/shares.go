@@ -58,7 +58,7 @@ func feeders(b *ledger.Batch, slots int) int {
 	switch size := b.Settings.PartitionSize; {
 	case inOrder(b):
 		return 1
-	case b.Pilot != nil:
+	case b.IsHeld():
 		return min(slots, maxFeeders)
 	case size != nil:
 		return min(ceilDiv(slots, *size), maxFeeders)

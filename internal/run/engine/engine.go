@@ -60,6 +60,8 @@ type Run struct {
 	attached *agent.Memory
 	// commands holds a token for each run step that is under way.
 	commands chan struct{}
+	// rounds is nil unless the job has agree.
+	rounds *rounds
 	// released is signalled when a partition has been given back.
 	released chan struct{}
 
@@ -137,6 +139,9 @@ func (r *Run) Failed() bool {
 func (r *Run) Wait() error {
 	r.stop()
 	r.workers.stop()
+	if r.rounds != nil {
+		r.rounds.conducting.Lock() // For good: no round is to follow.
+	}
 	r.abort()
 	r.watching.Wait()
 	r.box.Close()

@@ -18,7 +18,7 @@ func (r *Run) runItem(item *ledger.Item, lease ledger.Lease, vacate func()) erro
 	t.journal.Size = r.pipeline.Size(t.row)
 	err := t.runToEnd(r.aborted)
 	if err == nil {
-		if r.Finished != nil {
+		if r.Finished != nil && item.State != job.ItemPending {
 			r.Finished(r.batch, item)
 		}
 		if item.Fault != nil && r.batch.Settings.StopsOnError() {
@@ -36,6 +36,9 @@ func (r *Run) runItem(item *ledger.Item, lease ledger.Lease, vacate func()) erro
 }
 
 func (t *Task) runToEnd(ctx context.Context) error {
+	if phase := t.run.errand(); phase != "" {
+		return t.runErrand(ctx, phase)
+	}
 	p, position := t.run.pipeline, &t.Item.Position
 	if ended, err := t.endsUnrun(ctx); err != nil {
 		return err

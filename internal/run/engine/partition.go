@@ -34,7 +34,11 @@ func (r *Run) Feed(ctx context.Context, lease ledger.Lease) {
 	// A library's batch gains rows while it runs.
 	grown := *r.batch
 	grown.Counts.Total = max(grown.Counts.Total, lease.Last)
-	for item, err := range r.Store.Items(r.stopped, &grown, ledger.Filter{After: lease.First - 1, Through: lease.Last, Pilot: r.batch.Pilot != nil}) {
+	filter, err := r.filter(lease)
+	if r.meet(err); err != nil {
+		return
+	}
+	for item, err := range r.Store.Items(r.stopped, &grown, filter) {
 		if r.meet(err); err != nil {
 			return
 		}
@@ -120,7 +124,11 @@ func (r *Run) awaitWork() {
 			r.stop()
 			return
 		}
-		if waited && (now.Pilot != nil || now.Counts.Pending > 0 && now.NextRow <= now.Counts.Total) {
+		if now.AwaitsRound() {
+			r.conduct()
+			return
+		}
+		if waited && (now.IsHeld() || now.Counts.Pending > 0 && now.NextRow <= now.Counts.Total) {
 			return
 		}
 		select {

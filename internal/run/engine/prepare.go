@@ -44,6 +44,11 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 		}
 		r.steps = append(r.steps, built)
 	}
+	if r.pipeline.Labelling != nil {
+		if err := r.prepareRounds(ctx, find); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(r.checkModels(ctx), r.checkFolders(), r.checkNotCopied()); err != nil {
 		return err
 	}
@@ -121,21 +126,27 @@ func (r *Run) earlierAnswers(ctx context.Context) (agent.Finder, error) {
 	}, nil
 }
 
+// stepAgent makes an agent whose answers and calls are shared as far as the batch allows.
+func (r *Run) stepAgent(ctx context.Context, index int, prompt *pipeline.Prompt, find agent.Finder) (*agent.Agent, error) {
+	a, err := r.newAgent(ctx, prompt)
+	if err != nil {
+		return nil, err
+	}
+	if r.pipeline.Plan.Kind.Rules().Reuses {
+		a.AllowReuse(find)
+	}
+	if r.batch.Settings.Dedupes() {
+		a.AllowDedupe()
+	}
+	a.AllowPacks(func() bool { return r.supply.expects(index, r.workers.assigning.Load() > 0) })
+	return a, nil
+}
+
 func (r *Run) buildStep(ctx context.Context, step *pipeline.Step, find agent.Finder) (Step, error) {
 	switch step.Kind {
 	case job.PromptStep:
-		a, err := r.newAgent(ctx, step.Prompt)
-		if err != nil {
-			return nil, err
-		}
-		if r.pipeline.Plan.Kind.Rules().Reuses {
-			a.AllowReuse(find)
-		}
-		if r.batch.Settings.Dedupes() {
-			a.AllowDedupe()
-		}
-		a.AllowPacks(func() bool { return r.supply.expects(step.Index, r.workers.assigning.Load() > 0) })
-		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, nil
+		a, err := r.stepAgent(ctx, step.Index, step.Prompt, find)
+		return func(ctx context.Context, t *Task) error { return t.prompt(ctx, a) }, err
 	case job.RunStep:
 		return r.inTurn(runCommand), tool.CheckRunStep(step.Name, step.Sandbox && !r.NoSandbox)
 	case job.CheckStep:

@@ -83,6 +83,7 @@ func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Q
 		task.Round = fmt.Sprint(t.run.batch.Revision, t.Item.Position.Rewinds)
 		t.resting(false) // No pack is to wait for it.
 	}
+	task.Round += string(t.run.errand()) // A first model's answer is no twin's of the job's own.
 	if a.Tools != nil {
 		task.Checkpoint = func() error { return t.checkpoint(ctx) }
 		task.Env = &tool.Env{Hidden: t.run.hidden, Secrets: t.run.passedSecrets(), Memory: memory{t.journal, t.run.pipeline.Plan.CrossRowMemory}}

@@ -81,6 +81,8 @@ type Batch struct {
 	Observer      Observer
 	// Models are the names of those that its steps call.
 	Models []string
+	// AlwaysLive names a model whose calls never wait for a provider's batch.
+	AlwaysLive string
 	// BackingOff is told that a row waits to be resent, so that another can be tried meanwhile.
 	BackingOff func()
 	// Pilot says that only a sample runs. Proven says that rows have been tried
@@ -153,7 +155,7 @@ func (g *Gate) Route(ctx context.Context, b *Batch, name string) (*Route, error)
 	r.replies.inherit(b.observed)
 	b.routes = append(b.routes, r)
 	b.mu.Unlock()
-	if !b.Settings.UsesBatchAPI() {
+	if !b.Settings.UsesBatchAPI() || name == b.AlwaysLive {
 		return r, nil
 	}
 	// Someone is waiting for a pilot's answers, and its few rows cost little.

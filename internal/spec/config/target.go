@@ -16,6 +16,8 @@ type Target struct {
 	Rates *price.Rates
 	// Demo is set for the offline model, whose answers are placeholders.
 	Demo bool
+	// Embeds says that its provider has an API for embeddings.
+	Embeds bool
 	// Open returns the model, or an error that names the key that is missing.
 	Open func(context.Context) (model.Model, error)
 }

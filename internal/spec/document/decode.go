@@ -1,6 +1,7 @@
 package document
 
 import (
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -146,6 +147,9 @@ func (o Options) decodeMap(path string, n *Node, into reflect.Value) error {
 }
 
 func decodeScalar(n *Node, into reflect.Value) error {
+	if custom, ok := into.Addr().Interface().(encoding.TextUnmarshaler); ok && n.isScalar() {
+		return custom.UnmarshalText([]byte(n.Text))
+	}
 	flag, isFlag := n.boolean()
 	switch into.Kind() {
 	case reflect.String:

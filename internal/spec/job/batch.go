@@ -17,6 +17,7 @@ type Batch struct {
 	Models           []string    `json:"models"`
 	PauseReason      *Fault      `json:"pause_reason"`
 	Pilot            *Pilot      `json:"pilot"`
+	Agreement        *Agreement  `json:"agreement"`
 	Counts           Counts      `json:"counts"`
 	Usage            Usage       `json:"usage"`
 	Unconfirmed      Unconfirmed `json:"unconfirmed_usage"`

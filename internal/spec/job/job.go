@@ -25,6 +25,7 @@ type Job struct {
 // Definition is all that shapes a batch's answers. It never changes.
 type Definition struct {
 	Ask
+	Cascade
 	Steps          []Step     `json:"steps,omitempty"`
 	OnFailure      []Step     `json:"on_failure,omitempty"`
 	CrossRowMemory bool       `json:"cross_row_memory,omitempty"`

@@ -100,7 +100,9 @@ func (p *Plan) Differences(version string, other *Plan, otherVersion string) []s
 func (p *Plan) identity(datasetVersion string) record.Record {
 	d := p.Definition
 	d.Steps, d.OnFailure = p.resolveSteps(d.Steps), p.resolveSteps(d.OnFailure)
-	d.Ask = p.resolve(d.Ask)
+	if d.Ask = p.resolve(d.Ask); d.Agree != nil {
+		d.Risk, d.Embed, d.First = new(d.AcceptedRisk()), p.identify(d.Embed), p.identify(d.First)
+	}
 	if d.Workspace != nil {
 		d.Workspace = &Workspace{SourceRoot: d.Workspace.SourceRoot, InitMode: d.Workspace.InitMode, Env: d.Workspace.Env}
 	}

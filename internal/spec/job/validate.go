@@ -33,6 +33,7 @@ func (j *Job) Validate() error {
 		document.Under("repo", j.Repo.validate()),
 		j.validateAsk(),
 		j.validateSteps(),
+		j.validateCascade(),
 		j.validateApprovals(),
 		j.Settings.Validate(),
 	))

@@ -37,6 +37,8 @@ type Pipeline struct {
 	Declared []string
 	// Used are the columns that go into prompts.
 	Used []string
+	// Labelling is set for a job with agree.
+	Labelling *Labelling
 
 	// overFolder says that each row is a file, and attaches that some prompt sends files.
 	overFolder, attaches bool
@@ -87,6 +89,9 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 	hooks := len(steps) - len(plan.OnFailure)
 	p.Steps, p.Hooks = p.All[:hooks], p.All[hooks:]
 	p.findSubjects(columns)
+	if err := p.compileAgreement(columns); err != nil {
+		return nil, problem.New(problem.InvalidJob, "%w", err)
+	}
 	if err := p.checkPacks(); err != nil {
 		return nil, problem.New(problem.InvalidJob, "%w", err)
 	}
