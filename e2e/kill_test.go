@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 const killConcurrency = 3
@@ -31,6 +33,15 @@ func workloads() map[string]workload {
 				return reply{Text: "second thoughts"}
 			}
 			return echo(r)
+		}},
+		"packs": {300, "prompt_template: '%{text}'\noutput_schema: label\npack: 10\n", func(r *request) reply {
+			if r.pack() == nil {
+				return echo(r)
+			}
+			// Some rows are left out, and must be asked alone.
+			return reply{Text: r.pack().Reply(func(values gjson.Result) string {
+				return map[bool]string{false: labelOf(values)}[strings.HasSuffix(values.Get("text").Str, "17")]
+			})}
 		}},
 		"agents": {6, `
 prompt_template: '%{text}'
@@ -62,9 +73,12 @@ func (w workload) setUp(t *testing.T) (u *user, line []string) {
 }
 
 // outcome is all that a finished run leaves behind, without its times and random names.
-func (u *user) outcome() (parts []string) {
+func (u *user) outcome(packed bool) (parts []string) {
 	for _, item := range u.lines(u.read("out.jsonl")).Array() {
-		parts = append(parts, item.Get("{row,item_key,state,input.text,output,error,attempts,usage.tokens,usage.model_calls,usage.cost_usd}").Raw)
+		// Which rows share a pack, and so what each pays, is a matter of timing.
+		if parts = append(parts, item.Get("{row,item_key,state,input.text,output,error}").Raw); !packed {
+			parts = append(parts, item.Get("{attempts,usage.tokens,usage.model_calls,usage.cost_usd}").Raw)
+		}
 		for _, artifact := range item.Get("artifacts").Array() {
 			if parts = append(parts, filepath.Base(artifact.Str)); !strings.Contains(artifact.Str, ".json") {
 				parts = append(parts, u.read(artifact.Str))
@@ -152,16 +166,23 @@ func TestKilledRunsEndLikeUndisturbedOnes(t *testing.T) {
 			status := undisturbed.end()
 			failed := map[string]int{"rows": 2}[name]
 			undisturbed.json().has(fields{"state": "completed", "counts.failed": failed})
-			want, calls := calm.outcome(), len(calm.provider.requests())
+			packed := name == "packs"
+			want, calls := calm.outcome(packed), len(calm.provider.requests())
 
 			landed := map[string]int{}
-			for round := 0; 3*total(landed) < kills && !t.Failed(); round++ {
+			for round := 0; len(workloads())*total(landed) < kills && !t.Failed(); round++ {
 				t.Run(fmt.Sprint("seed ", seed, " round ", round), func(t *testing.T) {
 					u, _ := w.setUp(t)
+					calls := calls
 					before := total(landed)
 					u.disturb(line, calls, rand.New(rand.NewPCG(uint64(seed), uint64(round))), landed)
 					ended := u.run(status, line...).json()
-					equal(u, "the outcome", u.outcome(), want)
+					equal(u, "the outcome", u.outcome(packed), want)
+					if paid := int(ended.Get("usage.model_calls").Int()); packed {
+						// The last pack may be short, or a single row.
+						atMost(u, "calls paid for", paid, calls+1)
+						calls = paid
+					}
 					ended.has(fields{"usage.model_calls": calls})
 					unconfirmed := int(ended.Get("unconfirmed_usage.model_calls").Int())
 					atMost(u, "calls sent again", len(u.provider.requests())-calls, unconfirmed)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"math"
+	"time"
 
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -70,7 +71,8 @@ func divide(entries []*Entry) {
 	}
 }
 
-// Shares divides a call's tally by weights, so that the shares add up exactly. The call itself counts for the first.
+// Shares divides a call's tally by weights, so that the shares add up exactly. Its time is divided
+// equally, and the call itself counts for the first.
 func (t Tally) Shares(weights []int64) []Tally {
 	var total, reached int64
 	for _, weight := range weights {
@@ -81,12 +83,20 @@ func (t Tally) Shares(weights []int64) []Tally {
 		reached += weight
 		through, part := t, float64(reached)/float64(total)
 		through.combine(t, func(whole, _ int64) int64 { return int64(math.Round(float64(whole) * part)) })
-		through.Calls = t.Calls
+		through.Calls, through.Time = t.Calls, t.Time*time.Duration(i+1)/time.Duration(len(weights))
 		shares[i] = through
 		shares[i].subtract(before)
 		shares[i].Unpriced, before = t.Unpriced, through
 	}
 	return shares
+}
+
+// Took is how long the whole call took, of which the entry may hold a share.
+func (e *Entry) Took() time.Duration {
+	if !e.HasReply() {
+		return e.Usage.Time
+	}
+	return e.Usage.Time * time.Duration(max(e.Part.Rows, 1))
 }
 
 // billed is the usage of the whole call, on the entry that holds its reservation.

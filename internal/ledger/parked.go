@@ -143,7 +143,7 @@ func shareEnd(parts []*Settling) {
 	lead, entries := parts[0], make([]*Entry, len(parts))
 	for i, part := range parts {
 		if entries[i] = part.Entry; !lead.HasReply() {
-			part.Outcome, part.Message, part.Part.Split = lead.Outcome, lead.Message, lead.Outcome != ""
+			part.Outcome, part.Message, part.Result, part.Part.Split = lead.Outcome, lead.Message, lead.Result, lead.Outcome != ""
 		}
 	}
 	divide(entries)

@@ -51,7 +51,7 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	}
 	keys, err := s.reuseKeys(ctx, p, before)
 	var seen *twins
-	if p.Settings.Dedupes() {
+	if p.Settings.Dedupes() || p.request.DryRun {
 		seen = &twins{maphash.MakeSeed(), extsort.New(s.Store.Folder())}
 		defer seen.sorter.Close()
 	}

@@ -103,8 +103,9 @@ func (w *world) count(row int64, is func(*call) bool) (n int) {
 	return n
 }
 
+// met leaves out packs, which never fail a row.
 func (w *world) met(row int64, fates ...fate) int {
-	return w.count(row, func(c *call) bool { return slices.Contains(fates, c.fate) })
+	return w.count(row, func(c *call) bool { return !c.packed && slices.Contains(fates, c.fate) })
 }
 
 // isOwnFault says whether the provider did to this row what its error says.
@@ -137,7 +138,7 @@ func (w *world) judgeAttempts(item *ledger.Item) {
 		return
 	}
 	own := w.met(item.Number, answered, unreported, garbled, misfit, truncated, refused, filtered, tooLarge, overLimit, hang) + w.met(item.Number, rejected)/3 + w.met(item.Number, dropped, hiccup)/7
-	if item.Attempts > int64(own) {
+	if packs := w.count(item.Number, func(c *call) bool { return c.packed }); item.Attempts > int64(own+packs) {
 		w.broke(sharedFaults, "row %d used %d attempts on: %s", item.Number, item.Attempts, w.history(item.Number))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -52,6 +53,9 @@ type call struct {
 	approved bool
 	// delivered says that the caller was still there at the end.
 	delivered bool
+	// parts is set for a pack, and has a call of each row, with no bill. Each of those is packed.
+	parts  []*call
+	packed bool
 }
 
 // provider is a fake that keeps its own books, and knows nothing of the ledger.
@@ -105,6 +109,9 @@ func (e endpoint) Generate(ctx context.Context, request *model.Request) (*model.
 	e.books.Lock()
 	defer e.books.Unlock()
 	c.ended = time.Now()
+	for _, part := range c.parts {
+		part.ended, part.delivered = c.ended, c.delivered
+	}
 	e.inFlight--
 	e.exposed.add(bill{c.bill.calls - worst.calls, c.bill.input - worst.input, c.bill.output - worst.output})
 	switch raw := []byte(strconv.Itoa(c.serial)); {
@@ -130,12 +137,17 @@ func (p *provider) receive(request *model.Request, from *process) (*call, dice) 
 	if c.bill.input = int64(len(c.request)+len(request.System)+len(request.Schema)) / 4; p.job.dear {
 		c.bill.input = 4*c.bill.input + 128
 	}
-	p.readPrompt(c, request)
+	if !p.readPack(c, request) {
+		p.readPrompt(c, request)
+	}
 
 	p.books.Lock()
 	defer p.books.Unlock()
 	c.serial = len(p.calls)
-	p.calls, p.byRow[c.row] = append(p.calls, c), append(p.byRow[c.row], c)
+	p.calls = append(p.calls, c)
+	for _, part := range c.rows() {
+		part.serial, p.byRow[part.row] = c.serial, append(p.byRow[part.row], part)
+	}
 	p.exposed.add(c.bill)
 	for _, budget := range p.budgets {
 		if !p.exposed.fits(budget) {
@@ -148,6 +160,9 @@ func (p *provider) receive(request *model.Request, from *process) (*call, dice) 
 	d := newDice(p.seed, uint64(c.row)<<20|uint64(len(p.byRow[c.row])))
 	if c.fate = p.decide(c, d); c.row == probeRow {
 		p.counts.add("call: a probe", 1)
+	}
+	for _, part := range c.parts {
+		part.fate = c.fate
 	}
 	if p.job.padding > 0 && p.inFlight*p.job.padding > maxRowBytes && !p.justAborted() {
 		p.t.Errorf("%d rows of %d bytes are in flight", p.inFlight, p.job.padding)
@@ -166,7 +181,7 @@ func (p *provider) decide(c *call, d dice) fate {
 		return pick(d, dropped, hiccup, unreported)
 	case c.row == probeRow:
 		return answered
-	case c.row == p.job.broken:
+	case slices.ContainsFunc(c.rows(), func(part *call) bool { return part.row == p.job.broken }):
 		return p.job.brokenBy
 	case p.job.lastRowFaults && c.row == int64(len(p.job.texts)) && len(p.byRow[c.row]) == 1:
 		// The outage begins once the other rows have been answered.
@@ -175,7 +190,7 @@ func (p *provider) decide(c *call, d dice) fate {
 		return hiccup
 	case d.chance(p.job.mischief):
 		return pick(d, garbled, garbled, misfit, misfit, truncated, refused, filtered, tooLarge, overLimit, rejected, hang, unreported, unreported, dropped, dropped, hiccup, hiccup)
-	case p.job.settings.MaxOutputTokens == nil && c.bill.output < p.job.replyLength(c.row):
+	case p.job.settings.MaxOutputTokens == nil && c.bill.output < p.replyLength(c):
 		return cutOff
 	}
 	return answered

@@ -101,7 +101,7 @@ func (f fate) fault() *model.Error {
 func (p *provider) reply(c *call, request *model.Request, d dice) (*model.Response, *model.Error) {
 	switch {
 	case p.job.settings.MaxOutputTokens == nil:
-		c.bill.output = min(c.bill.output, p.job.replyLength(c.row))
+		c.bill.output = min(c.bill.output, p.replyLength(c))
 	case !p.job.dear:
 		c.bill.output = 1 + d.Int64N(c.bill.output)
 	}
@@ -119,18 +119,12 @@ func (p *provider) reply(c *call, request *model.Request, d dice) (*model.Respon
 		response.Message.Text = "Hello."
 		return response, nil
 	}
-	// An answer repeats the row's text, which then goes through later prompts and the export.
-	text := fmt.Sprintf("%s call %d", p.job.texts[c.row-1], c.serial)
-	fields := map[string]any{c.step: text}
-	if c.step == "review" {
-		c.approved = d.chance(75)
-		fields["approved"] = c.approved
+	text := ""
+	if c.parts != nil {
+		response.Message.Text = p.answerPack(c, d)
+	} else {
+		text, response.Message.Text = p.answer(c, d)
 	}
-	if c.fate == misfit {
-		fields[c.step] = c.serial
-	}
-	encoded, _ := json.Marshal(fields)
-	response.Message.Text = string(encoded)
 	switch c.fate {
 	case garbled:
 		response.Message.Text = "Certainly! " + text
@@ -148,6 +142,21 @@ func (p *provider) reply(c *call, request *model.Request, d dice) (*model.Respon
 		}
 	}
 	return response, nil
+}
+
+// answer repeats the row's text, which then goes through later prompts and the export.
+func (p *provider) answer(c *call, d dice) (text, encoded string) {
+	text = fmt.Sprintf("%s call %d", p.job.texts[c.row-1], c.serial)
+	fields := map[string]any{c.step: text}
+	if c.step == "review" {
+		c.approved = d.chance(75)
+		fields["approved"] = c.approved
+	}
+	if c.fate == misfit {
+		fields[c.step] = c.serial
+	}
+	data, _ := json.Marshal(fields)
+	return text, string(data)
 }
 
 // nextTool has an agent remember its row under a key that all rows use, and recall it.

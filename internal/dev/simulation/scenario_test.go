@@ -54,12 +54,13 @@ type scenario struct {
 	mischief float64
 	// dear makes every call cost nearly its worst case.
 	dear bool
+	pack int
 }
 
 func (s scenario) String() string {
 	settings, _ := json.Marshal(s.settings)
-	return fmt.Sprintf("%s, %d rows, hooks %t, %s, project budget %s, limits %+v, %d machines, invalid row %d, broken row %d by %q, %d connections",
-		s.shape, len(s.texts), s.hooks, settings, s.project, s.limits, s.machines, s.invalid, s.broken, s.brokenBy, s.connections)
+	return fmt.Sprintf("%s, %d rows, pack %d, hooks %t, %s, project budget %s, limits %+v, %d machines, invalid row %d, broken row %d by %q, %d connections",
+		s.shape, len(s.texts), s.pack, s.hooks, settings, s.project, s.limits, s.machines, s.invalid, s.broken, s.brokenBy, s.connections)
 }
 
 func drawScenario(seed uint64, d dice) scenario {
@@ -78,6 +79,12 @@ func drawScenario(seed uint64, d dice) scenario {
 	}
 	if _, err := exec.LookPath("sh"); seed%200 == 20 && err == nil {
 		s.shape = shell
+	}
+	if s.shape != agent {
+		s.pack = []int{0, 0, 0, 0, 3, 8, 20}[seed%7]
+	}
+	if seed%11 == 3 {
+		s.settings.Dedupe = new(true)
 	}
 	for range 50 + d.IntN(6) {
 		s.texts = append(s.texts, awkwardText(d))
@@ -140,7 +147,7 @@ func (w *world) definition() job.Definition {
 	ask := func(step, earlier, fields string) job.Ask {
 		expanded, err := schema.Expand(fields)
 		w.must(err)
-		return job.Ask{Model: "main", PromptTemplate: step + " {id} {text} " + earlier, OutputSchema: expanded}
+		return job.Ask{Model: "main", PromptTemplate: step + " {id} {text} " + earlier, OutputSchema: expanded, Pack: w.job.pack}
 	}
 	d := job.Definition{Ask: ask("answer", "null", "answer")}
 	switch w.job.shape {

@@ -73,6 +73,9 @@ func describeAttempt(s *terminal.Screen, attempt *transcript.Attempt) {
 			s.Field(label, "%s", text.Clip(strings.TrimSpace(value), maxShown))
 		}
 	}
+	if pack := attempt.Pack; pack != nil {
+		s.Field("Pack", "number %d in a pack of %d, whose other rows are left out here. Row %d has the whole reply", pack.Place, pack.Rows, pack.FirstRow)
+	}
 	if request := attempt.Request; request != nil {
 		s.Field("Model", "%s: %s", attempt.Model, usageOf(attempt.Usage))
 		show("System", strings.Join(append([]string{request.System}, request.Cached...), "\n"))

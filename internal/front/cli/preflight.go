@@ -42,6 +42,7 @@ func (a *app) preflightCommand(use, short string, then func(context.Context, *pr
 			if err != nil {
 				return err
 			}
+			request.DryRun = true
 			p, err := a.svc.Preflight.Check(command.Context(), request)
 			if err != nil {
 				return err

@@ -149,6 +149,7 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	if d := request.Job.Dataset; d != nil && d.Source == "-" && terminal.IsTerminal(os.Stdin) {
 		r.say.Line("Reading rows from standard input; end them with Ctrl-D.")
 	}
+	request.DryRun = r.dryRun
 	p, err := r.svc.Preflight.Check(ctx, request)
 	if err != nil || r.output == "" && r.export.Format == "" && r.export.Columns == nil {
 		return p, err

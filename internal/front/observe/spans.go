@@ -100,7 +100,7 @@ func (t *Tracer) record(ctx context.Context, e *ledger.Entry) {
 	if e.Outcome != "" && e.Outcome != ledger.Succeeded || slices.Contains([]ledger.State{ledger.Rejected, ledger.Lost, ledger.Failed, ledger.Refused}, e.State) {
 		markFailed(span, cmp.Or(e.Outcome, string(e.State)))
 	}
-	span.End(trace.WithTimestamp(e.Started.Add(e.Usage.Time)))
+	span.End(trace.WithTimestamp(e.Started.Add(e.Took())))
 }
 
 // markFailed gives the code alone, because a message may quote a row.

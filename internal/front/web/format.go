@@ -42,7 +42,7 @@ func finished(c job.Counts) int64 { return c.Finished() }
 // question is what an attempt was asked: its prompt, or the correction that followed a bad answer.
 func question(attempt *transcript.Attempt) (asked string) {
 	for _, event := range attempt.Events {
-		if event.Kind == "prompt" {
+		if event.Kind == "prompt" && attempt.Pack == nil {
 			return event.Text
 		}
 	}

@@ -28,7 +28,9 @@ type Attempt struct {
 	Output   json.RawMessage `json:"output"`
 	// Record is all that steps had added to the row when this one ended.
 	Record json.RawMessage `json:"record,omitempty"`
-	Events []Event         `json:"events"`
+	// Pack is set if it was made together with other rows'. Request then leaves their lines out.
+	Pack   *Pack   `json:"pack,omitempty"`
+	Events []Event `json:"events"`
 
 	spent ledger.Tally
 }
@@ -79,11 +81,14 @@ func isLastCall(entries []*ledger.Entry) bool {
 
 func (a *Attempt) add(e *ledger.Entry, event Event) {
 	a.Events = append(a.Events, event)
+	if event.Pack != nil {
+		a.Pack = event.Pack
+	}
 	a.spent.Add(e.Usage)
 	a.Usage, a.Seconds = a.spent.Usage(), a.spent.Time.Seconds()
 	switch {
 	case isOwnCall(e):
-		a.Model, a.RawReply = e.Model, event.RawReply
+		a.Model, a.RawReply, a.Pack = e.Model, event.RawReply, event.Pack
 	case e.Kind == ledger.StepEntry:
 		a.Record = event.Output
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -145,6 +146,7 @@ func (p *packer) dispatch(largest int) {
 			continue
 		}
 		p.flying++
+		slices.SortFunc(formed.seats, func(a, b *seat) int { return cmp.Compare(a.Journal.Item.Number, b.Journal.Item.Number) })
 		formed.live = !p.agent.Route.Parks() || !p.size.proven && p.agent.Route.TriesLive()
 		formed.seats[0].wake(turn{pack: formed})
 	}

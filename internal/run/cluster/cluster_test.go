@@ -29,6 +29,8 @@ func TestCluster(t *testing.T) {
 		"slots over batches":       testSlotsOverBatches,
 		"pause and cancel":         testPauseAndCancel,
 		"pilot":                    testPilot,
+		"packs":                    testPacks,
+		"twins":                    testTwins,
 		"prompt list":              testPromptList,
 		"lacking a key":            testLackingKey,
 		"lacking what a job needs": testLackingNeeds,
