@@ -51,7 +51,7 @@ func beginPacks(t *testing.T, rows int) *user {
 func TestPacksAreFullAcrossPartitionsAndAroundReusedRows(t *testing.T) {
 	u := beginPacks(t, 60)
 	u.write("small.yaml", "partition_size: 7\n")
-	u.run(3, unnamed("--pilot", "15")...)
+	u.run(0, unnamed("--pilot", "15")...)
 	batch := u.json(0, label("--pack", "10", "-f", "small.yaml")...)
 	equal(u, "packs", u.packSizes(15), []int{10, 10, 10, 10, 5})
 	batch.has(fields{"counts.reused": 15, "usage.model_calls": 5})
@@ -147,9 +147,9 @@ func TestPacksFitTheCap(t *testing.T) {
 func TestABudgetAndAPilotHoldForPacks(t *testing.T) {
 	u := beginPacks(t, 1000)
 	line := label("--pack", "25", "--system", strings.Repeat("A rule. ", 1000))
-	forecast := u.json(3, append(line, "--pilot", "60")...).Get("forecast")
+	forecast := u.json(0, append(line, "--pilot", "60")...).Get("forecast")
 	equal(u, "the pilot's packs", u.packSizes(0), []int{25, 25, 10})
-	u.json(3, append(line, "--budget", "0.05usd")...).has(fields{"pause.code": "budget"})
+	u.json(3, append(line, "--budget", "0.05usd")...).has(fields{"pause_reason.code": "budget"})
 	bill := u.provider.bill()
 	atMost(u, "millionths of a dollar", bill.input+5*bill.output, 50_000)
 	whole := u.json(0, append(line, "--budget", "1usd")...)

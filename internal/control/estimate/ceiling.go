@@ -46,16 +46,17 @@ func (s Forecaster) Ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings jo
 		return ceiling
 	}
 	ask, attempts := p.Steps[0].Prompt, float64(settings.Retries()+1)
+	// A row may be in one pack after another, each half as large. Its shares of their instructions and caps add up to less than two calls'.
+	packs, shares := 0.0, 0.0
 	if ask.Packs() {
-		// A row may be in one pack after another, each half as large, and its share of each is less than a call.
-		attempts += float64(bits.Len(uint(ask.Pack)))
+		packs, shares = float64(bits.Len(uint(ask.Pack))), 2
 	}
 	// Where the cap adapts, each reply may be cut off and asked for again, until the caps have added up to twice the last.
 	sends, replies := 1.0, 1.0
 	if settings.OutputCap() == 0 {
 		sends, replies = maxSends, 2
 	}
-	lower(&ceiling.ModelCalls, left.Used.Calls, sends*attempts*rows)
+	lower(&ceiling.ModelCalls, left.Used.Calls, (sends*attempts+shares)*rows)
 	if ask.Attach != nil && left.Attached == unknownAttachments {
 		return ceiling
 	}
@@ -74,13 +75,17 @@ func (s Forecaster) Ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings jo
 		// Each retry also sends the answers before it, and what was wrong with them.
 		resent := (outputCap + correctionTokens) * (attempts - 1)
 		input := float64(fixed) + filled + resent/2
-		tokens = max(tokens, rows*attempts*(sends*input+replies*outputCap))
+		inputs, outputs := attempts*sends*input, (attempts*replies+shares)*outputCap
+		if ask.Packs() {
+			inputs += shares*float64(forecast.Measure(ask.PackRequest(target, nil), target.Traits, 0).Bound) + packs*(filled+float64(ask.Packing.LineBytes()))
+		}
+		tokens = max(tokens, rows*(inputs+outputs))
 		if priced = priced && target.Rates != nil; priced {
 			// Priced as the largest call, whose tier may be dearer.
-			largest := float64(fixed+longest) + resent
+			largest := float64(fixed+longest*int64(max(ask.Pack, 1))) + resent
 			perToken := float64(target.Rates.Ceiling(int64(largest), 0)) / largest
-			perCall := perToken*sends*input + float64(target.Rates.Ceiling(int64(largest), int64(replies*outputCap))) - perToken*largest
-			cost = max(cost, rows*attempts*perCall)
+			perRow := perToken*inputs + float64(target.Rates.Ceiling(int64(largest), int64(outputs))) - perToken*largest
+			cost = max(cost, rows*perRow)
 		}
 	}
 	lower(&ceiling.Tokens, left.Used.Tokens(), tokens)

@@ -80,11 +80,7 @@ func (p *Preflight) emptyPack(prompt *pipeline.Prompt) forecast.Input {
 
 // lineBytes is the length of a usual row's line in a pack.
 func (p *Preflight) lineBytes(prompt *pipeline.Prompt) int {
-	size := pipeline.PackedLineBytes + p.rowBytes(prompt)
-	for _, name := range prompt.Packing.Names {
-		size += len(name) + len(`"": , `)
-	}
-	return size
+	return prompt.Packing.LineBytes() + p.rowBytes(prompt)
 }
 
 // packRows is how many of the wanted rows a call has room for, and 1 for a prompt that is not packed.

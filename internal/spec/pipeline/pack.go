@@ -23,8 +23,8 @@ const (
 
 	// PackedAnswerTokens is what a reply spends around each row's answer.
 	PackedAnswerTokens = 10
-	// PackedLineBytes is what a request spends around each row's values, apart from their names.
-	PackedLineBytes = len(`{"row": 10, "values": {}}` + "\n")
+	// PackedLineBytes is what a request spends around each row's Question.Values.
+	PackedLineBytes = len(`{"row": 1000, "values": }` + "\n")
 	// maxPackTokens keeps a pack below the length at which providers charge more.
 	maxPackTokens = 100_000
 	textTokens    = 200
@@ -91,6 +91,11 @@ func (k *Packing) values(lookup Lookup) string {
 		written = append(append(record.AppendString(written, name), ": "...), value...)
 	}
 	return lineBreaks.Replace(string(append(written, '}')))
+}
+
+// LineBytes is the length of a row's line without its values.
+func (k *Packing) LineBytes() int {
+	return PackedLineBytes + len(k.values(func(string) (record.Value, bool) { return "", true }))
 }
 
 // PackLine is the line of a pack's row, which is numbered from 1.
