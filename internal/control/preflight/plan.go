@@ -34,6 +34,8 @@ type Request struct {
 	Output string
 	// Fresh asks for a batch that reuses nothing, and RetryFailed for the newest even if it has ended.
 	Fresh, RetryFailed bool
+	// DryRun says that nothing will run, so there is time to look for duplicates.
+	DryRun bool
 	// Draw is for a pilot, if one is launched.
 	Draw lifecycle.Draw
 }

@@ -147,12 +147,14 @@ func (s *Service) Report(ctx context.Context, id string) (*Report, error) {
 		if e.Kind != ledger.CallEntry {
 			return
 		}
-		r.Calls[e.State]++
 		tally := spent[e.Model]
 		tally.Add(e.Usage)
 		spent[e.Model] = tally
-		if e.HasReply() && e.Usage.Time > 0 {
-			times.add(e.Usage.Time)
+		if e.Part.Place > 1 {
+			return // The call is counted with its pack's first row.
+		}
+		if r.Calls[e.State]++; e.HasReply() && e.Usage.Time > 0 {
+			times.add(e.Took())
 		}
 	})
 	for name, tally := range spent {
