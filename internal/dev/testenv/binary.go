@@ -30,8 +30,11 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	if named := os.Getenv("TRANCHE_TEST_BINARY"); named != "" {
 		return filepath.Abs(named)
 	}
-	_, source, _, _ := runtime.Caller(0)
-	root := filepath.Join(filepath.Dir(source), "..", "..", "..")
+	module, err := goCommand(startingFolder, "env", "GOMOD")
+	if err != nil {
+		return "", err
+	}
+	root := filepath.Dir(strings.TrimSpace(module))
 	// A stat makes cached test results depend on a file. A walk of the tree would add the docs and other tests.
 	sources, err := goCommand(root, "list", "-deps", "-f", sourcesFormat, "./cmd/tranche")
 	for _, path := range append(strings.Split(sources, "\n"), filepath.Join(root, "go.mod")) {
@@ -72,3 +75,6 @@ func goCommand(root string, args ...string) (string, error) {
 
 // startingEnvironment is from before any test could change HOME, where the go command keeps its caches.
 var startingEnvironment = os.Environ()
+
+// startingFolder is the tested package's, from before any test could leave it.
+var startingFolder, _ = os.Getwd()
