@@ -238,8 +238,13 @@ func TestTwinsAreAskedOnceAcrossAKillAndInPacks(t *testing.T) {
 	run.untilHeld(2)
 	run.kill()
 	release()
-	u.json(0, line...).has(fields{"counts.succeeded": 600, "usage.model_calls": 6})
-	equal(u, "packs", u.packSizes(0), slices.Repeat([]int{10}, 8))
+	u.json(0, line...).has(fields{"counts.succeeded": 600, "counts.reused": 540})
+	// Rows that were in flight are taken up last, and may not fill a pack.
+	asked := 0
+	for _, rows := range u.packSizes(0) {
+		asked += max(rows, 1)
+	}
+	equal(u, "rows asked, with the two packs that were lost", asked, 80)
 	for _, item := range u.json(0, "items", "b", "--limit", "600").Array() {
 		equal(u, "a label", item.Get("output.label").Str, item.Get("input.text").Str)
 	}

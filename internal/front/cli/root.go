@@ -42,7 +42,7 @@ it, the same line resumes it, a budget holds, and every row has a record.`,
 		commands []*cobra.Command
 	}{
 		{"Run", []*cobra.Command{a.runCommand(), a.initCommand()}},
-		{"Prepare", []*cobra.Command{a.importCommand(), a.datasetsCommand(), a.dryRunCommand(), a.createCommand(), a.modelsCommand()}},
+		{"Prepare", []*cobra.Command{a.importCommand(), a.datasetsCommand(), a.dryRunCommand(), a.createCommand(), a.modelsCommand(), a.doctorCommand()}},
 		{"Steer", []*cobra.Command{
 			a.startCommand(job.Start), a.pauseCommand(), a.startCommand(job.Resume), a.cancelCommand(), a.retryCommand(), a.rewindCommand(),
 		}},
