@@ -21,6 +21,13 @@ func (b box) union(o box) box {
 	return box{min(b.left, o.left), max(b.right, o.right), min(b.top, o.top), max(b.bottom, o.bottom)}
 }
 
+func (b box) turned(quarters int) box {
+	for range quarters {
+		b = box{left: b.top, right: b.bottom, top: -b.right, bottom: -b.left}
+	}
+	return b
+}
+
 func (b box) sharesLine(o box) bool {
 	return min(b.bottom, o.bottom)-max(b.top, o.top) > min(b.height(), o.height())/2
 }
@@ -29,7 +36,7 @@ func (b box) sharesLine(o box) bool {
 func (b box) distance(o box) float32 { return max(o.left-b.right, b.left-o.right) }
 
 func (b box) isContinuedBy(o box) bool {
-	return b.sharesLine(o) && b.distance(o) < cellGap*min(b.height(), o.height())
+	return b.sharesLine(o) && b.distance(o) < cellGap*b.height()
 }
 
 // run is the words of one line that no wide gap parts.
@@ -56,7 +63,7 @@ const (
 	// More lines side by side than this are columns, and not the cells of one row.
 	maxCellLines = 8
 	// A gap of so many line heights parts two paragraphs.
-	paragraphSpace = 0.6
+	paragraphSpace = 0.7
 )
 
 func linesOf(runs []run) (lines []line) {
@@ -131,7 +138,7 @@ func cellsOf(l line) (cells []stack) {
 		slices.Reverse(runs)
 	}
 	for _, r := range runs {
-		if last := len(cells) - 1; last >= 0 && cells[last].isContinuedBy(r.box) {
+		if last := len(cells) - 1; last >= 0 && r.isContinuedBy(cells[last].box) {
 			cells[last].add(stackOf(r))
 		} else {
 			cells = append(cells, stackOf(r))

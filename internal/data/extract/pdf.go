@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -51,7 +52,7 @@ func (e *pdfEngine) start() (err error) {
 		}
 	}
 	var ctx context.Context
-	ctx, e.stop = context.WithCancel(context.Background())
+	ctx, e.stop = context.WithCancel(experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), 4)))
 	e.pool, err = webassembly.Init(webassembly.Config{
 		Context: ctx, MaxIdle: 1, MaxTotal: 1, FSConfig: wazero.NewFSConfig(), Stdout: io.Discard, Stderr: io.Discard,
 		RuntimeConfig: wazero.NewRuntimeConfig().WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).

@@ -115,12 +115,12 @@ func (p *pdfPage) runs() (runs []run) {
 			place = place.union(p.box(end-1, turns))
 		}
 		if last := len(runs) - 1; !newLine && runs[last].isContinuedBy(place) {
-			runs[last].box = runs[last].union(place)
+			runs[last].left, runs[last].right = min(runs[last].left, place.left), max(runs[last].right, place.right)
 		} else {
 			if last >= 0 {
 				runs[last].text = strings.Join(words, " ")
 			}
-			runs, words = append(runs, run{box: place, order: len(runs)}), words[:0]
+			runs, words = append(runs, run{box: p.lineBox(place, at, turns), order: len(runs)}), words[:0]
 		}
 		words = append(words, strings.Map(printed, string(letters[at:end])))
 		at, newLine = end, isLineEndHyphen(letters[end-1])
@@ -155,11 +155,21 @@ func (p *pdfPage) quarterTurns(letters []rune) int {
 
 func (p *pdfPage) box(index, turns int) box {
 	r := ask(p, p.FPDFText_GetLooseCharBox, requests.FPDFText_GetLooseCharBox{TextPage: p.chars, Index: index}).Rect
-	b := box{left: min(r.Left, r.Right), right: max(r.Left, r.Right), top: -max(r.Top, r.Bottom), bottom: -min(r.Top, r.Bottom)}
-	for range turns {
-		b = box{left: b.top, right: b.bottom, top: -b.right, bottom: -b.left}
+	return box{left: min(r.Left, r.Right), right: max(r.Left, r.Right), top: -max(r.Top, r.Bottom), bottom: -min(r.Top, r.Bottom)}.turned(turns)
+}
+
+// lineBox gives a word the height of its font, so that lines are alike whatever letters they hold.
+func (p *pdfPage) lineBox(word box, index, turns int) box {
+	origin := ask(p, p.FPDFText_GetCharOrigin, requests.FPDFText_GetCharOrigin{TextPage: p.chars, Index: index})
+	scale := ask(p, p.FPDFText_GetMatrix, requests.FPDFText_GetMatrix{TextPage: p.chars, Index: index}).Matrix
+	points := ask(p, p.FPDFText_GetFontSize, requests.FPDFText_GetFontSize{TextPage: p.chars, Index: index}).FontSize
+	// A font that is drawn by the document itself may state any size.
+	if size := float32(points * math.Hypot(float64(scale.C), float64(scale.D))); size > word.height()/2 {
+		x, y := float32(origin.X), -float32(origin.Y)
+		baseline := box{x, x, y, y}.turned(turns).top
+		word.top, word.bottom = baseline-0.8*size, baseline+0.2*size
 	}
-	return b
+	return word
 }
 
 // content takes a page for a scan if pictures cover much of it, and it has no text but stamps in its margins.
