@@ -59,7 +59,7 @@ const (
 	maxDocumentTime  = 5 * time.Minute
 )
 
-// Unreadable says why a document gives no text. It starts with its cause: scanned, encrypted, damaged, too large or too slow.
+// Unreadable says why a document gives no text. It starts with its cause: scanned, encrypted, damaged, without text, too large or too slow.
 type Unreadable string
 
 func (u Unreadable) Error() string { return string(u) }
@@ -125,7 +125,7 @@ func (r *Reader) extract(ctx context.Context, format Format, file *io.SectionRea
 	case len(text) > maxTextBytes:
 		return "", errTooLong
 	case out.pictures && strings.TrimSpace(text) == "":
-		return "", Unreadable("no text: it holds only pictures; save it as a PDF")
+		return "", Unreadable("without text: it holds only pictures; save it as a PDF")
 	default:
 		return text, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,8 +38,6 @@ func readHTML(out *writer, markup io.Reader) error {
 	return err
 }
 
-var hidingStyle = regexp.MustCompile(`(?i)display\s*:\s*none`)
-
 func attribute(n *html.Node, name string) (string, bool) {
 	for _, a := range n.Attr {
 		if a.Key == name {
@@ -59,7 +56,7 @@ func number(n *html.Node, name string) int {
 func isHidden(n *html.Node) bool {
 	style, _ := attribute(n, "style")
 	_, hidden := attribute(n, "hidden")
-	return hidden || style != "" && hidingStyle.MatchString(style)
+	return hidden || strings.Contains(strings.ToLower(strings.ReplaceAll(style, " ", "")), "display:none")
 }
 
 // writeNode writes what a browser shows of a node.

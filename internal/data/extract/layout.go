@@ -2,8 +2,10 @@ package extract
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -47,6 +49,15 @@ type run struct {
 	order int
 }
 
+var listMark = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([•·▪●◦\p{Co}]|\(?(\d{1,3}|[A-Za-z]|[ivx]+)[.)])$`)
+})
+
+// marks says whether a word is the bullet or the number of the text at a place, and so no cell of its own.
+func (b box) marks(word string, place box) bool {
+	return b.sharesLine(place) && b.distance(place) < 3*b.height() && listMark().MatchString(word)
+}
+
 // isProse tells a line of running text from a label or a figure.
 func (r run) isProse() bool { return r.width() > 8*r.height() }
 
@@ -84,6 +95,7 @@ func linesOf(runs []run) (lines []line) {
 func writeRuns(out *writer, runs []run) {
 	lines := linesOf(runs)
 	var above box
+	var columns table
 	for at := 0; at < len(lines); {
 		first := lines[at]
 		if out.gap(lineGap); at > 0 && first.top-above.bottom > paragraphSpace*min(first.height(), above.height()) {
@@ -108,10 +120,10 @@ func writeRuns(out *writer, runs []run) {
 			}
 			taken = whole.lines
 		case row.lines > 1:
-			writeRow(out, row.stacks)
+			writeRow(out, columns.align(row.stacks))
 			taken = row.lines
 		default:
-			writeRow(out, cellsOf(first))
+			writeRow(out, columns.align(cellsOf(first)))
 		}
 		at += taken
 		above = lines[at-1].box
@@ -176,6 +188,37 @@ func (s *stack) add(o stack) {
 
 func (s stack) isProse() bool { return 2*s.prose >= len(s.runs) }
 
+// isFigures knows numbers under one another, which are never one cell that has wrapped.
+func (s stack) isFigures() bool {
+	return len(s.runs) > 1 && !slices.ContainsFunc(s.runs, func(r run) bool { return strings.ContainsFunc(r.text, unicode.IsLetter) })
+}
+
+// table holds the places of the columns that the rows so far have had.
+type table []box
+
+// align gives a row that leaves columns empty a cell for each, so that a credit is not read as a debit.
+func (t *table) align(cells []stack) []stack {
+	columns := *t
+	if len(cells) > 1 && len(cells) < len(columns) {
+		aligned, last := make([]stack, len(columns)), -1
+		for _, cell := range cells {
+			at := slices.Index(columns, slices.MinFunc(columns, func(a, b box) int { return cmp.Compare(a.distance(cell.box), b.distance(cell.box)) }))
+			if at <= last {
+				return cells
+			}
+			aligned[at], last = cell, at
+		}
+		return aligned
+	}
+	if len(cells) > 1 || len(columns) > 2 && cells[0].left < columns[0].right && cells[0].right > columns[2].left {
+		*t = columns[:0]
+		for _, cell := range cells {
+			*t = append(*t, cell.box)
+		}
+	}
+	return cells
+}
+
 // band is some consecutive lines, as the stacks that stand side by side in them.
 type band struct {
 	lines  int
@@ -197,7 +240,7 @@ func findBands(lines []line) (whole, row band) {
 		parted = len(stacks) > 1
 		tight = tight && (at == 0 || l.top-lines[at-1].bottom < paragraphSpace*l.height())
 		if ordered := inReadingOrder(stacks, lines[0]); ordered != nil {
-			if whole = (band{at + 1, ordered}); tight && at < maxCellLines {
+			if whole = (band{at + 1, ordered}); tight && at < maxCellLines && !slices.ContainsFunc(ordered, stack.isFigures) {
 				row = whole
 			}
 		}

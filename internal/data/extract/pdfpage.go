@@ -114,7 +114,7 @@ func (p *pdfPage) runs() (runs []run) {
 		if end-at > 1 {
 			place = place.union(p.box(end-1, turns))
 		}
-		if last := len(runs) - 1; !newLine && runs[last].isContinuedBy(place) {
+		if last := len(runs) - 1; !newLine && (runs[last].isContinuedBy(place) || len(words) == 1 && runs[last].marks(words[0], place)) {
 			runs[last].left, runs[last].right = min(runs[last].left, place.left), max(runs[last].right, place.right)
 		} else {
 			if last >= 0 {
