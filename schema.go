@@ -73,7 +73,7 @@ func (s *schemas) compile(written string) (answerSchema, error) {
 	if err != nil {
 		return compiled, err
 	}
-	compiled.sent = schema.WithUnable(expanded)
+	compiled.sent = schema.WithUnable(schema.ForModel(expanded))
 	compiled.fields, _ = schema.Fields(expanded)
 	if len(s.known)%maxSchemas == 0 {
 		s.known = map[string]answerSchema{}

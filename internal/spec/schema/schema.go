@@ -27,6 +27,7 @@ type Schema struct {
 	root *jsonschema.Schema
 	// mayDefault spares most schemas the search for defaults in every answer.
 	mayDefault bool
+	hasQuotes  bool
 }
 
 // Compile checks a JSON Schema and prepares it for use. Formats are asserted,
@@ -36,7 +37,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, problem.Default(problem.InvalidJob, err)
 	}
-	return &Schema{root, bytes.Contains(raw, []byte(`"default"`))}, nil
+	return &Schema{root, bytes.Contains(raw, []byte(`"default"`)), !bytes.Equal(raw, ForModel(raw))}, nil
 }
 
 func compile(raw json.RawMessage) (*jsonschema.Schema, error) {
@@ -53,10 +54,14 @@ func compile(raw json.RawMessage) (*jsonschema.Schema, error) {
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	compiler.UseRegexpEngine(compilePattern)
 	compiler.AssertFormat()
+	compiler.RegisterFormat(quoteFormat)
 	if err := compiler.AddResource(address, parsed.value); err != nil {
 		return nil, explain(err)
 	}
 	root, err := compiler.Compile(address)
+	if err != nil && bytes.Contains(parsed.compact, []byte(`"type":"quote"`)) {
+		return nil, errors.New(`JSON Schema has no type "quote"; write {"type": "string", "format": "quote"}`)
+	}
 	if err != nil {
 		return nil, explain(err)
 	}

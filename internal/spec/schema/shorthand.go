@@ -17,19 +17,21 @@ import (
 // written out, into a compact JSON Schema with its keys in the order given.
 func Expand(spec string) (json.RawMessage, error) {
 	spec = strings.TrimSpace(spec)
-	if !strings.HasPrefix(spec, "{") {
+	if !strings.HasPrefix(spec, "{") || bracedShorthand.MatchString(spec) {
 		expanded, err := expandShorthand(spec)
 		return expanded, problem.Default(problem.InvalidJob, err)
 	}
 	inline, err := parse(spec)
 	if err != nil {
-		return nil, problem.New(problem.InvalidJob, `the schema is not valid JSON: %w; shorthand has no braces, as in "label: a|b, reason"`, err)
+		return nil, problem.New(problem.InvalidJob, `the schema is not valid JSON: %w; shorthand has no quotes around its names, as in "label: a|b, reason"`, err)
 	}
 	return inline.compact, nil
 }
 
 var (
 	fileName = regexp.MustCompile(`(?i)^[^,|]+\.(json|ya?ml)$`)
+	// bracedShorthand tells {a, b: int} from JSON, also as Python prints it.
+	bracedShorthand = regexp.MustCompile(`^\{\s*[^\s"'}]`)
 	// otherList is how other languages write a list's type.
 	otherList    = regexp.MustCompile(`(?i)^(list|array)\b|\[\]$`)
 	missingColon = regexp.MustCompile(`[|\[\]{}="]|\s(int|integer|bool|boolean|str)$`)
@@ -38,6 +40,36 @@ var (
 func expandShorthand(spec string) (json.RawMessage, error) {
 	if fileName.MatchString(spec) {
 		return nil, fmt.Errorf("the schema %q looks like a file's name; to read it, write @%s", spec, strings.TrimPrefix(spec, "@"))
+	}
+	if nesting(spec) > maxDepth/3 {
+		return nil, errors.New("the schema's objects are nested too deep")
+	}
+	if !strings.HasPrefix(spec, "{") {
+		spec = "{" + spec + "}"
+	}
+	expanded, err := expandObject(spec, "schema field", `{"type":"object"`)
+	return json.RawMessage(expanded), err
+}
+
+// nesting is how deep the braces of s go.
+func nesting(s string) (deepest int) {
+	depth := 0
+	for _, c := range s {
+		if c == '{' {
+			depth++
+		} else if c == '}' {
+			depth--
+		}
+		deepest = max(deepest, depth)
+	}
+	return deepest
+}
+
+// expandObject expands fields in braces. Its errors call each a noun.
+func expandObject(braced, noun, opening string) (string, error) {
+	spec, closed := strings.CutSuffix(braced[1:], "}")
+	if !closed {
+		return "", errors.New("its { is not closed; an object is written {name, amount: number}")
 	}
 	var properties record.Record
 	var required []string
@@ -51,36 +83,47 @@ func expandShorthand(spec string) (json.RawMessage, error) {
 			err = fmt.Errorf("%q is given twice; remove or rename one", name)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("schema field %d (%q): %w", len(properties)+1, text.Clip(field, 60), err)
+			return "", fmt.Errorf("%s %d (%q): %w", noun, len(properties)+1, text.Clip(field, 60), err)
 		}
 		seen[name] = true
 		properties = append(properties, record.Field{Name: name, Value: record.Value(property)})
 		required = append(required, string(record.String(name)))
 	}
 	if properties == nil {
-		return nil, errors.New(`the schema is empty; list the answer's fields, as in "label: a|b, reason"`)
+		return "", errors.New(`the schema is empty; list the answer's fields, as in "label: a|b, reason"`)
 	}
-	return fmt.Appendf(nil, `{"type":"object","properties":%s,"required":[%s],"additionalProperties":false}`,
-		properties.JSON(), strings.Join(required, ",")), nil
+	return fmt.Sprintf(`%s,"properties":%s,"required":[%s],"additionalProperties":false}`,
+		opening, properties.JSON(), strings.Join(required, ",")), nil
 }
 
 // quotedChoice matches a whole choice in quotes, and what ends it.
-var quotedChoice = regexp.MustCompile(`^[ \t]*("[^"\n]*"|'[^'\n]*')[ \t\r]*(?:[|,\]\n]|$)`)
+var quotedChoice = regexp.MustCompile(`^[ \t]*("[^"\n]*"|'[^'\n]*')[ \t\r]*(?:[|,\]}\n]|$)`)
 
-// splitUnquoted splits at any of the separators that is not inside a choice in quotes.
+// splitUnquoted splits at any of the separators that is not inside a choice in quotes, or an object.
 func splitUnquoted(s, separators string) (pieces []string) {
-	from := 0
+	from, depth := 0, 0
 	for at := 0; at < len(s); at++ {
 		if at == 0 || strings.IndexByte(":|[", s[at-1]) >= 0 {
 			if match := quotedChoice.FindStringSubmatchIndex(s[at:]); match != nil {
 				at += match[3] - 1
 			}
 		}
-		if strings.IndexByte(separators, s[at]) >= 0 {
+		switch {
+		case s[at] == '{' && startsType(s[:at]):
+			depth++
+		case s[at] == '}' && depth > 0:
+			depth--
+		case depth == 0 && strings.IndexByte(separators, s[at]) >= 0:
 			pieces, from = append(pieces, s[from:at]), at+1
 		}
 	}
 	return append(pieces, s[from:])
+}
+
+// startsType says whether a type may follow a text. Any other brace is part of a choice.
+func startsType(before string) bool {
+	before = strings.TrimRight(before, " \t\r\n")
+	return strings.HasSuffix(before, ":") || strings.HasSuffix(before, "[")
 }
 
 func expandField(field string) (name, property string, err error) {
@@ -96,7 +139,7 @@ func expandField(field string) (name, property string, err error) {
 		return "", "", errors.New(`write a name, then a colon and its type, as in "count: int" or "label: a|b"`)
 	case !typed:
 		kind = "string"
-	case strings.Count(kind, "[") > maxDepth/2:
+	case strings.Count(strings.Split(kind, "{")[0], "[") > maxDepth/2:
 		return "", "", errors.New("its lists are nested too deep")
 	}
 	property, err = expandType(strings.TrimSpace(kind), nullable)
@@ -133,8 +176,12 @@ func expandType(kind string, nullable bool) (string, error) {
 	switch {
 	case typeName(kind) != "":
 		return opening(typeName(kind)) + "}", nil
-	case typeName(strings.TrimSuffix(kind, "?")) != "" || strings.HasSuffix(kind, "]?"):
+	case strings.EqualFold(kind, quoteFormat.Name):
+		return opening("string") + `,"format":"quote"}`, nil
+	case typeName(strings.TrimSuffix(kind, "?")) != "" || kind == "quote?" || strings.HasSuffix(kind, "]?") || strings.HasSuffix(kind, "}?"):
 		return "", errNullable
+	case strings.HasPrefix(kind, "{"):
+		return expandObject(kind, "its field", opening("object"))
 	case strings.HasPrefix(kind, "["):
 		inner, closed := strings.CutSuffix(kind[1:], "]")
 		if !closed {
@@ -149,14 +196,14 @@ func expandType(kind string, nullable bool) (string, error) {
 		}
 		return opening("string") + `,"enum":[` + strings.Join(values, ",") + "]}", err
 	}
-	hint, nearest := "", text.Nearest(kind, []string{"string", "int", "integer", "number", "bool", "boolean"})
+	hint, nearest := "", text.Nearest(kind, []string{"string", "int", "integer", "number", "bool", "boolean", "quote"})
 	if otherList.MatchString(kind) {
 		nearest = "[string]"
 	}
 	if nearest != "" {
 		hint = fmt.Sprintf("did you mean %q? ", nearest)
 	}
-	return "", fmt.Errorf("%q is not a type; %sthe types are string, int, number, bool, a list such as [string], and choices such as a|b|c",
+	return "", fmt.Errorf("%q is not a type; %sthe types are string, int, number, bool, quote, a list such as [string], an object such as {a, b: int}, and choices such as a|b|c",
 		text.Clip(kind, 60), hint)
 }
 
