@@ -42,6 +42,7 @@ func Open(ctx context.Context, location string, cfg *config.Config, resolve conf
 	s.Datasets = &datasets.Service{Store: store, Config: cfg}
 	s.Results = &results.Service{Store: store, Config: cfg, Batches: s.Batches}
 	s.Exports = &exports.Service{Store: store, Config: cfg, Batches: s.Batches}
+	s.Datasets.Results = s.Exports.ReadResults
 	s.Upkeep = &upkeep.Service{Store: store, Batches: s.Batches, Exports: s.Exports}
 	s.Preflight = preflight.New(preflight.Deps{
 		Store: store, Config: cfg, Resolve: resolve, Batches: s.Batches, Forecaster: s.Batches.Forecaster, Datasets: s.Datasets, Lifecycle: s.Lifecycle,

@@ -21,6 +21,9 @@ type Input struct {
 // Tokens estimates how many tokens a text of this size has.
 func Tokens(bytes int) int64 { return int64(bytes/bytesPerToken + 1) }
 
+// Bytes estimates the size of a text that has so many tokens.
+func Bytes(tokens int) int { return tokens * bytesPerToken }
+
 // Measure sizes a request whose attachments add at most attached tokens.
 func Measure(r *model.Request, traits model.Traits, attached int64) Input {
 	bytes, parts := len(r.System)+len(r.Schema), 1+len(r.Cached)+len(r.Messages)+len(r.Tools)

@@ -35,10 +35,9 @@ func Store(ctx context.Context, into Ledger, b *ledger.Batch, p *pipeline.Pipeli
 			return b, err
 		}
 		row := record.Parse(item.Data)
-		for _, column := range attachedColumns(p) {
-			cell, _ := row.Get(column)
-			paths, _ := folder.Paths(cell) // A row's faults show when it runs.
-			for _, path := range paths {
+		for _, step := range p.Prompts {
+			attached, _ := attachedBy(step, row) // A row's faults show when it runs.
+			for _, path := range attached.Files {
 				if err := storeAttachment(ctx, into, b, folder, path); err != nil {
 					return b, err
 				}
@@ -46,13 +45,6 @@ func Store(ctx context.Context, into Ledger, b *ledger.Batch, p *pipeline.Pipeli
 		}
 	}
 	return into.NoteAttached(ctx, b)
-}
-
-func attachedColumns(p *pipeline.Pipeline) (columns []string) {
-	for _, step := range p.Prompts {
-		columns = append(columns, step.Prompt.Attach...)
-	}
-	return columns
 }
 
 func storeAttachment(ctx context.Context, into Ledger, b *ledger.Batch, folder attachment.Folder, path string) error {

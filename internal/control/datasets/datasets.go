@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/data/dataset"
+	"github.com/tranche/tranche/internal/data/extract"
 	"github.com/tranche/tranche/internal/data/extsort"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -31,6 +32,8 @@ type Ledger interface {
 type Service struct {
 	Store  Ledger
 	Config *config.Config
+	// Results reads a batch that is given as data.
+	Results dataset.Results
 }
 
 const sampleRows = 5
@@ -45,6 +48,8 @@ type Source struct {
 	PromptNames, Hidden []string
 	// Uploaded data has a Name, and no path on this machine that is worth recording.
 	Uploaded bool
+	// MayEdit says that the job can write files.
+	MayEdit bool
 }
 
 // Version is a dataset version as lists show it.
@@ -64,6 +69,7 @@ func (s *Service) Import(ctx context.Context, source Source) (*Dataset, error) {
 	staged, err := dataset.Stage(ctx, dataset.Options{
 		Dataset: source.Dataset, SkipInvalid: source.SkipInvalid, PromptNames: source.PromptNames, Stdin: source.Stdin,
 		TempDir: s.Store.Folder(), Hidden: append(s.Config.Hidden(s.Store.Folder()), source.Hidden...),
+		MayEdit: source.MayEdit, TextCache: extract.CacheDir(s.Store.Folder()), Results: s.Results,
 	})
 	if err != nil {
 		return nil, err
@@ -71,6 +77,8 @@ func (s *Service) Import(ctx context.Context, source Source) (*Dataset, error) {
 	d := ledger.Dataset{DatasetID: source.DatasetID, Name: source.Name}
 	switch {
 	case source.Uploaded:
+	case source.BatchID() != "":
+		d.Name, d.Source = cmp.Or(d.Name, source.Source), source.Source
 	case source.Source == "-":
 		d.Name, d.Source = cmp.Or(d.Name, "standard input"), "-"
 	default:

@@ -60,7 +60,7 @@ func DeliveredFiles(path string, format export.Format) []string {
 }
 
 // table also returns where the batch's rows were read from, by itself and by the import that came first.
-func (s *Service) table(ctx context.Context, id string, o Options) (*ledger.Batch, []string, export.Table, error) {
+func (s *Service) table(ctx context.Context, id string, f export.Format, o Options) (*ledger.Batch, []string, export.Table, error) {
 	b, p, err := s.Batches.Load(ctx, id)
 	if err != nil {
 		return nil, nil, export.Table{}, err
@@ -70,7 +70,8 @@ func (s *Service) table(ctx context.Context, id string, o Options) (*ledger.Batc
 		return nil, nil, export.Table{}, err
 	}
 	table := export.Table{Columns: d.Columns, Rows: b.Counts.Total, OutputSchema: p.OutputSchema(), Items: s.Store.Views(ctx, b, ledger.Filter{})}
-	return b, []string{p.Plan.Source, d.Source}, o.shape(table), nil
+	table, err = o.shape(table, f, d, p)
+	return b, []string{p.Plan.Source, d.Source}, table, err
 }
 
 // ExportTo writes a batch's items to w, as JSONL unless a format is named.
@@ -79,7 +80,7 @@ func (s *Service) ExportTo(ctx context.Context, id string, o Options, w io.Write
 	if err != nil {
 		return err
 	}
-	_, _, table, err := s.table(ctx, id, o)
+	_, _, table, err := s.table(ctx, id, chosen, o)
 	if err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (s *Service) ExportTo(ctx context.Context, id string, o Options, w io.Write
 
 // ExportArchive writes a parquet-ready export, which is two files, to w as a zip archive.
 func (s *Service) ExportArchive(ctx context.Context, id string, o Options, w io.Writer) error {
-	b, _, table, err := s.table(ctx, id, o)
+	b, _, table, err := s.table(ctx, id, export.ParquetReady, o)
 	if err != nil {
 		return err
 	}
@@ -123,7 +124,7 @@ func (s *Service) exportFile(ctx context.Context, id, path string, o Options, ke
 	if err != nil {
 		return nil, err
 	}
-	b, sources, table, err := s.table(ctx, id, o)
+	b, sources, table, err := s.table(ctx, id, chosen, o)
 	if err != nil {
 		return nil, err
 	}
@@ -140,11 +141,12 @@ func (s *Service) exportFile(ctx context.Context, id, path string, o Options, ke
 			return nil, err
 		}
 	}
+	exported := &Exported{Path: path, Format: chosen}
+	table.Items = counting(table.Items, &exported.Rows)
 	files, err := export.File(path, chosen, table, known.hasDigest)
 	if err != nil {
 		return nil, err
 	}
-	exported := &Exported{Path: path, Format: chosen, Rows: b.Counts.Total}
 	for _, file := range files {
 		// A store that cannot be written can still be exported. The file is then kept rather than replaced.
 		_ = s.Store.RecordExport(ctx, b, confine.Real(file.Path), ledger.Export{Digest: file.Digest, Pilot: isPiloting(b)})

@@ -2,7 +2,6 @@ package exports
 
 import (
 	"context"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,12 +10,13 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
 	"github.com/tranche/tranche/internal/tools/confine"
 )
 
 // CheckExport finds out, before any call, whether a job's results could be
 // written to path without overwriting any of the inputs.
-func (s *Service) CheckExport(ctx context.Context, d *ledger.Dataset, outputSchema json.RawMessage, path string, o Options, inputs ...string) error {
+func (s *Service) CheckExport(ctx context.Context, d *ledger.Dataset, p *pipeline.Pipeline, path string, o Options, inputs ...string) error {
 	if err := s.CheckOutput(ctx, path, o.Format, d.Rows, inputs...); err != nil {
 		return err
 	}
@@ -24,7 +24,10 @@ func (s *Service) CheckExport(ctx context.Context, d *ledger.Dataset, outputSche
 	if err != nil {
 		return err
 	}
-	table := o.shape(export.Table{Columns: d.Columns, OutputSchema: outputSchema})
+	table, err := o.shape(export.Table{Columns: d.Columns, OutputSchema: p.OutputSchema()}, chosen, d, p)
+	if err != nil {
+		return err
+	}
 	return export.CheckInput(chosen, table, s.Store.Rows(ctx, d, 0), d.InvalidRows > 0)
 }
 

@@ -1,6 +1,10 @@
 package exports
 
-import "github.com/tranche/tranche/internal/data/export"
+import (
+	"github.com/tranche/tranche/internal/data/export"
+	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+)
 
 // Options say what an export holds, and in which form.
 type Options struct {
@@ -8,10 +12,19 @@ type Options struct {
 	Format string
 	// Columns choose and order the columns, by name or with * for any text. With none, all are written.
 	Columns []string
+	// Explode names a list in the answer, each of whose elements gets a line.
+	Explode string
 }
 
-// shape applies the options to a table.
-func (o Options) shape(t export.Table) export.Table {
+// shape applies the options to a table that is to be written in a format.
+func (o Options) shape(t export.Table, f export.Format, d *ledger.Dataset, p *pipeline.Pipeline) (_ export.Table, err error) {
 	t.Chosen = o.Columns
-	return t
+	if holdsItems := f == export.JSONL && o.Columns == nil || f == export.ParquetReady; !holdsItems || o.Explode != "" {
+		t, err = inLines(t, p, o.Explode, d.Format == "folder")
+	}
+	// These long values are a copy of what the user has elsewhere, and are not what the export is for.
+	if f == export.XLSX && (o.Explode != "" || d.Format == "folder" || d.Format == "groups") {
+		t = clipInputs(t)
+	}
+	return t, err
 }

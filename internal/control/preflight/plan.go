@@ -15,6 +15,7 @@ import (
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
 	"github.com/tranche/tranche/internal/spec/prompt"
 	"github.com/tranche/tranche/internal/tools/confine"
 	"github.com/tranche/tranche/internal/tools/tool"
@@ -129,7 +130,7 @@ func (s *Service) datasetOf(ctx context.Context, request Request, plan *job.Plan
 	case j.Dataset == nil || j.Dataset.Source == "":
 		return nil, problem.New(problem.InvalidJob, "there is no data; name a file or a folder, as in: tranche run tickets.csv -p 'Classify {text}', or give the job a dataset")
 	}
-	source := datasets.Source{Dataset: *j.Dataset, SkipInvalid: request.SkipInvalid, Stdin: request.Stdin}
+	source := datasets.Source{Dataset: *j.Dataset, SkipInvalid: request.SkipInvalid, Stdin: request.Stdin, MayEdit: pipeline.MayEditFiles(plan, s.Config)}
 	source.Hidden = workspace.Places(workspace.Options{Workspace: plan.Workspace, Repo: plan.Repo})
 	if request.Output != "" {
 		if output, err := filepath.Abs(request.Output); err == nil {

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -100,7 +99,7 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countSkips, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
+		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countSkips, s.noteLongRows, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err
@@ -199,10 +198,11 @@ func (s *Service) checkAttachments(ctx context.Context, p *Preflight) error {
 		return problem.New(problem.InvalidData, "%s: the attachments of %s cannot be sent:%s\nMend them, or pass `--skip-invalid` to fail those rows and run the rest",
 			d.Name, text.Count(found.Faulty, "row"), lines.String())
 	}
+	p.noteScans(found)
 	p.Errors, p.attached = append(p.Errors, found.Faults...), found.Tokens
 	p.pipeline.Plan.AttachmentRoot, p.pipeline.Plan.AttachmentDigest = found.Root, found.Digest
 	return nil
 }
 
-// OutputSchema describes the job's answers.
-func (p *Preflight) OutputSchema() json.RawMessage { return p.pipeline.OutputSchema() }
+// Pipeline is the job as it was compiled.
+func (p *Preflight) Pipeline() *pipeline.Pipeline { return p.pipeline }

@@ -26,6 +26,12 @@ type Options struct {
 	TempDir string
 	// Hidden are absolute paths that a folder leaves out, besides .git and files of keys.
 	Hidden []string
+	// MayEdit says that the job can write files, and so needs their markup unless it says otherwise.
+	MayEdit bool
+	// TextCache, if set, is the folder that keeps the texts of documents.
+	TextCache string
+	// Results reads a source that is a batch.
+	Results Results
 }
 
 // Stage reads and validates a whole source. The caller closes the result.
@@ -43,7 +49,11 @@ func Stage(ctx context.Context, opts Options) (*Staged, error) {
 	if name == "-" {
 		name = "standard input"
 	}
-	return stage(ctx, name, opts, readSource)
+	staged, err := stage(ctx, name, opts, readSource)
+	if err != nil {
+		return nil, err
+	}
+	return derive(ctx, name, staged, opts)
 }
 
 // stage runs a reader, which hands its rows to a builder.

@@ -44,7 +44,10 @@ func (r *folderReader) isKeptExport(relative string) bool {
 	}
 	info, err := r.root.Stat(successor)
 	if err == nil && info.Mode().IsRegular() {
-		_, err = r.content(successor)
+		var src *source
+		if src, err = r.open(successor); err == nil {
+			src.close()
+		}
 	}
 	return errors.Is(err, errExport)
 }

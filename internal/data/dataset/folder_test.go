@@ -35,8 +35,8 @@ func TestFolder(t *testing.T) {
 		`{"path":"old.txt","name":"old.txt","text":null}`,
 	)}.check(t)
 
-	example{opts: folderOf(t, map[string]string{"a.png": "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", "b.pdf": "%PDF-1.4"}), warning: "2 files",
-		rows: lines(`{"path":"a.png","name":"a.png","text":null}`, `{"path":"b.pdf","name":"b.pdf","text":null}`)}.check(t)
+	example{opts: folderOf(t, map[string]string{"a.png": "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", "b.zip": "PK\x03\x04\x00"}), warning: "2 files",
+		rows: lines(`{"path":"a.png","name":"a.png","text":null}`, `{"path":"b.zip","name":"b.zip","text":null}`)}.check(t)
 	example{opts: folderOf(t, map[string]string{".env": "x"}), refusal: []string{"no files"}}.check(t)
 	example{opts: folderOf(t, map[string]string{"big": strings.Repeat("x", maxRowBytes)}), refusal: []string{`file "big"`, "16 MiB"}}.check(t)
 }

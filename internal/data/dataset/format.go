@@ -27,6 +27,9 @@ func readSource(b *builder) error {
 	if err != nil {
 		return err
 	}
+	if b.opts.BatchID() != "" {
+		return readBatch(b)
+	}
 	if info, err := os.Stat(b.opts.Source); b.opts.Source != "-" && err == nil && info.IsDir() {
 		if named != "" && named != "folder" {
 			return fmt.Errorf("it is a folder, but the format is given as %s; name a file in it", named)
@@ -135,6 +138,8 @@ func warnOfUnusedOptions(b *builder) {
 		{"--header-row", b.opts.HeaderRow != 0, delimited || format == "xlsx"},
 		{"--no-header", b.opts.NoHeader, delimited || format == "xlsx"},
 		{"--hidden", b.opts.TakeHidden, format == "folder"},
+		{"--include", b.opts.Include != nil, format == "folder"},
+		{"--markup", b.opts.Markup != "", format == "folder"},
 	} {
 		if option.given && !option.used {
 			b.warn("`"+option.flag+"` has no effect on %s data", format)

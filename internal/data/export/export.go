@@ -63,6 +63,8 @@ type Table struct {
 	Chosen []string
 	// Choices lists, by field, the values that a workbook offers in a drop-down.
 	Choices map[string][]record.Value
+	// ClipsInput says that the items' input has been cut to fit a workbook.
+	ClipsInput bool
 	// Items are in input order. Each needs to last only until the next.
 	Items iter.Seq2[*job.Item, error]
 }

@@ -30,7 +30,7 @@ func CheckInput(f Format, t Table, rows iter.Seq2[job.Row, error], anyInvalid bo
 	if err := checkColumns(len(columns)); err != nil {
 		return problem.Default(problem.InvalidData, err)
 	}
-	if !anyInvalid && !slices.ContainsFunc(t.Columns, func(c job.Column) bool { return c.MaxBytes > excelize.TotalCellChars }) {
+	if t.ClipsInput || !anyInvalid && !slices.ContainsFunc(t.Columns, func(c job.Column) bool { return c.MaxBytes > excelize.TotalCellChars }) {
 		return nil
 	}
 	for row, err := range rows {

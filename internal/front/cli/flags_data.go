@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -33,6 +34,12 @@ func (f *dataFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&d.HeaderRow, "header-row", 0, "the header is on row `N` (default: detected)")
 	flags.BoolVar(&d.NoHeader, "no-header", false, "the first row is data; name the columns column_1, column_2 and so on")
 	flags.BoolVar(&d.TakeHidden, "hidden", false, "also read a folder's hidden and git-ignored files, though never keys")
+	flags.StringArrayVar(&d.Include, "include", nil, "read only a folder's files that match `GLOB`, such as '*.pdf'; repeatable")
+	flags.StringVar(&d.Markup, "markup", "", "read HTML and e-mail files as `KIND`: text or source (default: text, unless the job can change files)")
+	flags.StringVar(&d.GroupBy, "group-by", "", "make a row for each value of `COLUMN`, with {count} and {rows}")
+	flags.IntVar(&d.Split, "split", 0, "cut long texts or groups into pieces of at most about `TOKENS`")
+	flags.IntVar(&d.SplitOverlap, "split-overlap", 0, "start each piece with `TOKENS` of the one before")
+	flags.StringVar(&d.SplitColumn, "split-column", "", "the `COLUMN` to cut (default: the longest that the prompt names)")
 	f.registerSkip(flags)
 }
 
@@ -55,8 +62,7 @@ func (f *dataFlags) registerSkip(flags *pflag.FlagSet) {
 }
 
 func (f *dataFlags) given() bool {
-	d := f.dataset
-	return d.IdentityField+d.Format+d.Delimiter+d.Encoding+d.Sheet+d.Query+d.Table+d.Where != "" || d.Limit != 0 || d.HeaderRow != 0 || d.NoHeader || d.TakeHidden
+	return !reflect.ValueOf(f.dataset).IsZero()
 }
 
 // over lays the flags over a dataset. A path, unless it is "", names the data or a file that describes it.
@@ -84,6 +90,10 @@ func (f *dataFlags) over(base *job.Dataset, path string) (_ *job.Dataset, err er
 	d.IdentityField, d.Format, d.Delimiter = cmp.Or(given.IdentityField, d.IdentityField), cmp.Or(given.Format, d.Format), cmp.Or(given.Delimiter, d.Delimiter)
 	d.Encoding, d.Sheet, d.HeaderRow = cmp.Or(given.Encoding, d.Encoding), cmp.Or(given.Sheet, d.Sheet), cmp.Or(given.HeaderRow, d.HeaderRow)
 	d.NoHeader, d.TakeHidden = d.NoHeader || given.NoHeader, d.TakeHidden || given.TakeHidden
+	d.Markup, d.GroupBy, d.SplitColumn = cmp.Or(given.Markup, d.Markup), cmp.Or(given.GroupBy, d.GroupBy), cmp.Or(given.SplitColumn, d.SplitColumn)
+	if d.Split, d.SplitOverlap = cmp.Or(given.Split, d.Split), cmp.Or(given.SplitOverlap, d.SplitOverlap); given.Include != nil {
+		d.Include = given.Include
+	}
 	d.Where, d.Limit = cmp.Or(given.Where, d.Where), cmp.Or(given.Limit, d.Limit)
 	if given.Query != "" && given.Table != "" {
 		return nil, problem.New(problem.Usage, "--query and --table both say what to read; give one of them")

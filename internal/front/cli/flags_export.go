@@ -10,4 +10,5 @@ import (
 func registerExport(flags *pflag.FlagSet, o *exports.Options) {
 	flags.StringVar(&o.Format, "format", "", "write the results as `FORMAT`: jsonl, csv, xlsx, parquet or parquet-ready (default: by the file's name)")
 	flags.StringSliceVar(&o.Columns, "columns", nil, "write only these `COLUMNS`, in this order, as in 'id,output_*'")
+	flags.StringVar(&o.Explode, "explode", "", "write a line for each element of the answer's list `FIELD`")
 }

@@ -151,7 +151,7 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	}
 	request.DryRun = r.dryRun
 	p, err := r.svc.Preflight.Check(ctx, request)
-	if err != nil || r.output == "" && r.export.Format == "" && r.export.Columns == nil {
+	if err != nil || r.output == "" && r.export.Format+r.export.Explode == "" && r.export.Columns == nil {
 		return p, err
 	}
 	inputs := slices.Concat([]string{p.Dataset.Source, r.file, cfg.Batch.PromptsFile}, r.args, r.list.files)
@@ -163,7 +163,7 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	if p.Dataset.Source == "-" {
 		inputs = append(inputs, "/dev/stdin")
 	}
-	return p, r.svc.Exports.CheckExport(ctx, p.Dataset.Dataset, p.OutputSchema(), cmp.Or(r.output, "-"), r.export, inputs...)
+	return p, r.svc.Exports.CheckExport(ctx, p.Dataset.Dataset, p.Pipeline(), cmp.Or(r.output, "-"), r.export, inputs...)
 }
 
 // awaitPredecessors lets the same job finish on earlier versions of the data, and then checks the job anew.

@@ -190,7 +190,7 @@ func (c *Conversation) endAttempt(e *ledger.Entry) {
 	c.Failures++
 	c.Fault = &job.Fault{Code: e.Outcome, Message: e.Message}
 	switch e.Outcome {
-	case job.InvalidJSON, job.SchemaMismatch:
+	case job.InvalidJSON, job.SchemaMismatch, job.Ungrounded:
 		c.say(fmt.Sprintf(correctionWords, e.Message))
 	case job.EmptyReply:
 		c.say(emptyWords)

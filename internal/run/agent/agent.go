@@ -48,6 +48,8 @@ type Agent struct {
 type Task struct {
 	Journal  *ledger.Journal
 	Question pipeline.Question
+	// Row is the item's data, in which its quotes must stand.
+	Row []byte
 	// History holds the conversation's entries so far.
 	History []*ledger.Entry
 	// Repeat says that the step has been tried before, in another conversation.
@@ -132,7 +134,10 @@ func (c *conversation) readAttachments() (attachments []model.Attachment, _ erro
 			tokens = max(tokens, other.MaxTokens)
 		}
 		if problem.CodeOf(err) == problem.InvalidData {
-			return nil, &job.Fault{Code: job.InvalidRow, Message: err.Error()}
+			if fault := c.Question.Unsendable(path, err); fault != nil {
+				return nil, fault
+			}
+			continue
 		}
 		if err != nil {
 			return nil, err
@@ -148,7 +153,7 @@ func (c *conversation) mayAskAgain() bool {
 		return false
 	}
 	switch c.Fault.Code {
-	case job.InvalidJSON, job.SchemaMismatch, job.EmptyReply, job.Refused, job.Timeout, job.TurnLimit:
+	case job.InvalidJSON, job.SchemaMismatch, job.Ungrounded, job.EmptyReply, job.Refused, job.Timeout, job.TurnLimit:
 		return true
 	case job.TooLarge, job.ContentFiltered, job.ProviderError:
 		// Only another model can cure these.

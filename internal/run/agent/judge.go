@@ -37,6 +37,9 @@ func (c *conversation) judge(turn *transcript.Turn, outputCap int) (answer []byt
 	case unable != "":
 		return nil, &job.Fault{Code: job.UnableToFulfill, Message: text.Clip(unable, 2000)}
 	case mismatch == nil:
+		if fault := c.Prompt.Ground(answer, c.Row); fault != nil {
+			return nil, fault
+		}
 		return answer, nil
 	case c.withholdsSchema():
 		return nil, nil
@@ -78,15 +81,15 @@ func (c *conversation) stillHolds(answer []byte) bool {
 		_, fault := freeAnswer(record.Value(answer).Text())
 		return fault == nil
 	}
-	return !c.Prompt.Schema.AnswersNothing(answer)
+	return !c.Prompt.Schema.AnswersNothing(answer) && c.Prompt.Ground(answer, c.Row) == nil
 }
 
 // Accept returns the answer in a reply to a prompt that has no tools, or nil if there is no valid one.
-func Accept(prompt *pipeline.Prompt, turn *transcript.Turn) []byte {
+func Accept(prompt *pipeline.Prompt, row []byte, turn *transcript.Turn) []byte {
 	if turn.CallsTools() || turn.Stop != model.Done {
 		return nil
 	}
-	answer, _ := (&conversation{Agent: &Agent{Prompt: prompt}}).judge(turn, 0)
+	answer, _ := (&conversation{Agent: &Agent{Prompt: prompt}, Task: Task{Row: row}}).judge(turn, 0)
 	return answer
 }
 

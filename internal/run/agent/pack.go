@@ -34,7 +34,7 @@ type pack struct {
 
 // mayPack says whether the next call is a first try, and so may be shared.
 func (c *conversation) mayPack() bool {
-	return c.packer != nil && c.MaxPack != 1 && !c.Repeat && c.Failures+c.Turns == 0 && c.Unjudged == nil
+	return c.packer != nil && c.Question.Files == nil && c.MaxPack != 1 && !c.Repeat && c.Failures+c.Turns == 0 && c.Unjudged == nil
 }
 
 func (c *conversation) askInPack(ctx context.Context) error {

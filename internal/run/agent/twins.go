@@ -91,7 +91,12 @@ func (c *conversation) awaitTwin(ctx context.Context) (ended bool, err error) {
 		c.Journal.EndAttempt(end.Outcome, end.Message)
 		return true, &job.Fault{Code: end.Outcome, Message: end.Message}
 	}
-	return true, c.take(ledger.AnswerOf(end), end.Model, nil)
+	answer := ledger.AnswerOf(end)
+	if c.Prompt.Ground(answer.Value, c.Row) != nil {
+		c.endClaim = func() {} // The twin has quoted a text that this row lacks, so this one is asked too.
+		return false, nil
+	}
+	return true, c.take(answer, end.Model, nil)
 }
 
 // claim returns the entry that ended another item's conversation about a prompt, or nil once the claim is this item's.

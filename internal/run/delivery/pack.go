@@ -12,7 +12,11 @@ const packStrikes = 2
 // judgePack gives each row of a pack its answer, or the reason to ask it again.
 func (r *collection) judgePack(members []*ledger.Settling, turn *transcript.Turn) {
 	prompt := r.pipeline.All[members[0].Step].Prompt
-	for i, verdict := range agent.JudgePack(prompt, make([]agent.Task, len(members)), turn) {
+	tasks := make([]agent.Task, len(members))
+	for i, m := range members {
+		tasks[i].Row = m.Item.Data
+	}
+	for i, verdict := range agent.JudgePack(prompt, tasks, turn) {
 		m := members[i]
 		if verdict.Record(m.Entry, m.ReuseKey); verdict.Fault == nil && r.endsWithAnswer() {
 			r.finishItem(m)

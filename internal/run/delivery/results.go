@@ -164,8 +164,15 @@ func (r *collection) answered(response *model.Response) func(*ledger.Settling) {
 	turn := transcript.Turn{Message: response.Message, Stop: response.Stop, Detail: response.Detail}
 	turn.Message.Role = model.Assistant
 	var answer []byte
-	if r.endsWithAnswer() {
-		answer = agent.Accept(r.pipeline.Steps[0].Prompt, &turn)
+	accept := func(row []byte) {
+		if r.endsWithAnswer() {
+			answer = agent.Accept(r.pipeline.Steps[0].Prompt, row, &turn)
+		}
+	}
+	// Quotes need the row, which only the transaction has.
+	needsRow := r.pipeline.HasQuotes()
+	if !needsRow {
+		accept(nil)
 	}
 	if response.Warning != "" {
 		r.Observer.Warn(response.Warning)
@@ -177,6 +184,9 @@ func (r *collection) answered(response *model.Response) func(*ledger.Settling) {
 		call.State, call.Raw, call.Usage = ledger.Unreported, response.Raw, ledger.Tally{Unpriced: call.Reserved.Unpriced}
 		if response.Usage != nil {
 			call.State, call.Usage = ledger.Answered, gate.Bill(r.rates, *response.Usage)
+		}
+		if needsRow && call.Pack == nil {
+			accept(call.Item.Data)
 		}
 		switch {
 		case call.Pack != nil:

@@ -13,7 +13,7 @@ const VersionPrefix = "dsv_"
 type Dataset struct {
 	DatasetID string `json:"dataset_id,omitempty"`
 	Name      string `json:"name,omitempty"`
-	// Source is a file, a folder, an address, or "-" for standard input.
+	// Source is a file, a folder, an address, batch:ID, or "-" for standard input.
 	Source         string            `json:"source"`
 	Format         string            `json:"format,omitempty"`
 	IdentityField  string            `json:"identity_field,omitempty"`
@@ -32,10 +32,19 @@ type Dataset struct {
 	// Where is a condition that chooses rows, and Limit, unless it is 0, takes only the first of them.
 	Where string `json:"where,omitempty"`
 	Limit int64  `json:"limit,omitempty"`
+	// Include, if set, has patterns for the only files of a folder to read. Markup says how its HTML and e-mail files are.
+	Include []string `json:"include,omitempty"`
+	Markup  string   `json:"markup,omitempty"`
+	// GroupBy makes a row for each value of a column.
+	GroupBy string `json:"group_by,omitempty"`
+	// Split, unless it is 0, cuts SplitColumn or a group into pieces of so many tokens, of which SplitOverlap repeat the piece before.
+	Split        int    `json:"split,omitempty"`
+	SplitOverlap int    `json:"split_overlap,omitempty"`
+	SplitColumn  string `json:"split_column,omitempty"`
 }
 
 // IsPath says whether the source is a file or a folder.
-func (d *Dataset) IsPath() bool { return d.Source != "-" && !address.Is(d.Source) }
+func (d *Dataset) IsPath() bool { return d.Source != "-" && !address.Is(d.Source) && d.BatchID() == "" }
 
 // Column describes one column over all of a dataset's valid rows.
 type Column struct {

@@ -27,6 +27,7 @@ var faultAdvice = map[string]problem.Message{
 const (
 	InvalidJSON     = "invalid_json"
 	SchemaMismatch  = "schema_mismatch"
+	Ungrounded      = "ungrounded"
 	EmptyReply      = "empty_reply"
 	Truncated       = "truncated"
 	Refused         = "refused"
@@ -45,7 +46,7 @@ const (
 
 // FaultCodes lists every code that an item can fail with.
 func FaultCodes() []string {
-	return []string{InvalidJSON, SchemaMismatch, EmptyReply, Truncated, Refused, ContentFiltered, TooLarge, Timeout, ProviderError,
+	return []string{InvalidJSON, SchemaMismatch, Ungrounded, EmptyReply, Truncated, Refused, ContentFiltered, TooLarge, Timeout, ProviderError,
 		ItemBudget, TurnLimit, MissingValue, InvalidRow, UnableToFulfill, StepFailed, RewindLimit}
 }
 

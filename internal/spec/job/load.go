@@ -83,6 +83,7 @@ func (j *Job) read(doc *document.Document, dir string) error {
 		return problem.Errorf("the file is empty; `tranche init` writes a job to start from")
 	}
 	datasetIsPath := doc.Root.Get("dataset").Wrap(document.Mapping, "source")
+	doc.Root.Get("dataset").Get("include").Wrap(document.List, "")
 	asks := []*document.Node{doc.Root}
 	for _, list := range []string{"steps", "on_failure"} {
 		if steps := doc.Root.Get(list); steps != nil {

@@ -99,6 +99,9 @@ func (d *Dataset) Validate() error {
 	if d == nil {
 		return nil
 	}
+	if err := d.validateDocuments(); err != nil {
+		return err
+	}
 	for _, column := range slices.Sorted(maps.Keys(d.SchemaOverride)) {
 		kind := d.SchemaOverride[column]
 		if err := oneOf("schema_override."+column, kind, "string", "integer", "number", "boolean", "json"); err != nil {

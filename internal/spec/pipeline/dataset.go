@@ -41,9 +41,15 @@ func compileOver(plan *job.Plan, d *ledger.Dataset) (*Pipeline, error) {
 		return nil, err
 	}
 	p.overFolder = d.Format == "folder"
+	p.inPieces = slices.Contains(d.ColumnNames(), job.PieceEndColumn)
 	for _, step := range p.Prompts {
 		prompt := step.Prompt
-		prompt.needsFileText = p.overFolder && len(prompt.Attach) == 0 && slices.Contains(prompt.Template.Uses(), "text")
+		if p.overFolder {
+			prompt.folder = &folderUse{
+				plan: plan, usesText: slices.Contains(prompt.Template.Uses(), "text"), attachesOwn: slices.Contains(prompt.Attach, "path"),
+				inPieces: p.inPieces, anyUnreadable: slices.Contains(d.ColumnNames(), job.UnreadableColumn),
+			}
+		}
 		p.attaches = p.attaches || len(prompt.Attach) > 0
 	}
 	return p, nil
@@ -84,16 +90,12 @@ func (p *Pipeline) UnreadableIn(step *Step, lookup Lookup) *job.Fault {
 	return textless(lookup)
 }
 
-func (p *Prompt) unreadable(lookup Lookup) *job.Fault {
-	if !p.needsFileText {
-		return nil
-	}
-	return textless(lookup)
-}
-
 func textless(lookup Lookup) *job.Fault {
 	if content, _ := lookup("text"); content != record.Null {
 		return nil
+	}
+	if cause := textOf(lookup, job.UnreadableColumn); cause != "" {
+		return &job.Fault{Code: job.InvalidRow, Message: "the file is " + cause}
 	}
 	return &job.Fault{Code: job.InvalidRow, Message: "the file cannot be read as text; send it with --attach path or, if it is text that is not UTF-8, name its encoding with --encoding"}
 }

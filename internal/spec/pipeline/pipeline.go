@@ -40,8 +40,8 @@ type Pipeline struct {
 	// Labelling is set for a job with agree.
 	Labelling *Labelling
 
-	// overFolder says that each row is a file, and attaches that some prompt sends files.
-	overFolder, attaches bool
+	// overFolder says that each row is a file or, with inPieces, a part of one. attaches says that some prompt sends files.
+	overFolder, inPieces, attaches bool
 }
 
 // Step is a compiled step.

@@ -33,7 +33,7 @@ func (p *Pipeline) WritesInPlace(cfg *config.Config) bool {
 
 // EditsSource says whether items may change the folder whose files are their rows.
 func (p *Pipeline) EditsSource(cfg *config.Config) bool {
-	return p.overFolder && p.WritesInPlace(cfg) && (p.Plan.Workspace == nil || confine.Overlap(p.Plan.Workspace.SourceRoot, p.Plan.Source))
+	return p.overFolder && !p.inPieces && p.WritesInPlace(cfg) && (p.Plan.Workspace == nil || confine.Overlap(p.Plan.Workspace.SourceRoot, p.Plan.Source))
 }
 
 // Edits returns the record of what a batch of this job did to its folder, or nil if the job cannot write there.
@@ -48,10 +48,11 @@ func (p *Pipeline) Edits(store Ledger, cfg *config.Config, b *ledger.Batch) *wor
 	return edits
 }
 
-// FileOf returns the path in a folder's row, and the digest of its text or else "".
+// FileOf returns the path in a folder's row, and the digest of its text if that is the file's content, or else "".
 func FileOf(row record.Record) (path, digest string) {
 	name, _ := row.Get("path")
-	if text, found := row.Get("text"); found && text != record.Null {
+	_, extracted := row.Get(job.FormatColumn)
+	if text, found := row.Get("text"); found && text != record.Null && !extracted {
 		digest = workspace.TextDigest(text.Text())
 	}
 	return name.Text(), digest

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tranche/tranche/internal/data/attachment"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/document"
@@ -40,13 +39,13 @@ type Prompt struct {
 
 	// twins counts the earlier steps that ask the very same, as votes do. Each keeps its own answer.
 	twins int
-	// needsFileText says that the prompt uses the text of a folder's file, and attaches nothing.
-	needsFileText bool
+	// folder is nil unless the rows are a folder's files.
+	folder *folderUse
 }
 
 // NewPrompt compiles an ask whose placeholders may use the given names.
 func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err error) {
-	p = &Prompt{Ask: ask, System: ask.SystemPrompt, SentSchema: ask.OutputSchema, MayGiveUp: mayGiveUp}
+	p = &Prompt{Ask: ask, System: ask.SystemPrompt, SentSchema: schema.ForModel(ask.OutputSchema), MayGiveUp: mayGiveUp}
 	if p.Template, err = prompt.Parse(ask.PromptTemplate, names); err != nil {
 		return nil, document.Under("prompt_template", err)
 	}
@@ -58,7 +57,7 @@ func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err erro
 			return nil, document.Under("output_schema", err)
 		}
 		if mayGiveUp {
-			p.SentSchema = schema.WithUnable(ask.OutputSchema)
+			p.SentSchema = schema.WithUnable(p.SentSchema)
 		}
 	}
 	for _, wanted := range ask.Attachments {
@@ -77,8 +76,7 @@ func withNotice(system string) string { return strings.TrimLeft(system+"\n\n"+un
 // Question is a prompt filled in for one item.
 type Question struct {
 	Text string `json:"text"`
-	// Files are the paths of its attachments.
-	Files []string `json:"files,omitempty"`
+	Attached
 	// Values is what stands for the row in a pack, if the prompt is packed.
 	Values string `json:"values,omitempty"`
 }
@@ -88,28 +86,17 @@ type Lookup func(name string) (record.Value, bool)
 
 // Fill renders the prompt. Its error is the row's own fault.
 func (p *Prompt) Fill(lookup Lookup) (q Question, fault *job.Fault) {
-	if fault = p.unreadable(lookup); fault != nil {
+	if fault = p.Unreadable(lookup); fault != nil {
 		return q, fault
 	}
 	var err error
-	if q.Text, err = p.Template.Render(lookup); err != nil {
+	if q.Text, err = p.render(lookup); err != nil {
 		return q, &job.Fault{Code: job.MissingValue, Message: err.Error()}
 	}
-	if p.Packs() {
+	if q.Attached, fault = p.Attached(lookup); p.Packs() && q.Files == nil {
 		q.Values = p.Packing.values(lookup)
 	}
-	for _, name := range p.Attach {
-		cell, found := lookup(name)
-		if !found {
-			return q, &job.Fault{Code: job.MissingValue, Message: (&prompt.MissingError{Name: name}).Error()}
-		}
-		paths, err := attachment.Folder{}.Paths(cell)
-		if err != nil {
-			return q, &job.Fault{Code: job.InvalidRow, Message: err.Error()}
-		}
-		q.Files = append(q.Files, paths...)
-	}
-	return q, nil
+	return q, fault
 }
 
 // Request returns a call to target with these messages, as yet with no tools or cap.
@@ -131,7 +118,7 @@ type ReuseKeys struct {
 
 // ReuseKeys covers all that the requests to one target share.
 func (p *Prompt) ReuseKeys(target *config.Target) ReuseKeys {
-	moved := p.OutputSchema
+	moved := schema.ForModel(p.OutputSchema)
 	if moved != nil && !p.MayGiveUp {
 		moved = schema.WithUnable(moved)
 	}

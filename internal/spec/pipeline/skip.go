@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/data/attachment"
 	"github.com/tranche/tranche/internal/data/record"
 )
 
@@ -27,7 +26,7 @@ func (p *Pipeline) findSubjects(columns []string) {
 // HasNothingToAsk says whether a prompt step's placeholders are all null or blank, and it attaches no file.
 // A prompt that names no column and no field of an earlier step asks the same of every row, and is always sent.
 func (s *Step) HasNothingToAsk(lookup Lookup) bool {
-	if !s.hasSubject || s.Prompt.unreadable(lookup) != nil {
+	if !s.hasSubject || s.Prompt.Unreadable(lookup) != nil {
 		return false
 	}
 	for _, name := range s.Prompt.Template.Uses() {
@@ -35,13 +34,11 @@ func (s *Step) HasNothingToAsk(lookup Lookup) bool {
 			return false
 		}
 	}
-	for _, name := range s.Prompt.Attach {
-		cell, found := lookup(name)
-		if paths, err := (attachment.Folder{}).Paths(cell); !found || err != nil || len(paths) > 0 {
-			return false
-		}
+	if content, _ := lookup("text"); s.Prompt.folder.sendsTextOnly(lookup) && !IsBlank(content) {
+		return false
 	}
-	return true
+	attached, fault := s.Prompt.Attached(lookup)
+	return fault == nil && attached.Files == nil
 }
 
 // Skips says whether a row is skipped whole: no step would run for it, or its first
