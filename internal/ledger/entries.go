@@ -2,8 +2,11 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 	"time"
+
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Kind says what an entry records.
@@ -86,6 +89,8 @@ type Entry struct {
 	Raw []byte
 	// ReuseKey is set on answers that later batches may take.
 	ReuseKey []byte
+	// Confidence is that of the answer.
+	Confidence job.Confidence
 
 	Part Part
 
@@ -127,13 +132,17 @@ func entryValues(values []any, item int64, e *Entry) []any {
 	}
 	numbers := e.numbers(&started, &flags)
 	facts := e.Usage.appendTo(e.Reserved.appendTo(appendNumbers(make([]byte, 0, 64), numbers[:])))
+	if e.Confidence != nil {
+		confidence, _ := json.Marshal(e.Confidence) // Its numbers are finite.
+		facts = append(facts, confidence...)
+	}
 	return append(values, item, e.Seq, string(e.Kind), string(e.State), e.Outcome, e.Model, facts, e.ReuseKey, bytesOf(e.Message), e.Result, e.Raw)
 }
 
 func (s *session) readFacts(facts []byte, e *Entry) {
 	var started, flags int64
 	numbers := e.numbers(&started, &flags)
-	s.readTally(s.readTally(s.readNumbers(facts, numbers[:]), &e.Reserved), &e.Usage)
+	s.decode(s.readTally(s.readTally(s.readNumbers(facts, numbers[:]), &e.Reserved), &e.Usage), &e.Confidence)
 	e.Started, e.Closing, e.Probe = time.UnixMicro(started).UTC(), flags&flagClosing != 0, flags&flagProbe != 0
 	e.Part.Split = flags&flagSplit != 0
 }

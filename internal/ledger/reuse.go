@@ -9,6 +9,7 @@ import (
 
 	"github.com/tranche/tranche/internal/data/extsort"
 	"github.com/tranche/tranche/internal/provider/price"
+	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/model"
 )
 
@@ -89,7 +90,8 @@ func answerPrefix(key []byte) int64 { return sortable(binary.BigEndian.Uint64(ke
 
 // Answer is a valid one that a batch got.
 type Answer struct {
-	Value []byte
+	Value      []byte
+	Confidence job.Confidence
 	// Worth is what its call took. It is zero if that is not known.
 	Worth Tally
 }
@@ -97,9 +99,9 @@ type Answer struct {
 // AnswerOf returns that of an entry which has one.
 func AnswerOf(e *Entry) *Answer {
 	if e.State == Reused {
-		return &Answer{Value: e.Result, Worth: e.Reserved}
+		return &Answer{Value: e.Result, Confidence: e.Confidence, Worth: e.Reserved}
 	}
-	return &Answer{Value: e.Result, Worth: e.Usage}
+	return &Answer{Value: e.Result, Confidence: e.Confidence, Worth: e.Usage}
 }
 
 // WorthAt is Worth at today's rates, which may be nil, unless the call was billed more.

@@ -31,16 +31,18 @@ type Item struct {
 	Row int64  `json:"row"`
 	Key string `json:"item_key"`
 	// ID, Input and Output are compact JSON; nil stands for null.
-	ID        json.RawMessage `json:"id"`
-	State     ItemState       `json:"state"`
-	Input     json.RawMessage `json:"input"`
-	Output    json.RawMessage `json:"output"`
-	Error     *Fault          `json:"error"`
-	Attempts  int             `json:"attempts"`
-	Model     string          `json:"model"`
-	Usage     Usage           `json:"usage"`
-	TraceID   string          `json:"trace_id"`
-	Artifacts []string        `json:"artifacts"`
+	ID     json.RawMessage `json:"id"`
+	State  ItemState       `json:"state"`
+	Input  json.RawMessage `json:"input"`
+	Output json.RawMessage `json:"output"`
+	// Confidence is nil if no field has one.
+	Confidence Confidence `json:"confidence,omitempty"`
+	Error      *Fault     `json:"error"`
+	Attempts   int        `json:"attempts"`
+	Model      string     `json:"model"`
+	Usage      Usage      `json:"usage"`
+	TraceID    string     `json:"trace_id"`
+	Artifacts  []string   `json:"artifacts"`
 	// Reviewed says that a person has corrected or accepted the answer. If it is Corrected, ModelOutput is the model's own.
 	Reviewed    bool            `json:"reviewed"`
 	Corrected   bool            `json:"corrected"`

@@ -1,0 +1,109 @@
+package schema
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/tidwall/gjson"
+
+	"github.com/tranche/tranche/internal/data/record"
+)
+
+// Closed is a field whose values can be listed: choices, or true and false.
+type Closed struct {
+	Field
+	Description string
+	// Choices are in the schema's order. They include null if it is allowed.
+	Choices []Choice
+}
+
+// Choice is one value of a closed field.
+type Choice struct {
+	Value record.Value
+	// Description is that of an alternative in anyOf or oneOf.
+	Description string
+}
+
+// ClosedFields returns those of a schema's Fields that are closed.
+func ClosedFields(raw json.RawMessage) (closed []Closed) {
+	fields, _ := Fields(raw)
+	if len(fields) == 0 {
+		return nil
+	}
+	root, _ := compile(raw) // It has fields, so it compiles.
+	all := parts(root)
+	for _, field := range fields {
+		declared := property(all, field.Name)
+		c := Closed{Field: field, Description: descriptionOf(declared)}
+		listed, _ := candidates(declared)
+		seen := map[record.Value]bool{}
+		for _, one := range listed {
+			value := record.Value(appendEdited(nil, gjson.Result{}, one.value))
+			if !seen[value] && !slices.ContainsFunc(declared, func(s *jsonschema.Schema) bool { return s.Validate(one.value) != nil }) {
+				seen[value], c.Choices = true, append(c.Choices, Choice{value, one.description})
+			}
+		}
+		if c.Choices != nil {
+			closed = append(closed, c)
+		}
+	}
+	return closed
+}
+
+type candidate struct {
+	value       any
+	description string
+}
+
+// candidates lists at least the values that fit every one of the schemas, if one of them lists its own.
+func candidates(schemas []*jsonschema.Schema) (found []candidate, listed bool) {
+	var all []*jsonschema.Schema
+	for _, s := range schemas {
+		all = append(all, parts(s)...)
+	}
+	for _, s := range all {
+		switch {
+		case s.Const != nil:
+			return []candidate{{value: *s.Const}}, true
+		case s.Enum != nil:
+			for _, value := range s.Enum.Values {
+				found = append(found, candidate{value: value})
+			}
+			return found, true
+		}
+		if found, listed := alternatives(subschemas(s.AnyOf, s.OneOf)); listed {
+			return found, true
+		}
+	}
+	if typeOf(all)&^isBoolean == 0 {
+		return []candidate{{value: true}, {value: false}, {value: nil}}, true
+	}
+	return nil, false
+}
+
+func alternatives(schemas []*jsonschema.Schema) (found []candidate, listed bool) {
+	for _, s := range schemas {
+		some, listed := candidates(subschemas(s))
+		if !listed {
+			return nil, false
+		}
+		some = slices.DeleteFunc(some, func(c candidate) bool { return s.Validate(c.value) != nil })
+		if len(some) == 1 {
+			some[0].description = descriptionOf(subschemas(s))
+		}
+		found = append(found, some...)
+	}
+	return found, schemas != nil
+}
+
+func descriptionOf(schemas []*jsonschema.Schema) string {
+	for _, s := range schemas {
+		for _, part := range parts(s) {
+			if part.Description != "" {
+				return part.Description
+			}
+		}
+	}
+	return ""
+}
