@@ -10,7 +10,7 @@ linters:
       rules:
         foundations:
           list-mode: lax
-          files: ["**/internal/{spec,data,tools,ledger,provider,forecast,problem,text,wait}/**", "!$test"]
+          files: ["**/internal/{spec,data,tools,ledger,provider,forecast,address,problem,text,wait}/**", "!$test"]
           deny:
             - {pkg: github.com/tranche/tranche/internal/front, desc: &below "this folder is below the fronts and both wings"}
             - {pkg: github.com/tranche/tranche/internal/control, desc: *below}
@@ -46,9 +46,9 @@ linters:
             - github.com/tranche/tranche/internal/run/host
         sql:
           list-mode: lax
-          files: ["$all", "!**/internal/{ledger,dev,run/cluster}/**", "!$test"]
+          files: ["$all", "!**/internal/{ledger,dev,run/cluster,data/database}/**", "!$test"]
           deny:
-            - {pkg: database/sql, desc: &ledger "all SQL is in internal/ledger"}
+            - {pkg: database/sql, desc: &ledger "a store's SQL is in internal/ledger, and that for users' databases in internal/data/database"}
             - {pkg: modernc.org/sqlite, desc: *ledger}
             - {pkg: github.com/jackc/pgx, desc: *ledger}
         adapters:

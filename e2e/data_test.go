@@ -114,9 +114,9 @@ func TestBadRowsRefuseTheImportOrBecomeFailedItems(t *testing.T) {
 	}
 }
 
-func TestDataWithNoRowsOrTwinColumnsIsRefused(t *testing.T) {
+func TestDataWithNoHeaderOrTwinColumnsIsRefused(t *testing.T) {
 	u := begin(t)
-	for content, says := range map[string]string{"": "no rows", "id,text\n": "no rows", "text,text\na,b\n": "line 1"} {
+	for content, says := range map[string]string{"": "no rows", "text,text\na,b\n": "line 1"} {
 		u.write("rows.csv", content)
 		u.run(2, label("--skip-invalid")...).says("rows.csv", says)
 	}

@@ -27,8 +27,10 @@ func (s *Store) Import(ctx context.Context, d Dataset, rows iter.Seq2[job.Row, e
 		return nil, err
 	}
 	defer unlock()
-	if stored, err := s.Dataset(ctx, d.VersionID); problem.CodeOf(err) != problem.NotFound {
-		return stored, err
+	if stored, err := s.Dataset(ctx, d.VersionID); err == nil {
+		return stored, s.retype(ctx, stored, d.Columns)
+	} else if problem.CodeOf(err) != problem.NotFound {
+		return nil, err
 	}
 	err = s.write(ctx, func(t *session) error {
 		d.Number, d.CreatedAt = t.nextNumber(), t.now.UTC()
@@ -58,6 +60,23 @@ func (s *Store) Import(ctx context.Context, d Dataset, rows iter.Seq2[job.Row, e
 	}
 	return &d, s.write(ctx, func(t *session) error {
 		t.exec("UPDATE datasets SET ready = 1 WHERE number = $1", d.Number)
+		return nil
+	})
+}
+
+// retype gives a version the types that its latest source declares, since they are no part of its id.
+func (s *Store) retype(ctx context.Context, d *Dataset, columns []job.Column) error {
+	changed := false
+	for i, c := range columns {
+		if i < len(d.Columns) && c.Logical != "" && c.Logical != d.Columns[i].Logical {
+			d.Columns[i].Logical, changed = c.Logical, true
+		}
+	}
+	if !changed {
+		return nil
+	}
+	return s.write(ctx, func(t *session) error {
+		t.exec("UPDATE datasets SET details = $2 WHERE number = $1", d.Number, t.encode(d))
 		return nil
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/data/dataset"
 	"github.com/tranche/tranche/internal/data/extract"
 	"github.com/tranche/tranche/internal/data/extsort"
@@ -81,6 +82,8 @@ func (s *Service) Import(ctx context.Context, source Source) (*Dataset, error) {
 		d.Name, d.Source = cmp.Or(d.Name, source.Source), source.Source
 	case source.Source == "-":
 		d.Name, d.Source = cmp.Or(d.Name, "standard input"), "-"
+	case address.Is(source.Source):
+		d.Source, d.Name = describeAddress(source.Dataset)
 	default:
 		if d.Source, err = filepath.Abs(source.Source); err != nil {
 			d.Source = source.Source

@@ -44,6 +44,11 @@ type Exported struct {
 	Rows   int64         `json:"rows"`
 	// Kept are the new names of the files that were in the way, and were not untouched exports.
 	Kept []string `json:"kept,omitempty"`
+	// Table is set if Path is a database.
+	Table string `json:"table,omitempty"`
+	// Beside is where the results were asked for, if that holds others and was left alone.
+	Beside   string   `json:"-"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // filesOf lists the files that one export writes.
@@ -76,6 +81,9 @@ func (s *Service) table(ctx context.Context, id string, f export.Format, o Optio
 
 // ExportTo writes a batch's items to w, as JSONL unless a format is named.
 func (s *Service) ExportTo(ctx context.Context, id string, o Options, w io.Writer) error {
+	if o.Table != "" {
+		return errUnwritable("-", o)
+	}
 	chosen, err := export.FormatOf("-", o.Format)
 	if err != nil {
 		return err
@@ -120,6 +128,9 @@ func (s *Service) Deliver(ctx context.Context, id, path string, o Options) (*Exp
 }
 
 func (s *Service) exportFile(ctx context.Context, id, path string, o Options, keepComplete bool) (*Exported, error) {
+	if isAddressed(path, o) {
+		return s.exportToAddress(ctx, id, path, o, keepComplete)
+	}
 	chosen, err := export.FormatOf(path, o.Format)
 	if err != nil {
 		return nil, err
@@ -133,15 +144,16 @@ func (s *Service) exportFile(ctx context.Context, id, path string, o Options, ke
 		return nil, err
 	}
 	partial, finished := export.PartialPath(path), b.State == job.Completed
+	beside := ""
 	if keepComplete && !finished && !known.isReplaceable(path, b) {
-		path = partial
+		path, beside = partial, path
 	}
 	for _, written := range filesOf(path, chosen) {
 		if err := s.Protect(ctx, written, sources); err != nil {
 			return nil, err
 		}
 	}
-	exported := &Exported{Path: path, Format: chosen}
+	exported := &Exported{Path: path, Format: chosen, Beside: beside}
 	table.Items = counting(table.Items, &exported.Rows)
 	files, err := export.File(path, chosen, table, known.hasDigest)
 	if err != nil {

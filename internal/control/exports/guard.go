@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/data/export"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -17,6 +18,9 @@ import (
 // CheckExport finds out, before any call, whether a job's results could be
 // written to path without overwriting any of the inputs.
 func (s *Service) CheckExport(ctx context.Context, d *ledger.Dataset, p *pipeline.Pipeline, path string, o Options, inputs ...string) error {
+	if isAddressed(path, o) {
+		return s.checkAddress(ctx, d, p, path, o)
+	}
 	if err := s.CheckOutput(ctx, path, o.Format, d.Rows, inputs...); err != nil {
 		return err
 	}
@@ -24,6 +28,10 @@ func (s *Service) CheckExport(ctx context.Context, d *ledger.Dataset, p *pipelin
 	if err != nil {
 		return err
 	}
+	return s.checkInput(ctx, d, p, chosen, o)
+}
+
+func (s *Service) checkInput(ctx context.Context, d *ledger.Dataset, p *pipeline.Pipeline, chosen export.Format, o Options) error {
 	table, err := o.shape(export.Table{Columns: d.Columns, OutputSchema: p.OutputSchema()}, chosen, d, p)
 	if err != nil {
 		return err
@@ -45,17 +53,24 @@ func (s *Service) CheckOutput(ctx context.Context, path, format string, rows int
 	return export.Check(path, chosen, rows)
 }
 
-// Protect refuses to write over the store, the configuration or one of the inputs.
-func (s *Service) Protect(ctx context.Context, path string, inputs []string) error {
+func (s *Service) protectStore(path string) error {
 	if folder := s.Store.Folder(); folder != "" && filepath.Dir(confine.Real(path)) == confine.Real(folder) && ledger.IsOwnFile(filepath.Base(path)) {
 		return problem.New(problem.Usage, "%s is part of the store; name another file", path)
+	}
+	return nil
+}
+
+// Protect refuses to write over the store, the configuration or one of the inputs.
+func (s *Service) Protect(ctx context.Context, path string, inputs []string) error {
+	if err := s.protectStore(path); err != nil {
+		return err
 	}
 	output, err := os.Stat(path)
 	if err != nil || !output.Mode().IsRegular() {
 		return nil
 	}
 	for _, input := range append(inputs, s.Config.Files...) {
-		if info, err := os.Stat(input); err == nil && os.SameFile(info, output) {
+		if info, err := os.Stat(address.File(input)); err == nil && os.SameFile(info, output) {
 			return problem.New(problem.Usage, "%s is an input, and is never overwritten; name another file", path)
 		}
 	}

@@ -14,6 +14,8 @@ type Options struct {
 	Columns []string
 	// Explode names a list in the answer, each of whose elements gets a line.
 	Explode string
+	// Table names the table, where the destination is a database.
+	Table string
 }
 
 // shape applies the options to a table that is to be written in a format.

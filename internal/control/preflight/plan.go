@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/control/datasets"
 	"github.com/tranche/tranche/internal/control/exports"
 	"github.com/tranche/tranche/internal/control/lifecycle"
@@ -132,8 +133,8 @@ func (s *Service) datasetOf(ctx context.Context, request Request, plan *job.Plan
 	}
 	source := datasets.Source{Dataset: *j.Dataset, SkipInvalid: request.SkipInvalid, Stdin: request.Stdin, MayEdit: pipeline.MayEditFiles(plan, s.Config)}
 	source.Hidden = workspace.Places(workspace.Options{Workspace: plan.Workspace, Repo: plan.Repo})
-	if request.Output != "" {
-		if output, err := filepath.Abs(request.Output); err == nil {
+	if file := address.File(request.Output); file != "" {
+		if output, err := filepath.Abs(file); err == nil {
 			source.Hidden = append(source.Hidden, exports.DeliveredFiles(output, export.ParquetReady)...)
 		}
 	}

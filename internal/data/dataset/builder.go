@@ -154,6 +154,11 @@ func (b *builder) finish() error {
 	if s.Invalid > 0 && (!b.opts.SkipInvalid || len(b.columns.list) == 0) {
 		return &Refusal{Errors: s.Errors, Total: s.Invalid, skippable: s.Invalid < s.Count}
 	}
+	if s.unordered {
+		if err := b.forgetOrder(); err != nil {
+			return err
+		}
+	}
 	s.Columns, s.IdentityField = b.columns.summary(), b.columns.identityName()
 	s.VersionID, s.Filled = b.versionID(), b.columns.filled()
 	return nil

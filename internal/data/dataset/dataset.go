@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/problem"
@@ -22,6 +23,8 @@ type Options struct {
 	PromptNames []string
 	// Stdin is read when Source is "-".
 	Stdin io.Reader
+	// fetched, if set, holds what was downloaded from Source.
+	fetched *os.File
 	// TempDir holds the staged rows; "" means the system's temporary folder.
 	TempDir string
 	// Hidden are absolute paths that a folder leaves out, besides .git and files of keys.

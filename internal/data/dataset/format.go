@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -27,15 +28,22 @@ func readSource(b *builder) error {
 	if err != nil {
 		return err
 	}
+	if b.opts.Query+b.opts.Table != "" && !address.IsDatabase(b.opts.Source) {
+		return problem.New(problem.Usage, "`--query` and `--table` read a database, named as postgres://, mysql:// or sqlite:FILE; to choose a file's rows, pass `--where`")
+	}
 	if b.opts.BatchID() != "" {
 		return readBatch(b)
 	}
-	if info, err := os.Stat(b.opts.Source); b.opts.Source != "-" && err == nil && info.IsDir() {
-		if named != "" && named != "folder" {
-			return fmt.Errorf("it is a folder, but the format is given as %s; name a file in it", named)
-		}
-		return readFolder(b)
+	if address.Is(b.opts.Source) {
+		return readAddress(b, named)
 	}
+	if info, err := os.Stat(b.opts.Source); b.opts.Source != "-" && err == nil && info.IsDir() {
+		return readDirectory(b, named)
+	}
+	return readFile(b, named)
+}
+
+func readFile(b *builder, named string) error {
 	src, err := openSource(b.ctx, b.opts)
 	if err != nil {
 		return err
@@ -100,6 +108,8 @@ func binaryFormat(head []byte) (string, error) {
 		return "parquet", nil
 	case starts("\xd0\xcf\x11\xe0"):
 		return "", errors.New("it is an old .xls workbook, or one locked with a password; save it as .xlsx without a password, or as CSV")
+	case starts("SQLite format 3\x00"):
+		return "", problem.Errorf("it is a SQLite database; write sqlite: before its name, and pass `--table NAME` or `--query`")
 	case starts("%PDF-"):
 		return "", errors.New("it is a PDF, not a table; put it in a folder and use the folder as the data")
 	case starts("\x28\xb5\x2f\xfd"), starts("\xfd7zXZ"), starts("7z\xbc\xaf"), starts("\x1f\x8b"),
@@ -133,7 +143,7 @@ func warnOfUnusedOptions(b *builder) {
 		given, used bool
 	}{
 		{"--delimiter", b.opts.Delimiter != "", delimited},
-		{"--encoding", b.opts.Encoding != "", format != "xlsx" && format != "parquet"},
+		{"--encoding", b.opts.Encoding != "", format != "xlsx" && format != "parquet" && format != "database"},
 		{"--sheet", b.opts.Sheet != "", format == "xlsx"},
 		{"--header-row", b.opts.HeaderRow != 0, delimited || format == "xlsx"},
 		{"--no-header", b.opts.NoHeader, delimited || format == "xlsx"},

@@ -52,6 +52,10 @@ func readParquet(b *builder, src *source) (err error) {
 	if err := b.columns.declare(1, names); err != nil {
 		return err
 	}
+	for i, field := range r.fields {
+		b.columns.list[i].Logical = r.typeOf(field).String()
+	}
+	defer r.warn()
 	minRow := len("{") + len(strings.Join(names, "")) + len(names)*len(`"":0,`)
 	if err := checkRepetition(content.Size(), float64(minRow)*float64(file.NumRows())); err != nil {
 		return err
@@ -68,11 +72,13 @@ func readParquet(b *builder, src *source) (err error) {
 	if b.offered() != file.NumRows() {
 		return damagedParquet(fmt.Errorf("it has %d of its %d rows", b.offered(), file.NumRows()))
 	}
-	b.warnOfNonFinite(r.notFinite)
-	if r.binary.count > 0 {
-		b.warn("base64 text stands for %s", r.binary.of("binary value"))
-	}
 	return nil
+}
+
+func (r *parquetReader) warn() {
+	if r.b.warnOfNonFinite(r.notFinite); r.binary.count > 0 {
+		r.b.warn("base64 text stands for %s", r.binary.of("binary value"))
+	}
 }
 
 func damagedParquet(err error) error {

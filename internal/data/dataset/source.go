@@ -54,6 +54,9 @@ func openSource(ctx context.Context, opts Options) (*source, error) {
 }
 
 func (s *source) attach(opts Options) (err error) {
+	if s.file = opts.fetched; s.file != nil {
+		return nil
+	}
 	if s.stream = opts.Stdin; opts.Source != "-" {
 		file, err := os.Open(opts.Source)
 		if err != nil {

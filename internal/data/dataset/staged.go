@@ -32,6 +32,8 @@ type Staged struct {
 	Errors   []job.RowError
 	Warnings []problem.Message
 
+	// unordered says that the rows came in no order of their own.
+	unordered bool
 	// entries has a fixed-size entry for each row, and bodies its ID, Data and Invalid.
 	entries, bodies spool
 	keys            *extsort.Sorter

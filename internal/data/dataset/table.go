@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"regexp"
@@ -78,7 +79,9 @@ func readTable(b *builder, t table) error {
 			err = r.pass()
 		}
 	}
-	r.warn()
+	if r.warn(); errors.Is(err, errEnough) {
+		return nil
+	}
 	return err
 }
 

@@ -34,7 +34,7 @@ func readXLSX(b *builder, src *source) error {
 	if err := readTable(b, table{top: chosenTop, rows: chosen.rows, sparse: true}); err != nil {
 		return err
 	}
-	if b.staged.Count == 0 && len(others) > 0 {
+	if b.offered() == 0 && len(others) > 0 {
 		return problem.Errorf("sheet %s has no rows under its header; pass `--sheet` to read %s", quote(chosen.name), text.List(others, 10))
 	}
 	b.describe("xlsx", "xlsx, sheet "+quote(chosen.name))

@@ -76,7 +76,7 @@ func Write(w io.Writer, f Format, t Table) error {
 
 // write keeps what it must set aside in tempDir.
 func write(w io.Writer, f Format, t Table, tempDir string) error {
-	if err := checkRows(f, t.Rows); err != nil {
+	if err := CheckRows(f, t.Rows); err != nil {
 		return err
 	}
 	out := bufio.NewWriterSize(w, 256<<10)

@@ -49,7 +49,7 @@ func Check(path string, f Format, rows int64) error {
 	if f == ParquetReady && (path == "-" || isStream(path)) {
 		return problem.New(problem.Usage, "parquet-ready writes a schema beside its file, so it needs a file's name, not %s", path)
 	}
-	if err := checkRows(f, rows); err != nil || path == "-" || isStream(path) {
+	if err := CheckRows(f, rows); err != nil || path == "-" || isStream(path) {
 		return err
 	}
 	if f == ParquetReady {

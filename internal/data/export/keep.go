@@ -56,13 +56,18 @@ func (r Replaceable) mustKeep(target, digest string) bool {
 	return old == "" || old != digest && !r(old)
 }
 
-// keep gives a file the first free name of NAME.kept.EXT, NAME.kept.2.EXT and so on.
+// KeptPath is the nth of NAME.kept.EXT, NAME.kept.2.EXT and so on.
+func KeptPath(path string, n int) string {
+	if n == 1 {
+		return withInfix(path, ".kept")
+	}
+	return withInfix(path, ".kept."+strconv.Itoa(n))
+}
+
+// keep gives a file the first such name that is free.
 func keep(target string) (string, error) {
 	for n := 1; ; n++ {
-		kept := withInfix(target, ".kept")
-		if n > 1 {
-			kept = withInfix(target, ".kept."+strconv.Itoa(n))
-		}
+		kept := KeptPath(target, n)
 		// Unlike a rename, a link replaces nothing and leaves no moment without the target.
 		err := os.Link(target, kept)
 		if _, statErr := os.Lstat(kept); err != nil && errors.Is(statErr, fs.ErrNotExist) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/data/logical"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/schema"
@@ -48,7 +49,7 @@ func newLayout(t Table) *layout {
 		output: section{name: "output", prefix: "output_", spread: true, grows: true, byField: map[string]*column{}},
 	}
 	for _, c := range t.Columns {
-		l.addField(&l.input, c.Name, c.Type)
+		l.addField(&l.input, c.Name, c.Type).source.Type = logical.Parse(c.Logical)
 	}
 	if t.OutputSchema != nil {
 		fields, _ := schema.Fields(t.OutputSchema)

@@ -14,9 +14,11 @@ type valueType struct {
 	strings, numbers, bools, nested bool
 	// notInt64 and notDouble say that some number does not fit that type.
 	notInt64, notDouble bool
+	source              sourceType
 }
 
 func (t *valueType) observe(value []byte) {
+	t.source.check(value)
 	switch value[0] {
 	case '"':
 		t.strings = true

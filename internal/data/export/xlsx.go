@@ -22,7 +22,7 @@ import (
 var escapeLookalike = regexp.MustCompile(`^_x[0-9A-Fa-f]{4}`)
 
 func writeXLSX(w io.Writer, f *flat, t Table) error {
-	if err := checkRows(XLSX, f.rows); err != nil {
+	if err := CheckRows(XLSX, f.rows); err != nil {
 		return err
 	}
 	if err := checkColumns(len(f.columns)); err != nil {

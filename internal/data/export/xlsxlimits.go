@@ -50,8 +50,8 @@ func CheckInput(f Format, t Table, rows iter.Seq2[job.Row, error], anyInvalid bo
 	return nil
 }
 
-// checkRows fails if a format cannot hold this many rows.
-func checkRows(f Format, rows int64) error {
+// CheckRows fails if a format cannot hold this many rows.
+func CheckRows(f Format, rows int64) error {
 	if limit := int64(excelize.TotalRows - 1); f == XLSX && rows > limit {
 		return problem.New(problem.Output, "an xlsx sheet holds %s rows under its header, and there are %s; %s", text.Number(limit), text.Number(rows), xlsxRemedy)
 	}

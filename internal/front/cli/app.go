@@ -19,7 +19,6 @@ import (
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider"
 	"github.com/tranche/tranche/internal/spec/config"
-	"github.com/tranche/tranche/internal/text"
 )
 
 // app is what all commands share.
@@ -180,7 +179,7 @@ func (a *app) command(words ...string) terminal.Span {
 	}
 	line := "tranche"
 	for _, word := range words {
-		line += " " + text.ShellWord(word)
+		line += " " + shellWord(word)
 	}
 	return terminal.Command.Of(line)
 }

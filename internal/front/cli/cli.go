@@ -76,7 +76,7 @@ func Main(args []string) int {
 func Commands() *cobra.Command { return (&app{}).rootCommand() }
 
 func (a *app) fail(command *cobra.Command, err error) int {
-	code, message, status := problem.CodeOf(err), err.Error(), exitUsage
+	code, message, status := problem.CodeOf(err), withoutSecrets(err.Error()), exitUsage
 	switch {
 	case errors.Is(err, context.Canceled):
 		code, message, status = "interrupted", "interrupted; type the same command to go on", exitInterrupted

@@ -20,8 +20,8 @@ func (a *app) exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "export ID PATH",
 		Short:   "Write every row with its result, also while the batch runs",
-		Long:    "Write every row with its result, in input order, also while the batch runs.\nThe file is replaced whole or not at all. One that is not an untouched export\nis kept as NAME.kept.EXT. PATH - is standard output.",
-		Example: "  tranche export tickets labelled.xlsx\n  tranche export tickets - --format csv",
+		Long:    "Write every row with its result, in input order, also while the batch runs.\nThe file is replaced whole or not at all. One that is not an untouched export\nis kept as NAME.kept.EXT. PATH - is standard output. PATH may also be s3://, or\na database with --output-table.",
+		Example: "  tranche export tickets labelled.xlsx\n  tranche export tickets - --format csv\n  tranche export tickets \"$DATABASE_URL\" --output-table ticket_labels",
 		Args:    needs(batchArgument, "a file to write, such as results.csv, or - for standard output"),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
 			if args[1] == "-" && a.json {
@@ -34,9 +34,9 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.warnOfKept(exported)
+			a.warnOfExport(exported)
 			return a.print(exported, func() {
-				a.say.Line("Wrote %s to %s.", text.Count(exported.Rows, "row"), terminal.Strong.Of(exported.Path))
+				a.say.Line("Wrote %s to %s.", text.Count(exported.Rows, "row"), placeOf(exported))
 			})
 		}),
 	}
@@ -44,7 +44,20 @@ func (a *app) exportCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) warnOfKept(exported *exports.Exported) {
+func placeOf(exported *exports.Exported) terminal.Span {
+	if exported.Table != "" {
+		return terminal.Strong.Of("table " + exported.Table + " of " + exported.Path)
+	}
+	return terminal.Strong.Of(exported.Path)
+}
+
+func (a *app) warnOfExport(exported *exports.Exported) {
+	for _, warning := range exported.Warnings {
+		a.warn(warning)
+	}
+	if exported.Beside != "" {
+		a.warn(exported.Beside + " holds other results and this batch is unfinished, so it was left alone")
+	}
 	for _, kept := range exported.Kept {
 		a.warn(exported.Path + " had been edited, or was not an export from this store, so it is kept as " + nearby(kept))
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -17,8 +18,8 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import DATA",
 		Short: "Store a table as an immutable dataset version",
 		Long: `Store a table as an immutable dataset version, and show its schema, a sample and
-its errors. DATA is a table, a folder, - for standard input, or a JSON or YAML
-file that describes a dataset. The same content always gives the same version.`,
+its errors. DATA is a table, a folder, an address, - for standard input, or a JSON
+or YAML file that describes a dataset. The same content always gives the same version.`,
 		Example: "  tranche import tickets.csv --id-field id\n  tranche import dataset.json",
 		Args:    needs("a table, a folder or a dataset file"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -52,7 +53,7 @@ func describeDataset(s *terminal.Screen, d *datasets.Dataset) {
 	}
 	var columns []string
 	for _, column := range d.Columns {
-		kind := column.Type
+		kind := cmp.Or(column.Logical, column.Type)
 		if column.Nullable {
 			kind += "?"
 		}

@@ -41,7 +41,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [DATA]",
 		Short: "Import, check, execute and export; typed again, it resumes",
 		Long: `Run a prompt, an agent or a pipeline on each row of DATA: a CSV, TSV, JSONL,
-JSON, xlsx or Parquet file, a folder, or - for standard input.
+JSON, xlsx or Parquet file, a folder, - for standard input, or an address:
+postgres://, mysql:// or sqlite:FILE with --query or --table, s3:// or https://.
 
 Type the same line again to resume after a crash, a pause or Ctrl-C: only calls
 that were in flight are sent twice. On a finished batch it only exports.
@@ -65,7 +66,7 @@ Exit status: 0 no item failed, 1 some failed, 2 bad usage or data,
 	}
 	flags := command.Flags()
 	r.registerAsk(flags)
-	flags.StringVarP(&r.output, "output", "o", "", "write the results to `FILE`: .csv, .jsonl, .xlsx or .parquet")
+	flags.StringVarP(&r.output, "output", "o", "", "write the results to `FILE`: .csv, .jsonl, .xlsx or .parquet, also under s3://; or to a database's address")
 	registerExport(flags, &r.export)
 	flags.BoolVar(&r.dryRun, "dry-run", false, "check the job and show its forecast, but call no model")
 	flags.IntVar(&r.pilot, "pilot", 0, "run `N` sampled rows, forecast the rest, and pause")
@@ -151,7 +152,7 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	}
 	request.DryRun = r.dryRun
 	p, err := r.svc.Preflight.Check(ctx, request)
-	if err != nil || r.output == "" && r.export.Format+r.export.Explode == "" && r.export.Columns == nil {
+	if err != nil || r.output == "" && r.export.Format+r.export.Table+r.export.Explode == "" && r.export.Columns == nil {
 		return p, err
 	}
 	inputs := slices.Concat([]string{p.Dataset.Source, r.file, cfg.Batch.PromptsFile}, r.args, r.list.files)
@@ -218,11 +219,8 @@ func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		r.warnOfKept(exported)
-		if exported.Path != r.output {
-			r.warn(r.output + " holds other results and this batch is unfinished, so it was left alone")
-		}
-		r.say.Field("Results", "%s", terminal.Strong.Of(exported.Path))
+		r.warnOfExport(exported)
+		r.say.Field("Results", "%s", placeOf(exported))
 		return true, nil
 	case r.output == "-" || !r.json && (r.export.Format != "" || !terminal.IsTerminal(os.Stdout)):
 		return true, r.exportToStdout(ctx, b.ID, r.export)

@@ -51,6 +51,7 @@ that variable a token is made, and a sign-in link is printed.`,
 	flags.StringSliceVar(&s.options.Hosts, "allow-host", nil, "also answer to this host `NAME` (repeatable)")
 	flags.Int64Var(&s.uploadMiB, "max-upload", 1024, "refuse an upload of more than `N` MiB")
 	flags.BoolVar(&s.options.Allow.Paths, "allow-paths", false, "let jobs sent over HTTP name files and folders on this machine")
+	flags.BoolVar(&s.options.Allow.Addresses, "allow-addresses", false, "let jobs sent over HTTP name databases, buckets and URLs, with this machine's access to them")
 	flags.BoolVar(&s.options.Allow.Commands, "allow-commands", false, "let jobs sent over HTTP name commands, and tools that run programs")
 	flags.BoolVar(&s.options.Allow.Approvals, "allow-approvals", false, "let jobs sent over HTTP approve tools")
 	a.registerNoSandbox(flags)

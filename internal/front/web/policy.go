@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tranche/tranche/internal/address"
 	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -13,7 +14,7 @@ import (
 // Allowances say what a job that is sent over HTTP may name. Each gives whoever
 // has the token some of the powers of the server's own user.
 type Allowances struct {
-	Paths, Commands, Approvals bool
+	Paths, Addresses, Commands, Approvals bool
 }
 
 // parseJob reads a job's text. It opens no file unless paths are allowed.
@@ -42,11 +43,16 @@ func (s *Server) preflight(ctx context.Context, j *job.Job, fresh bool) (*prefli
 
 func (s *Server) permit(j *job.Job) error {
 	paths, commands, approvals := s.powersOf(j)
+	var addresses []string
+	if j.Dataset != nil && address.Is(j.Dataset.Source) {
+		addresses = []string{"dataset"}
+	}
 	for _, power := range []struct {
 		allowed    bool
 		fields     []string
 		what, flag string
 	}{
+		{s.options.Allow.Addresses, addresses, "an address", "--allow-addresses"},
 		{s.options.Allow.Paths, paths, "a path on the server", "--allow-paths"},
 		{s.options.Allow.Commands, commands, "a command", "--allow-commands"},
 		{s.options.Allow.Approvals, approvals, "an approval", "--allow-approvals"},
@@ -70,7 +76,7 @@ func (s *Server) powersOf(j *job.Job) (paths, commands, approvals []string) {
 			*fields = append(*fields, field)
 		}
 	}
-	note(&paths, "dataset", j.Dataset != nil)
+	note(&paths, "dataset", j.Dataset != nil && (j.Dataset.Source == "" || address.File(j.Dataset.Source) != ""))
 	note(&paths, "workspace", j.Workspace != nil)
 	note(&paths, "repo", j.Repo != nil)
 	// A variable can make git, or any other program, run a command.

@@ -108,7 +108,11 @@ func (d *Dataset) Validate() error {
 			return err
 		}
 	}
-	return refuse(d.HeaderRow < 0, "header_row", "must be 1 or more, not %d", d.HeaderRow)
+	return cmp.Or(
+		refuse(d.HeaderRow < 0, "header_row", "must be 1 or more, not %d", d.HeaderRow),
+		refuse(d.Limit < 0, "limit", "must be 1 or more, not %d", d.Limit),
+		refuse(d.Query != "" && d.Table != "", "table", "cannot stand beside query; give one of them"),
+	)
 }
 
 // Validate checks a workspace, which may be nil.
