@@ -184,8 +184,9 @@ func TestPreflightSuggestsPacksOnlyWhereTheyHalveTheBill(t *testing.T) {
 	u := beginPacks(t, 200)
 	long := []string{"--dry-run", "--system", strings.Repeat("A rule. ", 1000)}
 	u.json(0, label("--dry-run")...).has(fields{"pack": nil})
-	u.run(0, label(long...)...).prints("--pack 25 would save about")
-	cached, dear := u.json(0, label(long...)...).Get("pack.saving").Num, u.json(0, label(append(long, "-m", "strong")...)...).Get("pack.saving").Num
+	uncached := append(slices.Clip(long), "-m", "strong")
+	u.run(0, label(uncached...)...).prints("--pack 25 would save about")
+	cached, dear := u.json(0, label(append(long, "--pack", "25")...)...).Get("pack.saving").Num, u.json(0, label(uncached...)...).Get("pack.saving").Num
 	atMost(u, "the saving beside a cache", cached, dear-0.2)
 	u.json(0, label(append(long, "--pack", "25")...)...).has(fields{"pack.suggested": false, "forecast.model_calls.expected": 8})
 	u.run(2, label("--pack", "5", "--tool", "recall")...).says("pack", "no tools")

@@ -28,8 +28,9 @@ type twins struct {
 }
 
 type promptLock struct {
-	held    chan struct{}
-	waiting int
+	held chan struct{}
+	// rows are those that hold it or wait for it.
+	rows map[int64]bool
 	// ended is how the prompt's conversation ended, once that is known.
 	ended *ledger.Entry
 }
@@ -41,18 +42,18 @@ func (a *Agent) AllowDedupe() {
 	}
 }
 
-func (t *twins) lock(stop context.Context, key string) (l *promptLock, unlock func(), err error) {
+func (t *twins) lock(stop context.Context, key string, row int64) (l *promptLock, unlock func(), err error) {
 	t.mu.Lock()
 	if l = t.locks[key]; l == nil {
-		l = &promptLock{held: make(chan struct{}, 1)}
+		l = &promptLock{held: make(chan struct{}, 1), rows: map[int64]bool{}}
 		t.locks[key] = l
 	}
-	l.waiting++
+	l.rows[row] = true
 	t.mu.Unlock()
 	leave := func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if l.waiting--; l.waiting == 0 {
+		if delete(l.rows, row); len(l.rows) == 0 {
 			delete(t.locks, key)
 		}
 	}
@@ -65,6 +66,12 @@ func (t *twins) lock(stop context.Context, key string) (l *promptLock, unlock fu
 	}
 }
 
+func (t *twins) waits(l *promptLock, row int64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return l.rows[row]
+}
+
 // awaitTwin ends the conversation as another item's with the same prompt did, or else makes this item the one that asks it.
 func (c *conversation) awaitTwin(ctx context.Context) (ended bool, err error) {
 	if c.twins == nil || c.endClaim != nil || c.Failures+c.Turns > 0 || c.Unjudged != nil {
@@ -73,12 +80,12 @@ func (c *conversation) awaitTwin(ctx context.Context) (ended bool, err error) {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s %x %s", c.Journal.Step, c.Round, c.digests, c.Question.Text))
 	key := sum[:20]
 	c.Resting(true)
-	l, unlock, err := c.twins.lock(c.Stop, string(key))
+	l, unlock, err := c.twins.lock(c.Stop, string(key), c.Journal.Item.Number)
 	if c.Resting(false); err != nil {
 		return false, err
 	}
 	if l.ended == nil {
-		if l.ended, err = c.claim(ctx, key); l.ended == nil && err == nil {
+		if l.ended, err = c.claim(ctx, key, l); l.ended == nil && err == nil {
 			c.endClaim = unlock
 			return false, nil
 		}
@@ -100,7 +107,7 @@ func (c *conversation) awaitTwin(ctx context.Context) (ended bool, err error) {
 }
 
 // claim returns the entry that ended another item's conversation about a prompt, or nil once the claim is this item's.
-func (c *conversation) claim(ctx context.Context, key []byte) (*ledger.Entry, error) {
+func (c *conversation) claim(ctx context.Context, key []byte, l *promptLock) (*ledger.Entry, error) {
 	for began, pause := time.Now(), firstTwinPoll; ; {
 		claim, err := c.Journal.Claimant(ctx, key)
 		if err != nil || claim.Row == c.Journal.Item.Number {
@@ -114,6 +121,9 @@ func (c *conversation) claim(ctx context.Context, key []byte) (*ledger.Entry, er
 			if err = c.Journal.Follow(claim.Row); errors.Is(err, ledger.ErrWithdrawn) {
 				err = nil // It has just been settled.
 			}
+		case c.twins.waits(l, claim.Row):
+			// It claimed the prompt in an earlier run, and now waits for this item.
+			err = c.Journal.Claim(key, claim)
 		case state == job.ItemRunning || state == job.ItemPending && time.Since(began) < claimGrace:
 			c.Resting(true)
 			if !wait.For(c.Stop, pause) {

@@ -82,8 +82,8 @@ func TestParkedPacksAndTwinsOutliveACancel(t *testing.T) {
 			w.hold(true)
 			w.launch(fields)
 			ended := w.start()
-			w.awaitSubmitted()
-			equal(t, "calls at the provider", w.server.Bill().Waiting, 3)
+			// One pack goes ahead live, and answers 5 prompts of the 20.
+			eventually(w, "all other rows wait", func() bool { return w.server.Bill().Waiting == 3 && w.batch().Counts.Waiting == 150 })
 			faults, err := w.Upkeep.Check(t.Context())
 			ok(t, err)
 			equal(t, "faults of the store", strings.Join(faults, "\n"), "")
