@@ -56,6 +56,9 @@ type Traits struct {
 	PageImageTokens int
 	// ContextTokens is the most input that the model takes, or 0 if that is unknown.
 	ContextTokens int
+	// MaxChoices is set for a decision model, which writes no text: for each
+	// field of the schema it picks one of at most so many values.
+	MaxChoices int
 }
 
 // Request is one call.
@@ -78,6 +81,8 @@ type Request struct {
 	// Stream asks for the reply in pieces, so that no gateway cuts a long call for
 	// its silence. The Response is the same, and a model that cannot stream ignores it.
 	Stream bool
+	// Flex asks for the provider's cheaper, slower tier, and LogProbs for Response.Tokens.
+	Flex, LogProbs bool
 	// MaxPrice, if set, is the most that a server which chooses among vendors may charge.
 	MaxPrice *Price
 }
@@ -177,6 +182,8 @@ type Response struct {
 	Stop Stop
 	// Detail is the text of a refusal, or the provider's words for an odd ending.
 	Detail string
+	// Tokens spell what the model wrote, if the provider gave their probabilities.
+	Tokens []Token
 	// Usage is nil when the provider reported none.
 	Usage  *Usage
 	Limits RateLimits
@@ -184,6 +191,13 @@ type Response struct {
 	Warning string
 	// Raw is the body of the reply.
 	Raw []byte
+}
+
+// Token is a piece of a reply, which may end inside a character.
+type Token struct {
+	Bytes []byte `json:"bytes"`
+	// LogProb is the natural logarithm of its probability.
+	LogProb float64 `json:"logprob"`
 }
 
 // Usage counts each token once. InputTokens includes the cache's reads and

@@ -142,7 +142,7 @@ func batchesPauseThemselves(f *fixture) {
 
 func largePilotLeasesRanges(f *fixture) {
 	var rows []int64
-	for n := range int64(3 * minPilotPartitions) {
+	for n := range int64(3 * minChosenPartitions) {
 		rows = append(rows, 3*n+2)
 	}
 	b := f.apply(f.ready(300, job.Settings{}), Command{Action: job.Start, Pilot: rows})

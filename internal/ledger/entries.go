@@ -56,6 +56,9 @@ const (
 // Retried is the state of the note that marks where an item was given fresh retries.
 const Retried State = "retried"
 
+// Voted is the state of a note whose result is one valid answer, of those whose majority is taken.
+const Voted State = "voted"
+
 // Succeeded is the outcome of an attempt that ended well. Other outcomes are fault codes.
 const Succeeded = "succeeded"
 
@@ -75,7 +78,7 @@ type Entry struct {
 	Message string
 	Model   string
 	Started time.Time
-	// Reserved is a call's worst case, and its Output the cap that was sent. Of a reused call, it is what the first one took.
+	// Reserved is a call's worst case, and its Output the cap that was sent. Of a reused call or a majority, it is what the answer took.
 	Reserved, Usage Tally
 	// Closing marks a call that asked for the final answer, without tools.
 	Closing bool

@@ -150,7 +150,7 @@ func (g *group) count(b *Batch, j *Journal, item *Item) {
 	if item.State != job.ItemSucceeded && item.State != job.ItemFailed {
 		return
 	}
-	b.observe(item, j.Size, b.Settings.UsesBatchAPI() && !j.calledLive)
+	b.observe(item, j.Size, b.Settings.UsesFlex() || b.Settings.UsesBatchAPI() && !j.calledLive)
 	g.t.noteOutcome(b, item)
 }
 

@@ -34,6 +34,8 @@ type Item struct {
 	Position Position
 	// Output is the answer, or all that a pipeline's steps have added so far.
 	Output []byte
+	// Confidence is the model's, in the fields of Output that have one.
+	Confidence job.Confidence
 	// Correction is nil unless a person has had a say.
 	Correction *Correction
 	// Retried is set from a retry until a host has started the item afresh.
@@ -120,6 +122,7 @@ func (i *Item) View(b *Batch) *job.Item {
 	if view.Reviewed, view.Corrected = i.IsReviewed(), i.IsCorrected(); view.Corrected {
 		view.ModelOutput = i.ModelResult()
 	}
+	view.Confidence = i.shownConfidence(view.Corrected)
 	return view
 }
 
@@ -148,8 +151,8 @@ func (s *session) itemValues(values []any, batch int64, i *Item) []any {
 		fault = *i.Fault
 	}
 	var position []byte
-	if !i.Position.isZero() {
-		position = s.encode(&i.Position)
+	if !i.Position.isZero() || len(i.Confidence) > 0 {
+		position = s.encode(&standing{&i.Position, i.Confidence})
 	}
 	usage, output := i.Usage.packed(), i.Output
 	if i.Position.Chained && i.State == job.ItemRunning {
@@ -285,7 +288,11 @@ func (s *session) scanItem(scan scanner, rest job.ItemState) *Item {
 	item.TookAnswer = cell.flags&flagTookAnswer != 0
 	s.readTally(s.readTally(cell.usage, &item.Usage), &item.Saved)
 	s.readTally(cell.allowance, &item.Allowance)
-	s.decode(cell.position, &item.Position)
+	if len(cell.position) > 0 {
+		stored := standing{Position: &item.Position}
+		s.decode(cell.position, &stored)
+		item.Confidence = stored.Confidence
+	}
 	return item
 }
 

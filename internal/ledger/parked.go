@@ -165,7 +165,7 @@ func (s *session) moveOn(b *Batch, call *Settling, to job.ItemState) {
 		call.ReuseKey = nil
 	}
 	if call.Finishes {
-		to, item.Output = job.ItemSucceeded, call.Result
+		to, item.Output, item.Confidence = job.ItemSucceeded, call.Result, call.Confidence
 		b.observe(item, call.Size, true)
 		s.noteOutcome(b, item)
 	} else {

@@ -103,6 +103,7 @@ func (s *session) rewindItems(p *project, b *Batch, rows []int64, step int) (mov
 		b.Counts.Move(item.State, job.ItemPending, 1)
 		b.NextRow = min(b.NextRow, item.Number)
 		item.State, item.Fault, item.Output, item.Allowance = job.ItemPending, nil, before.Output, Tally{}
+		item.Confidence = before.Confidence
 		tried := map[int]bool{}
 		maps.Copy(tried, item.Position.Tried)
 		for at := step; at <= item.Position.Step && item.Attempts > 0; at++ {

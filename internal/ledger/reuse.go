@@ -98,7 +98,7 @@ type Answer struct {
 
 // AnswerOf returns that of an entry which has one.
 func AnswerOf(e *Entry) *Answer {
-	if e.State == Reused {
+	if e.State == Reused || e.Kind == NoteEntry {
 		return &Answer{Value: e.Result, Confidence: e.Confidence, Worth: e.Reserved}
 	}
 	return &Answer{Value: e.Result, Confidence: e.Confidence, Worth: e.Usage}

@@ -55,9 +55,9 @@ func (b *Batch) OnErrand() bool {
 // Errand is what an item's errand brought and took.
 type Errand struct {
 	// Output and Confidence are the first model's, if it answered.
-	Output     string             `json:"output,omitempty"`
-	Confidence map[string]float64 `json:"confidence,omitempty"`
-	Usage      Tally              `json:"usage,omitzero"`
+	Output     string         `json:"output,omitempty"`
+	Confidence job.Confidence `json:"confidence,omitempty"`
+	Usage      Tally          `json:"usage,omitzero"`
 	// Saved and Attempts are the item's as the errand left them.
 	Saved    Tally `json:"saved,omitzero"`
 	Attempts int64 `json:"attempts,omitempty"`

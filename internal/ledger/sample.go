@@ -15,7 +15,7 @@ type Reusable struct {
 }
 
 // observe adds a finished item to the sample, as if it had reused nothing, and at the price that the items to come will have.
-func (b *Batch) observe(item *Item, size int, batched bool) {
+func (b *Batch) observe(item *Item, size int, discounted bool) {
 	if item.Redone || item.Invalid != "" {
 		return
 	}
@@ -32,13 +32,13 @@ func (b *Batch) observe(item *Item, size int, batched bool) {
 	whole.Add(item.Saved)
 	b.Sample.Add(forecast.Observation{
 		Size: float64(size), Tokens: float64(whole.Tokens()) - item.Surplus.Tokens, Calls: float64(whole.Calls) - item.Surplus.Calls,
-		Cost:    ((float64(item.Usage.Cost)-item.Surplus.Cost)/priceShare(batched) + float64(item.Saved.Cost)) * b.PriceShare(),
+		Cost:    ((float64(item.Usage.Cost)-item.Surplus.Cost)/priceShare(discounted) + float64(item.Saved.Cost)) * b.PriceShare(),
 		Seconds: whole.Time.Seconds(), Failed: item.Fault != nil,
 	})
 }
 
-func priceShare(batched bool) float64 {
-	if batched {
+func priceShare(discounted bool) float64 {
+	if discounted {
 		return 0.5
 	}
 	return 1
@@ -46,9 +46,9 @@ func priceShare(batched bool) float64 {
 
 // Configure changes the settings of this copy of a batch, and reprices its sample if the delivery changes.
 func (b *Batch) Configure(settings job.Settings) {
-	b.Sample.Cost.Scale(priceShare(settings.UsesBatchAPI()) / b.PriceShare())
+	b.Sample.Cost.Scale(priceShare(settings.IsDiscounted()) / b.PriceShare())
 	b.Settings = settings
 }
 
 // PriceShare is how much of the live price the batch's calls cost.
-func (b *Batch) PriceShare() float64 { return priceShare(b.Settings.UsesBatchAPI()) }
+func (b *Batch) PriceShare() float64 { return priceShare(b.Settings.IsDiscounted()) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Version is an item's record and files after a step.
@@ -13,6 +14,8 @@ type Version struct {
 	Output    json.RawMessage `json:"output,omitempty"`
 	Snapshot  string          `json:"snapshot,omitempty"`
 	LastError string          `json:"last_error,omitempty"`
+	// Confidence is kept by the entry itself.
+	Confidence job.Confidence `json:"-"`
 }
 
 // EndStep stages the entry that ends a step, which turned one record into another. It stores
@@ -29,7 +32,7 @@ func (j *Journal) EndStep(e *Entry, before, after record.Record) {
 			}
 		}
 	}
-	e.Result = encodeVersion(key, fields, position.Snapshot, position.LastError)
+	e.Result, e.Confidence = encodeVersion(key, fields, position.Snapshot, position.LastError), j.Item.Confidence
 	j.Item.Output, position.Chained = after.JSON(), true
 	j.Add(e)
 }
@@ -84,7 +87,7 @@ func (s *session) lastVersion(b *Batch, row int64, matches func(*Entry) bool) Ve
 		}
 		for e, v := range s.versions(history) {
 			if e == last {
-				v.Output = v.fields.JSON()
+				v.Output, v.Confidence = v.fields.JSON(), e.Confidence
 				return v.Version
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/anthropic"
 	"github.com/tranche/tranche/model/bedrock"
+	"github.com/tranche/tranche/model/decision"
 	"github.com/tranche/tranche/model/gemini"
 	"github.com/tranche/tranche/model/openai"
 )
@@ -29,6 +30,9 @@ func adapterFor(provider preset.Provider, p config.Profile, key string) adapter 
 			Vertex: provider.Name == "vertex", Project: p.Project, Location: p.Location,
 		}
 		return adapter{c.Traits, func(ctx context.Context) (model.Model, error) { return gemini.New(ctx, c) }}
+	case preset.Decisions:
+		c := decision.Config{Provider: provider.Name, Model: p.Model, BaseURL: p.BaseURL, APIKey: key}
+		return adapter{c.Traits, func(ctx context.Context) (model.Model, error) { return decision.New(ctx, c) }}
 	case preset.Bedrock:
 		c := bedrock.Config{Model: p.Model, BaseURL: p.BaseURL, APIKey: key, Region: p.Region}
 		return adapter{c.Traits, func(ctx context.Context) (model.Model, error) { return bedrock.New(ctx, c) }}

@@ -77,7 +77,7 @@ func resolve(profile config.Profile, explain func(error) error) (*config.Target,
 		return nil, err
 	}
 	if profile.Provider == demo.Name {
-		target.Demo, target.Traits = true, demo.Model{}.Traits()
+		target.Demo, target.LacksLogProbs, target.Traits = true, true, demo.Model{}.Traits()
 		target.Open = func(context.Context) (model.Model, error) { return demo.Model{}, nil }
 		if target.Rates == nil {
 			target.Rates = &price.Rates{}
@@ -91,7 +91,9 @@ func resolve(profile config.Profile, explain func(error) error) (*config.Target,
 	if target.Traits, err = adapterFor(provider, profile, "").traits(); err != nil {
 		return nil, err
 	}
-	target.Embeds = provider.Format != preset.Anthropic
+	target.Embeds = provider.Format != preset.Anthropic && provider.Format != preset.Decisions
+	target.LacksLogProbs = provider.Format == preset.Anthropic || provider.Format == preset.Bedrock
+	target.Flex = slices.Contains(strings.Fields("openai azure openrouter gemini vertex bedrock"), provider.Name)
 	if target.Rates == nil && billedByVendor(provider, profile, target.Traits.Address) {
 		target.Rates = price.Of(target.Traits, time.Now())
 		// A gateway's address does not show the region.

@@ -65,6 +65,9 @@ func (a *adapter) input(request *model.Request, format subset.Format, cite bool)
 	if t := request.Params.Temperature; t != nil {
 		edits.Set("inferenceConfig.temperature", strconv.FormatFloat(*t, 'f', -1, 64))
 	}
+	if request.Flex {
+		edits.Set("serviceTier.type", `"flex"`)
+	}
 	var output types.OutputConfig
 	if effort := request.Params.ReasoningEffort; effort != "" {
 		output.Effort, input.OutputConfig = &effort, &output

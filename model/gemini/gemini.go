@@ -156,6 +156,11 @@ func (a *adapter) send(ctx context.Context, request *model.Request) (*model.Resp
 	if edits.Header, err = a.signIn.header(ctx); err != nil {
 		return nil, wire.SignInFault(ctx, err)
 	}
+	if request.Flex && a.vertex {
+		edits.Header = edits.Header.Clone()
+		edits.Header.Set("X-Vertex-AI-LLM-Request-Type", "shared")
+		edits.Header.Set("X-Vertex-AI-LLM-Shared-Request-Type", "flex")
+	}
 	reply, err := wire.Exchange(ctx, edits, call)
 	if err != nil {
 		return nil, err

@@ -75,6 +75,9 @@ func userParts(message *model.Message, issued []gjson.Result, edits *wire.Edits)
 
 func (a *adapter) settings(request *model.Request, format subset.Format, edits *wire.Edits) *genai.GenerateContentConfig {
 	settings := &genai.GenerateContentConfig{MaxOutputTokens: int32(min(request.MaxOutputTokens, math.MaxInt32))}
+	if settings.ResponseLogprobs = request.LogProbs; request.Flex && !a.vertex {
+		settings.ServiceTier = genai.ServiceTierFlex
+	}
 	tools, wantsJSON := request.Tools, len(request.Schema) > 0
 	if wantsJSON && len(tools) > 0 && a.beforeThree {
 		if request.NoToolCalls {

@@ -30,6 +30,7 @@ func (a *adapter) read(request *model.Request, reply *wire.Reply) (*model.Respon
 	}
 
 	turn, parts := &response.Message, candidate.Get("content.parts")
+	response.Tokens = wire.Tokens(candidate.Get("logprobsResult.chosenCandidates"), "logProbability")
 	var thought, signed bool
 	for _, part := range parts.Array() {
 		signed = signed || part.Get("thoughtSignature").Exists() || part.Get("functionCall.id").Exists()

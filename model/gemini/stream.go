@@ -31,13 +31,18 @@ func fold(reply *wire.Draft, event wire.Event) {
 func foldCandidate(reply *wire.Draft, piece gjson.Result) {
 	for name, value := range piece.ForEach {
 		candidate := reply.Field("candidates").Item("0")
-		if name.Str != "content" {
+		switch name.Str {
+		case "content":
+			for _, part := range value.Get("parts").Array() {
+				reply.Begun = true
+				foldPart(candidate.Field("content", "parts"), part)
+			}
+		case "logprobsResult":
+			for _, token := range value.Get("chosenCandidates").Array() {
+				candidate.Field(name.Str, "chosenCandidates").Push("").Set(token.Raw)
+			}
+		default:
 			candidate.Field(name.Str).Set(value.Raw)
-			continue
-		}
-		for _, part := range value.Get("parts").Array() {
-			reply.Begun = true
-			foldPart(candidate.Field("content", "parts"), part)
 		}
 	}
 	reply.Complete = reply.Complete || piece.Get("finishReason").Str != ""

@@ -119,6 +119,9 @@ func (b *body) finish(request *model.Request, how requestOptions) []byte {
 	if how.streamOptions {
 		b.setting("stream_options", `{"include_usage":true}`)
 	}
+	if request.Flex {
+		b.setting("service_tier", `"flex"`)
+	}
 	if how.router {
 		b.routing(request)
 	}

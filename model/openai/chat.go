@@ -43,6 +43,8 @@ func (a *adapter) readChat(request *model.Request, reply *wire.Reply, root gjson
 				switch {
 				case key.Str == "message":
 					message = value
+				case key.Str == "logprobs":
+					response.Tokens = wire.Tokens(value.Get("content"), "logprob")
 				case key.Str == "finish_reason":
 					reason = strings.ToLower(value.Str)
 				case key.Str == "error" && value.Type != gjson.Null:

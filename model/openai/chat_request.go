@@ -48,6 +48,9 @@ func (b *body) finishChat(request *model.Request, how requestOptions) []byte {
 	if effort := request.Params.ReasoningEffort; effort != "" {
 		b.setting("reasoning_effort", string(record.String(effort)))
 	}
+	if request.LogProbs {
+		b.setting("logprobs", "true")
+	}
 	return b.finish(request, how)
 }
 

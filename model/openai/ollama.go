@@ -29,6 +29,9 @@ func (a *adapter) ollamaBody(request *model.Request, format subset.Format, how r
 	b.raw(`],"stream":`).raw(strconv.FormatBool(request.Stream))
 	b.setting("truncate", "false")
 	b.setting("shift", "false")
+	if request.LogProbs {
+		b.setting("logprobs", "true")
+	}
 	// There is no tool_choice, so the only way to stop calls is to offer no tools.
 	if !request.NoToolCalls {
 		b.chatTools(request.Tools)
@@ -128,6 +131,7 @@ func (a *adapter) readOllama(request *model.Request, reply *wire.Reply, root gjs
 		return nil, reply.Empty(response.Usage)
 	}
 	a.readChatMessage(request, message, response)
+	response.Tokens = wire.Tokens(root.Get("logprobs"), "logprob")
 	thinking := message.Get("thinking")
 	if thinking.Str != "" && len(request.Tools) > 0 {
 		var native body

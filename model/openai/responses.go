@@ -30,6 +30,10 @@ func (a *adapter) responsesBody(request *model.Request, format subset.Format, ho
 	b.raw("]")
 	// Nothing is kept at the provider, so reasoning has to travel with the conversation.
 	b.setting("store", "false")
+	var include []string
+	if request.LogProbs {
+		include = append(include, `"message.output_text.logprobs"`)
+	}
 	if len(request.Tools) > 0 {
 		b.raw(`,"tools":[`)
 		for _, tool := range request.Tools {
@@ -37,8 +41,11 @@ func (a *adapter) responsesBody(request *model.Request, format subset.Format, ho
 		}
 		b.raw("]")
 		if a.generation == 0 || a.generation >= 500 {
-			b.setting("include", `["reasoning.encrypted_content"]`)
+			include = append(include, `"reasoning.encrypted_content"`)
 		}
+	}
+	if include != nil {
+		b.setting("include", "["+strings.Join(include, ",")+"]")
 	}
 	if format.Wire != "" {
 		b.nested("text", "format", record.Value(format.Wire))
@@ -126,6 +133,7 @@ func (a *adapter) readOutput(request *model.Request, output gjson.Result, respon
 			}
 			special = special || phase != ""
 			readParts(item.Get("content"), response)
+			response.Tokens = append(response.Tokens, wire.Tokens(item.Get("content.#.logprobs|@flatten"), "logprob")...)
 		case "function_call":
 			id := item.Get("call_id").Str
 			call := model.ToolCall{ID: wire.CallID(id, request, turn), Name: item.Get("name").Str, Arguments: cmp.Or(item.Get("arguments").String(), "{}")}

@@ -45,7 +45,7 @@ func (s Forecaster) Ceiling(p *pipeline.Pipeline, d *ledger.Dataset, settings jo
 	if !p.Single || p.UsesTools() {
 		return ceiling
 	}
-	ask, attempts := p.Steps[0].Prompt, float64(settings.Retries()+1)
+	ask, attempts := p.Steps[0].Prompt, float64(settings.Retries()+max(p.Plan.Votes, 1))
 	// A row may be in one pack after another, each half as large. Its shares of their instructions and caps add up to less than two calls'.
 	packs, shares := 0.0, 0.0
 	if ask.Packs() {

@@ -33,7 +33,7 @@ func (s *Service) tableFor(d *ledger.Dataset, location string, o Options) (datab
 	default:
 		return to, nil
 	}
-	return to, problem.New(problem.Usage, usage)
+	return to, problem.New(problem.Usage, "%s", usage)
 }
 
 func (s *Service) checkTable(ctx context.Context, d *ledger.Dataset, p *pipeline.Pipeline, location string, o Options) error {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -35,7 +36,7 @@ func (s *Service) ValidateSettings(p *pipeline.Pipeline, settings job.Settings) 
 			}
 		}
 	}
-	return s.checkDelivery(p.Plan, settings)
+	return cmp.Or(s.checkDelivery(p.Plan, settings), p.CheckModels(s.Resolve, settings))
 }
 
 // CheckKeys opens each model, which fails for one whose key is missing.
@@ -57,7 +58,12 @@ func (s *Service) checkDelivery(plan *job.Plan, settings job.Settings) error {
 		return problem.New(problem.InvalidJob, "delivery: batch needs a provider's batch API, and tranche has none for %s; "+
 			"use `--delivery live`, or a model of %s", lacking, batchapi.Providers)
 	}
-	if settings.UsesBatchAPI() && plan.Kind.Rules().LiveOnly {
+	for name := range plan.Models {
+		if target, err := s.Resolve(name); err == nil && settings.UsesFlex() && !target.Flex && name != plan.Helper() {
+			return problem.New(problem.InvalidJob, "delivery: %s has no flex tier; use `--delivery live`, or a model of openai, azure, openrouter, gemini, vertex or bedrock", name)
+		}
+	}
+	if settings.IsDiscounted() && plan.Kind.Rules().LiveOnly {
 		return problem.New(problem.InvalidJob, "delivery: requests that come through the Batch API are always sent live")
 	}
 	return nil

@@ -91,5 +91,8 @@ func ratesOf(target *config.Target, settings job.Settings) *price.Rates {
 	if settings.UsesBatchAPI() {
 		return target.Rates.Batch()
 	}
+	if settings.UsesFlex() && target.Flex {
+		return target.Rates.Flex()
+	}
 	return target.Rates
 }

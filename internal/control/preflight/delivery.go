@@ -72,7 +72,7 @@ func (p *Preflight) noteDeadline(f *job.Forecast, offer batchapi.Offer, rest flo
 	case batched && !offer.KeepsPartial:
 		p.warn("this provider may give no results for a batch that is ended early, so going live for the deadline can pay for some rows twice")
 	}
-	if limit := p.Settings.GlobalBudget.CostUSD; batched && limit != nil && f.CostUSD != nil {
+	if limit := p.Settings.GlobalBudget.CostUSD; p.Settings.IsDiscounted() && limit != nil && f.CostUSD != nil {
 		// The rest would cost twice as much.
 		if live := f.CostUSD.Expected * (1 + rest); f.CostUSD.Expected <= limit.Dollars() && live > limit.Dollars() {
 			p.warn("if the provider is slow, finishing live by the deadline takes about %s, which is over the budget of %s; the batch would then pause",

@@ -22,12 +22,14 @@ type scenario struct {
 	// calls is how many a tool-less prompt makes, and turns how many an agent does.
 	calls, turns    float64
 	tokensPerSecond float64
+	// dissent is the share that is needed of the votes beyond a bare majority.
+	dissent float64
 }
 
 var (
 	bestCase     = scenario{input: 0.8, output: 0.4, thinking: 100, calls: 1, turns: 2, tokensPerSecond: 150}
-	expectedCase = scenario{input: 1, output: 1, thinking: 1000, calls: 1, turns: 5, tokensPerSecond: 60}
-	worstCase    = scenario{input: 1.4, output: 3, thinking: 9000, unknownThinking: 4000, calls: 1.05, turns: 15, tokensPerSecond: 30}
+	expectedCase = scenario{input: 1, output: 1, thinking: 1000, calls: 1, turns: 5, tokensPerSecond: 60, dissent: 0.2}
+	worstCase    = scenario{input: 1.4, output: 3, thinking: 9000, unknownThinking: 4000, calls: 1.05, turns: 15, tokensPerSecond: 30, dissent: 1}
 )
 
 const (
@@ -125,6 +127,10 @@ func (p *Preflight) sumSteps(o scenario) (total amounts) {
 			calls = min(o.turns, float64(p.Settings.Turns()))
 			alone.input += o.input * (float64(tools*toolListTokens) + toolTurnTokens*(calls-1)/2)
 		}
+		if votes := step.Prompt.Votes; votes > 1 {
+			least := float64(votes/2 + 1)
+			calls *= least + o.dissent*(float64(votes)-least)
+		}
 		if size := p.packRows(step.Prompt, step.Prompt.Pack); size > 1 && rows > 1 {
 			packs := math.Ceil(rows / float64(size))
 			total.add(p.packedCall(step.Prompt, rows/packs, o), packs, p.Settings)
@@ -160,6 +166,9 @@ func (p *Preflight) plainCall(prompt *pipeline.Prompt, o scenario) call {
 	request := prompt.Request(target, []model.Message{{}})
 	input := forecast.Measure(request, target.Traits, p.attached).Estimate + forecast.Tokens(prompt.Template.LiteralBytes()+p.rowBytes(prompt))
 	output := min(prompt.AnswerTokens()*o.output+o.reasoning(target, request.Params), float64(estimate.MaxReply(p.Settings, target)))
+	if target.Traits.MaxChoices > 0 {
+		output = float64(len(prompt.Closed))
+	}
 	return call{target: target, input: float64(input) * o.input, output: output, tokensPerSecond: o.tokensPerSecond}
 }
 

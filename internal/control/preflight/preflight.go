@@ -35,6 +35,7 @@ type Preflight struct {
 	Dataset       *datasets.Dataset `json:"-"`
 	Models        []Model           `json:"models"`
 	SamplePrompts []SamplePrompt    `json:"sample_prompts"`
+	Fields        []Field           `json:"fields"`
 	// Errors are faults of single rows, which will fail without a call.
 	Errors      []job.RowError    `json:"errors"`
 	Warnings    []problem.Message `json:"warnings"`
@@ -99,7 +100,7 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, s.countSkips, s.noteLongRows, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
+		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, listFields, s.countSkips, s.noteLongRows, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err

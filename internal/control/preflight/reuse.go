@@ -131,9 +131,10 @@ func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipe
 		var answer *ledger.Answer
 		if stepKeys, reusable := keys[step.Index]; reusable {
 			for key := range stepKeys.Candidates(question.Text, repeats, digests) {
-				if answer, err = s.Store.Answer(ctx, before, key); answer != nil || err != nil {
+				if answer, err = s.Store.Answer(ctx, before, key); step.Prompt.Takes(answer) || err != nil {
 					break
 				}
+				answer = nil
 			}
 		}
 		if answer == nil {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"encoding/json"
 	"io"
 	"strconv"
 
@@ -31,6 +32,9 @@ func appendItem(out []byte, item *job.Item) []byte {
 	out = record.AppendString(append(out, `,"state":`...), string(item.State))
 	out = appendRaw(append(out, `,"input":`...), item.Input)
 	out = appendRaw(append(out, `,"output":`...), item.Output)
+	if len(item.Confidence) > 0 {
+		out = appendConfidence(append(out, `,"confidence":`...), item.Confidence)
+	}
 	if out = append(out, `,"error":`...); item.Error == nil {
 		out = append(out, record.Null...)
 	} else {
@@ -54,6 +58,11 @@ func appendItem(out []byte, item *job.Item) []byte {
 	out = strconv.AppendBool(append(out, `,"reviewed":`...), item.Reviewed)
 	out = strconv.AppendBool(append(out, `,"corrected":`...), item.Corrected)
 	return append(appendRaw(append(out, `,"model_output":`...), item.ModelOutput), '}')
+}
+
+func appendConfidence(out []byte, confidence job.Confidence) []byte {
+	encoded, _ := json.Marshal(confidence) // Its numbers are finite.
+	return append(out, encoded...)
 }
 
 func appendRaw(out, value []byte) []byte {

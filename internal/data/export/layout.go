@@ -2,6 +2,7 @@ package export
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -37,16 +38,17 @@ type section struct {
 
 // layout assigns the parts of items to columns.
 type layout struct {
-	input, output section
-	item          []*column
-	slots         int
-	scratch       []byte
+	input, output, confidence section
+	item                      []*column
+	slots                     int
+	scratch                   []byte
 }
 
 func newLayout(t Table) *layout {
 	l := &layout{
-		input:  section{name: "input", spread: true, grows: len(t.Columns) == 0, byField: map[string]*column{}},
-		output: section{name: "output", prefix: "output_", spread: true, grows: true, byField: map[string]*column{}},
+		input:      section{name: "input", spread: true, grows: len(t.Columns) == 0, byField: map[string]*column{}},
+		output:     section{name: "output", prefix: "output_", spread: true, grows: true, byField: map[string]*column{}},
+		confidence: section{prefix: "confidence_", byField: map[string]*column{}},
 	}
 	for _, c := range t.Columns {
 		l.addField(&l.input, c.Name, c.Type).source.Type = logical.Parse(c.Logical)
@@ -94,6 +96,13 @@ func (l *layout) split(item *job.Item, put func(*column, []byte)) {
 	}
 	l.splitSection(&l.input, item.Input, observe)
 	l.splitSection(&l.output, item.Output, observe)
+	for name, sure := range item.Confidence {
+		if l.confidence.byField[name] == nil {
+			l.addField(&l.confidence, name, "number")
+		}
+		l.scratch = appendFloat(l.scratch[:0], sure)
+		observe(l.confidence.byField[name], l.scratch)
+	}
 	for i, field := range itemFields {
 		l.scratch = field.appendValue(l.scratch[:0], item)
 		observe(l.item[i], l.scratch)
@@ -132,9 +141,10 @@ func (l *layout) columns() []*column {
 	if len(l.output.fields) == 0 {
 		l.wholeColumn(&l.output)
 	}
+	slices.SortFunc(l.confidence.fields, func(a, b *column) int { return strings.Compare(a.name, b.name) })
 	// What is left over of the input, which is the remains of invalid rows, goes
 	// last so that the other columns are where they always are.
-	all := slices.Concat(l.input.fields, l.output.fields, []*column{l.output.whole}, l.item, []*column{l.input.whole})
+	all := slices.Concat(l.input.fields, l.output.fields, []*column{l.output.whole}, l.confidence.fields, l.item, []*column{l.input.whole})
 	if len(l.input.fields) == 0 {
 		all = append([]*column{l.input.whole}, all[:len(all)-1]...)
 	}

@@ -22,9 +22,12 @@ func describeDelivery(s *terminal.Screen, p *preflight.Preflight) {
 		s.Field("Delivery", "the provider's batch API, at half price%s; it takes up to %s", first, text.Count(int(d.WindowSeconds/3600), "hour"))
 		s.Field("", "%s", terminal.Faint.Of("once the calls are submitted you may stop tranche, and go on later to collect them"))
 	}
+	if p.Settings.UsesFlex() {
+		s.Field("Delivery", "the provider's flex tier, at half price; calls are slower, and wait while it is full")
+	}
 	if due := p.Settings.Due(); !due.IsZero() {
 		note := ""
-		if p.Delivery != nil {
+		if p.Delivery != nil || p.Settings.UsesFlex() {
 			note = "; what the provider has not done in time is finished live, at full price, if tranche is running then"
 		}
 		s.Field("Deadline", "%s%s", due.Local().Format("2006-01-02 15:04:05 MST"), note)

@@ -31,6 +31,7 @@ func (a *app) describePreflight(s *terminal.Screen, p *preflight.Preflight, samp
 	describePromise(s, p)
 	describeDelivery(s, p)
 	describePrompts(s, p, samples)
+	describeFields(s, p.Fields)
 	describePermissions(s, p.Permissions)
 	if p.Skipped > 0 {
 		s.Field("Skipped", "%s with nothing to ask, or no step to run", text.Count(p.Skipped, "row"))

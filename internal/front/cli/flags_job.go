@@ -28,15 +28,17 @@ type jobFlags struct {
 	settings settingsFlags
 	list     listFlags
 	agree    agreeFlags
+	answer   answerFlags
 }
 
 func (f *jobFlags) registerAsk(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.prompt, "prompt", "p", "", "the `PROMPT`, with {column} for each row's value; @FILE reads a file")
 	flags.StringVar(&f.system, "system", "", "the system `PROMPT`; @FILE reads a file")
-	flags.StringVar(&f.schema, "schema", "", "the answer's `FIELDS`, as in 'label: a|b, score: int'; or JSON Schema; or @FILE")
+	flags.StringVar(&f.schema, "schema", "", "the answer's `FIELDS`, as in 'label: a|b, score: int' or 'label: @FILE'; or JSON Schema; or @FILE")
 	f.registerModel(flags)
 	flags.StringVarP(&f.file, "file", "f", "", "read the job from `FILE`, in YAML or JSON; flags override it")
 	flags.StringArrayVar(&f.attach, "attach", nil, "send the image or PDF that `COLUMN` names (repeatable)")
+	f.answer.register(flags)
 	f.agree.register(flags)
 	flags.Var(&setting[int]{into: &f.pack, parse: parsePack, of: &job.Settings{}}, "pack", "ask about `N` rows in each call, so that the instructions are paid for once")
 }
@@ -140,6 +142,7 @@ func (f *jobFlags) overrideDefinition(j *job.Job, here string) (err error) {
 	if f.attach != nil {
 		j.Attachments = f.attach
 	}
+	f.answer.override(j)
 	if f.pack != nil {
 		j.Pack = *f.pack
 	}

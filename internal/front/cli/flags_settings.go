@@ -75,7 +75,7 @@ func (f *settingsFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&setting[float64]{into: &s.TimeoutSeconds, parse: parseSeconds, of: s}, "timeout", "the working `TIME` for one attempt, such as 90s (default 10m)")
 	flags.VarPF(&setting[bool]{into: &s.Dedupe, parse: strconv.ParseBool, of: s}, "dedupe", "", "ask identical prompts once, and give their rows the same answer").NoOptDefVal = "true"
 	flags.Var(words(&s.FallbackProfile), "fallback-profile", "the `MODEL` or profile for attempts after the first")
-	flags.Var(words(&s.Delivery), "delivery", "`HOW` calls travel: live (default), or batch for the provider's half-price batch API")
+	flags.Var(words(&s.Delivery), "delivery", "`HOW` calls travel: live (default); or, at half price, flex for the provider's slower tier, or batch for its batch API")
 	flags.Var(words(&s.Deadline), "deadline", "finish by `WHEN`, such as 6h or 18:00, going live if the provider's batch is slow")
 }
 

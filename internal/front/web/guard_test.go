@@ -88,7 +88,7 @@ func TestSessions(t *testing.T) {
 func TestAJobNamesOnlyWhatTheOperatorAllows(t *testing.T) {
 	t.Parallel()
 	const ask = "prompt_template: '{text}'\n"
-	strict, lax := newSite(t, "", Options{}), newSite(t, "", Options{Allow: Allowances{true, true, true}})
+	strict, lax := newSite(t, "", Options{}), newSite(t, "", Options{Allow: Allowances{true, true, true, true}})
 	commandsOnly, pathsOnly := newSite(t, "", Options{Allow: Allowances{Commands: true}}), newSite(t, "", Options{Allow: Allowances{Paths: true}})
 	for _, s := range []*site{strict, lax} {
 		if err := os.WriteFile(filepath.Join(s.folder, "own.csv"), []byte("text\nkept {text}\n"), 0o600); err != nil {

@@ -39,6 +39,14 @@ type Turn struct {
 	Message model.Message `json:"message"`
 	Stop    model.Stop    `json:"stop"`
 	Detail  string        `json:"detail,omitempty"`
+	Tokens  []model.Token `json:"tokens,omitempty"`
+}
+
+// TurnOf returns a reply's.
+func TurnOf(response *model.Response) *Turn {
+	turn := &Turn{Message: response.Message, Stop: response.Stop, Detail: response.Detail, Tokens: response.Tokens}
+	turn.Message.Role = model.Assistant
+	return turn
 }
 
 // Encode returns an entry's result.
@@ -62,7 +70,11 @@ func Decode[T Opening | Turn | ledger.Version](e *ledger.Entry) (value T, err er
 type Conversation struct {
 	Messages []model.Message
 	// Answer is set once a reply was valid.
-	Answer []byte
+	Answer     []byte
+	Confidence job.Confidence
+	// Votes are the valid answers so far, where a majority is needed, and Spent is what all calls took.
+	Votes [][]byte
+	Spent ledger.Tally
 	// Unjudged is the last reply, if it called no tool and has no outcome yet.
 	Unjudged *Turn
 	// Pending are the tool calls that await their results.
@@ -109,7 +121,11 @@ func (c *Conversation) Apply(e *ledger.Entry) error {
 	if e.Closing {
 		c.Close()
 	}
-	switch {
+	switch c.Spent.Add(e.Usage); {
+	case e.State == ledger.Voted:
+		// The next vote must not see this one.
+		c.Votes, c.Messages = append(c.Votes, e.Result), c.Messages[:1:1]
+		c.Turns, c.Worked, c.Unjudged, c.Fault = 0, 0, nil, nil
 	case e.Kind == ledger.NoteEntry && e.State == ledger.Retried:
 		c.Failures, c.Fault = 0, nil
 	case e.Kind == ledger.ToolEntry && len(c.Pending) > 0:
@@ -181,7 +197,7 @@ func (c *Conversation) addResult(e *ledger.Entry) {
 func (c *Conversation) endAttempt(e *ledger.Entry) {
 	c.Turns, c.Worked, c.Unjudged, c.Fault = 0, 0, nil, nil
 	if e.Outcome == ledger.Succeeded {
-		c.Answer = e.Result
+		c.Answer, c.Confidence = e.Result, e.Confidence
 		if c.Messages[len(c.Messages)-1].Role == model.User {
 			c.Messages = append(c.Messages, model.Message{Role: model.Assistant, Text: record.Value(e.Result).Text()})
 		}

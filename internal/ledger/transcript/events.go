@@ -159,7 +159,7 @@ func (r *Reader) Read(e *ledger.Entry) (Event, error) {
 		event.Text = t.Conversation.Messages[0].Text
 	case e.Kind == ledger.ToolEntry && len(t.Pending) > 0:
 		event.Text, event.Tool = string(e.Result), &t.Pending[0]
-	case e.Outcome == ledger.Succeeded:
+	case e.Outcome == ledger.Succeeded, e.State == ledger.Voted:
 		event.Output = e.Result
 	case e.HasReply():
 		turn, _ := Decode[Turn](e) // Apply reports any damage.

@@ -25,6 +25,7 @@ const (
 	Anthropic
 	Gemini
 	Bedrock
+	Decisions
 )
 
 // Provider is what is usual for one vendor.
@@ -58,6 +59,9 @@ func All() []Provider {
 		{"openrouter", OpenAI, "https://openrouter.ai/api/v1", nil, list("OPENROUTER_API_KEY"), false, `(\w+\.)?openrouter\.ai`},
 		{"groq", OpenAI, "https://api.groq.com/openai/v1", nil, list("GROQ_API_KEY"), false, `api\.groq\.com`},
 		{"deepseek", OpenAI, "https://api.deepseek.com/v1", nil, list("DEEPSEEK_API_KEY"), false, `api\.deepseek\.com`},
+		{"openai-decisions", Decisions, "https://api.openai.com/v1", list("OPENAI_BASE_URL"), list("OPENAI_API_KEY"), false, `(\w+\.)?api\.openai\.com`},
+		{"typesafe", Decisions, "https://api.typesafe.ai", list("TYPESAFE_BASE_URL"), list("TYPESAFE_API_KEY"), false, `api\.typesafe\.ai`},
+		{"ollama-decisions", Decisions, "http://localhost:11434", list("OLLAMA_HOST"), list("OLLAMA_API_KEY"), true, `ollama\.com`},
 	}
 }
 

@@ -84,6 +84,24 @@ func (r *Rates) For(params model.Params) *Rates {
 	return r.times(factor)
 }
 
+// WithFlex returns rates that know the flex tier. A user's own price is taken for the standard one. Unknown rates stay nil.
+func (r *Rates) WithFlex() *Rates {
+	if r == nil || r.tiers != nil {
+		return r
+	}
+	known := *r
+	known.tiers = &tiers{"flex": 0.5}
+	return &known
+}
+
+// Flex returns the rates of the flex tier. Unknown rates stay nil.
+func (r *Rates) Flex() *Rates {
+	if r == nil {
+		return nil
+	}
+	return r.inTier("flex")
+}
+
 // Regional returns the rates at an endpoint of one region. Unknown rates stay nil.
 func (r *Rates) Regional() *Rates {
 	if r == nil || r.factor(regional) == 1 {

@@ -82,23 +82,23 @@ type conversation struct {
 // Answer goes on from the task's history until there is a valid answer, which
 // is JSON. Its error is a *job.Fault once the attempts are spent. What it adds
 // to the journal may still be staged.
-func (a *Agent) Answer(ctx context.Context, task Task) ([]byte, error) {
+func (a *Agent) Answer(ctx context.Context, task Task) (ledger.Answer, error) {
 	c := &conversation{Agent: a, Task: task}
 	attachments, free, err := a.Memory.hold(a.Stop, task.Question.Files, c.readAttachments)
 	defer free()
 	unreadable, own := errors.AsType[*job.Fault](err)
 	if err != nil && !own {
-		return nil, err
+		return ledger.Answer{}, err
 	}
 	c.Conversation = transcript.Begin(task.Question.Text, attachments)
 	for _, e := range task.History {
 		if err := c.Apply(e); err != nil {
-			return nil, err
+			return ledger.Answer{}, err
 		}
 	}
 	if unreadable != nil && c.Conversation.Answer == nil {
 		c.Journal.EndAttempt(unreadable.Code, unreadable.Message)
-		return nil, unreadable
+		return ledger.Answer{}, unreadable
 	}
 	defer func() {
 		if c.endTrial != nil {
@@ -110,17 +110,17 @@ func (a *Agent) Answer(ctx context.Context, task Task) ([]byte, error) {
 	}()
 	for c.Conversation.Answer == nil {
 		if c.Fault != nil && !c.mayAskAgain() {
-			return nil, c.Fault
+			return ledger.Answer{}, c.Fault
 		}
 		c.route = c.Route
 		if c.Fallback != nil && (c.Repeat || c.Failures > 0) {
 			c.route = c.Fallback
 		}
 		if err := c.advance(ctx); err != nil {
-			return nil, err
+			return ledger.Answer{}, err
 		}
 	}
-	return c.Conversation.Answer, nil
+	return ledger.Answer{Value: c.Conversation.Answer, Confidence: c.Confidence}, nil
 }
 
 // readAttachments returns a *job.Fault if the row is to blame, and not the store.
@@ -167,6 +167,8 @@ func (c *conversation) advance(ctx context.Context) error {
 	switch {
 	case len(c.Pending) > 0:
 		return c.runTools(ctx)
+	case c.Votes != nil && c.countVotes():
+		return nil
 	case c.Unjudged != nil && !c.raisesCap(c.FilledCap, int64(c.LastCap)):
 		return c.judgeRecorded()
 	case c.Worked >= c.Settings.Timeout():
@@ -238,17 +240,18 @@ func (c *conversation) call(ctx context.Context) error {
 		return err
 	}
 
-	turn := transcript.Turn{Message: response.Message, Stop: response.Stop, Detail: response.Detail}
-	turn.Message.Role = model.Assistant
+	turn := transcript.TurnOf(response)
 	var answer []byte
 	var fault *job.Fault
-	if !turn.CallsTools() && turn.Stop != model.Paused && !c.raisesCap(transcript.FilledCap(entry, turn.Stop), entry.Reserved.Output) {
-		answer, fault = c.judge(&turn, int(entry.Reserved.Output))
+	// A vote is judged once it is recorded, like a reply that comes back from a provider's batch.
+	if !turn.CallsTools() && turn.Stop != model.Paused && c.Prompt.Votes <= 1 && !c.raisesCap(transcript.FilledCap(entry, turn.Stop), entry.Reserved.Output) {
+		answer, fault = c.judge(turn, int(entry.Reserved.Output))
 	}
 	if answer == nil {
-		entry.Result = transcript.Encode(turn)
+		turn.Tokens = nil
+		entry.Result = transcript.Encode(*turn)
 	}
-	c.record(answer, fault)
+	c.record(turn, answer, fault)
 	return c.Apply(entry)
 }
 

@@ -33,7 +33,7 @@ func TestOutsideAnswers(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			answer := Accept(prompt, nil, &transcript.Turn{Stop: model.Done, Message: model.Message{Text: c.Get("says").Str}})
+			answer, _ := Accept(prompt, nil, &transcript.Turn{Stop: model.Done, Message: model.Message{Text: c.Get("says").Str}})
 			if got, _ := json.Marshal(json.RawMessage(answer)); string(got) != c.Get("output|@ugly").Raw {
 				t.Errorf("got %s, want %s", got, c.Get("output").Raw)
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/ledger/transcript"
+	"github.com/tranche/tranche/internal/run/gate"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/pipeline"
 	"github.com/tranche/tranche/internal/spec/schema"
@@ -84,26 +85,50 @@ func (c *conversation) stillHolds(answer []byte) bool {
 	return !c.Prompt.Schema.AnswersNothing(answer) && c.Prompt.Ground(answer, c.Row) == nil
 }
 
-// Accept returns the answer in a reply to a prompt that has no tools, or nil if there is no valid one.
-func Accept(prompt *pipeline.Prompt, row []byte, turn *transcript.Turn) []byte {
-	if turn.CallsTools() || turn.Stop != model.Done {
-		return nil
+// Accept returns the answer in a reply to a prompt that has no tools, or nil if that does not settle it.
+func Accept(prompt *pipeline.Prompt, row []byte, turn *transcript.Turn) ([]byte, job.Confidence) {
+	if turn.CallsTools() || turn.Stop != model.Done || prompt.Votes > 1 {
+		return nil, nil
 	}
 	answer, _ := (&conversation{Agent: &Agent{Prompt: prompt}, Task: Task{Row: row}}).judge(turn, 0)
-	return answer
+	return answer, confidenceOf(prompt, answer, turn)
+}
+
+func confidenceOf(prompt *pipeline.Prompt, answer []byte, turn *transcript.Turn) job.Confidence {
+	scored := pipeline.Score(turn.Tokens)
+	return prompt.ConfidenceOf(answer, scored, scored.Answer())
+}
+
+// noteConfidence tells the user once of replies that have none, though it was asked for.
+func (a *Agent) noteConfidence(route *gate.Route, confidence job.Confidence) {
+	if a.Prompt.Confidence && len(confidence) == 0 {
+		route.Warn(route.Name + " gives no log-probabilities, so its answers have no confidence; --votes 3 gives one with any model")
+	}
 }
 
 // record ends the attempt, if there is an answer or a fault, and returns the entry that says so.
-func (c *conversation) record(answer []byte, fault *job.Fault) *ledger.Entry {
+func (c *conversation) record(turn *transcript.Turn, answer []byte, fault *job.Fault) *ledger.Entry {
 	switch {
 	case answer != nil:
 		e := c.Journal.EndAttempt(ledger.Succeeded, "")
-		e.Result, e.ReuseKey = answer, c.reuseKey()
+		e.Result, e.ReuseKey, e.Confidence = answer, c.reuseKey(), confidenceOf(c.Prompt, answer, turn)
+		c.noteConfidence(c.route, e.Confidence)
 		return e
 	case fault != nil:
 		return c.Journal.EndAttempt(fault.Code, fault.Message)
 	}
 	return nil
+}
+
+// countVotes ends the attempt if the majority is settled.
+func (c *conversation) countVotes() (settled bool) {
+	answer, confidence := c.Prompt.Majority(c.Votes)
+	if answer != nil {
+		e := c.Journal.EndAttempt(ledger.Succeeded, "")
+		e.Result, e.ReuseKey, e.Confidence, e.Reserved = answer, c.reuseKey(), confidence, c.Spent
+		_ = c.Apply(e) // A note holds nothing that could be damaged.
+	}
+	return answer != nil
 }
 
 // judgeRecorded decides about a reply that is in the ledger without an outcome.
@@ -112,8 +137,12 @@ func (c *conversation) judgeRecorded() error {
 	switch {
 	case fault != nil:
 		return c.fail(fault)
+	case answer != nil && c.Prompt.Votes > 1:
+		vote := &ledger.Entry{Kind: ledger.NoteEntry, State: ledger.Voted, Result: answer}
+		c.Journal.Add(vote)
+		return c.Apply(vote)
 	case answer != nil:
-		return c.Apply(c.record(answer, nil))
+		return c.Apply(c.record(c.Unjudged, answer, nil))
 	}
 	c.Close()
 	return nil

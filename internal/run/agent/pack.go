@@ -169,15 +169,14 @@ func (k *pack) answered(members ledger.Pack, call *ledger.Entry, response *model
 	for i, s := range k.seats {
 		tasks[i] = s.Task
 	}
-	turn := transcript.Turn{Message: response.Message, Stop: response.Stop, Detail: response.Detail}
-	verdicts, entries, failed := JudgePack(k.agent.Prompt, tasks, &turn), members.Share(call), 0
+	verdicts, entries, failed := JudgePack(k.agent.Prompt, tasks, transcript.TurnOf(response)), members.Share(call), 0
 	for i, v := range verdicts {
 		v.Record(entries[i], members[i].ReuseKey)
 		members[i].Item.Attempts++
-		if v.Fault != nil {
-			if failed++; 2*failed > len(verdicts) {
-				k.failure = v.Fault
-			}
+		if v.Fault == nil {
+			k.agent.noteConfidence(k.agent.Route, v.Confidence)
+		} else if failed++; 2*failed > len(verdicts) {
+			k.failure = v.Fault
 		}
 	}
 	return entries
@@ -186,9 +185,10 @@ func (k *pack) answered(members ledger.Pack, call *ledger.Entry, response *model
 // Verdict is what one row got from the reply to a pack.
 type Verdict struct {
 	// Said is the row's part of the reply, and Answer the same if it is valid.
-	Said   string
-	Answer []byte
-	Fault  *job.Fault
+	Said       string
+	Answer     []byte
+	Confidence job.Confidence
+	Fault      *job.Fault
 	// Split says that no row got an answer.
 	Split bool
 }
@@ -198,6 +198,8 @@ func JudgePack(prompt *pipeline.Prompt, tasks []Task, turn *transcript.Turn) []V
 	c := &conversation{Agent: &Agent{Prompt: prompt}}
 	verdicts, split := make([]Verdict, len(tasks)), true
 	answers, whole := unpack(turn, len(tasks))
+	scored := pipeline.Score(turn.Tokens)
+	written := scored.PackedAnswers()
 	for i := range verdicts {
 		switch v := &verdicts[i]; {
 		case whole != nil:
@@ -210,6 +212,7 @@ func JudgePack(prompt *pipeline.Prompt, tasks []Task, turn *transcript.Turn) []V
 				own.Message.Text = freeText(record.Value(v.Said))
 			}
 			v.Answer, v.Fault = c.judge(&own, 0)
+			v.Confidence = prompt.ConfidenceOf(v.Answer, scored, written[i+1])
 			split = split && v.Fault != nil
 		}
 	}
@@ -243,7 +246,7 @@ func unpack(turn *transcript.Turn, rows int) ([][]string, *job.Fault) {
 // Record ends a row's attempt on its entry of the call.
 func (v Verdict) Record(e *ledger.Entry, reuseKey []byte) {
 	if v.Fault == nil {
-		e.Outcome, e.Result, e.ReuseKey = ledger.Succeeded, v.Answer, reuseKey
+		e.Outcome, e.Result, e.ReuseKey, e.Confidence = ledger.Succeeded, v.Answer, reuseKey, v.Confidence
 		return
 	}
 	e.Outcome, e.Message, e.Part.Split = v.Fault.Code, v.Fault.Message, v.Split

@@ -53,7 +53,7 @@ func (c *conversation) repeats() [][]byte { return pipeline.Repeats(c.Journal.It
 
 // reuse takes an earlier batch's answer, if this is a first try and there is one.
 func (c *conversation) reuse(ctx context.Context) (bool, error) {
-	if c.shared == nil || c.shared.find == nil || c.Repeat || c.Journal.Item.Redone || c.Failures+c.Turns+c.MaxPack > 0 {
+	if c.shared == nil || c.shared.find == nil || c.Repeat || c.Journal.Item.Redone || c.Failures+c.Turns+c.MaxPack+len(c.Votes) > 0 {
 		return false, nil
 	}
 	keys, shared := c.shared.keys[c.route]
@@ -65,7 +65,7 @@ func (c *conversation) reuse(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if answer == nil || !c.stillHolds(answer.Value) {
+		if !c.Prompt.Takes(answer) || !c.stillHolds(answer.Value) {
 			continue
 		}
 		if key = c.reuseKey(); packed {
@@ -83,7 +83,7 @@ func (c *conversation) take(answer *ledger.Answer, name string, key []byte) erro
 	c.Journal.Add(&ledger.Entry{Kind: ledger.CallEntry, State: ledger.Reused, Model: name, Reserved: worth})
 	c.Journal.Item.TookAnswer, c.Journal.Item.Model = true, name
 	e := c.Journal.EndAttempt(ledger.Succeeded, "")
-	e.Result, e.ReuseKey = answer.Value, key
+	e.Result, e.ReuseKey, e.Confidence = answer.Value, key, answer.Confidence
 	return c.Apply(e)
 }
 
@@ -98,8 +98,8 @@ func (a *Agent) Knows(ctx context.Context, item *ledger.Item, question pipeline.
 		return false, nil // The row meets its fault when it runs.
 	}
 	for key := range keys.Candidates(question.Text, pipeline.Repeats(item.Row, a.Settings), c.digests) {
-		if answer, err := a.shared.find(ctx, key); answer != nil || err != nil {
-			return answer != nil, err
+		if answer, err := a.shared.find(ctx, key); a.Prompt.Takes(answer) || err != nil {
+			return err == nil, err
 		}
 	}
 	return false, nil

@@ -13,12 +13,14 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
+const unknownRowSeconds = 5
+
 // keepDeadline makes the batch go live once waiting longer would risk its
 // deadline, and warns as soon as even that would be too late.
 func (d *deliverer) keepDeadline(ctx context.Context) error {
 	b := d.batch
 	due := b.Settings.Due()
-	if due.IsZero() || !d.running() || b.Pilot != nil || b.Counts.Unfinished() == 0 {
+	if due.IsZero() || !d.running() || b.Pilot != nil && !b.Settings.UsesFlex() || b.Counts.Unfinished() == 0 {
 		return nil
 	}
 	work, offer, err := d.liveWork(ctx)
@@ -30,10 +32,13 @@ func (d *deliverer) keepDeadline(ctx context.Context) error {
 		d.warnedOf = due
 		d.Observer.Warn(tooLate(left, need))
 	}
-	if !b.Settings.UsesBatchAPI() || work.Safe()+offer.Recall < left {
+	if !b.Settings.IsDiscounted() || work.Safe()+offer.Recall < left {
 		return nil
 	}
 	reason := fmt.Sprintf("going live, at full price, to finish %s by the deadline", text.Count(int64(work.Rows), "row"))
+	if b.Settings.UsesFlex() {
+		reason = fmt.Sprintf("leaving the flex tier, to finish %s by the deadline at full price", text.Count(int64(work.Rows), "row"))
+	}
 	live, err := d.Store.Apply(ctx, b, ledger.Command{
 		Action: job.Configure, ExpectedRevision: &b.Revision, Reason: reason, Settings: job.Settings{Delivery: new(job.DeliverLive)},
 	})
@@ -72,9 +77,16 @@ func (d *deliverer) liveWork(ctx context.Context) (work forecast.LiveWork, offer
 			return work, offer, err
 		}
 		work.Limit(target.Limits.Concurrency, pace.Calls, pace.Tokens)
-		if own, offered := batchapi.OfferOf(target.Traits); offered {
+		if own, offered := batchapi.OfferOf(target.Traits); offered && !b.Settings.UsesFlex() {
 			offer = offer.With(own)
 		}
+	}
+	if b.Settings.UsesFlex() {
+		// The calls in flight are waited for. While all are refused, nothing shows how long a row takes.
+		if b.Sample.Count == 0 {
+			work.RowSeconds = unknownRowSeconds
+		}
+		offer.Recall = job.Seconds(work.RowSeconds) + idlePassEvery
 	}
 	for _, sub := range d.open {
 		work.Limit(0, sub.Live.Calls, sub.Live.Tokens)

@@ -161,12 +161,12 @@ func (r *collection) judge(result batchapi.Result) func(*ledger.Settling) {
 // that the item needs. Such an item succeeds at once, even if its batch was
 // cancelled or has no budget left.
 func (r *collection) answered(response *model.Response) func(*ledger.Settling) {
-	turn := transcript.Turn{Message: response.Message, Stop: response.Stop, Detail: response.Detail}
-	turn.Message.Role = model.Assistant
+	turn := transcript.TurnOf(response)
 	var answer []byte
+	var confidence job.Confidence
 	accept := func(row []byte) {
 		if r.endsWithAnswer() {
-			answer = agent.Accept(r.pipeline.Steps[0].Prompt, row, &turn)
+			answer, confidence = agent.Accept(r.pipeline.Steps[0].Prompt, row, turn)
 		}
 	}
 	// Quotes need the row, which only the transaction has.
@@ -190,11 +190,11 @@ func (r *collection) answered(response *model.Response) func(*ledger.Settling) {
 		}
 		switch {
 		case call.Pack != nil:
-			r.judgePack(call.Pack, &turn)
+			r.judgePack(call.Pack, turn)
 		case answer == nil:
-			call.Result = transcript.Encode(turn)
+			call.Result = transcript.Encode(*turn)
 		default:
-			call.Outcome, call.Result = ledger.Succeeded, answer
+			call.Outcome, call.Result, call.Confidence = ledger.Succeeded, answer, confidence
 			r.finishItem(call)
 		}
 	}

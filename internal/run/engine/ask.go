@@ -46,7 +46,7 @@ func (t *Task) Ask(ctx context.Context, q Query) ([]byte, error) {
 	if err := t.journal.CommitSettlement(); err != nil {
 		return nil, err
 	}
-	return answer, err
+	return answer.Value, err
 }
 
 // openThread goes on with the first conversation in the step's history that asked

@@ -113,6 +113,7 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 		return false, err
 	case earlier.State == job.ItemSucceeded || earlier.State == job.ItemSkipped:
 		item.State, item.Output, item.Model, item.Reused = earlier.State, earlier.Output, earlier.Model, earlier.State == job.ItemSucceeded
+		item.Confidence = earlier.Confidence
 	case earlier.Entries > 0 && !bytes.Equal(earlier.Data, item.Data),
 		earlier.State == job.ItemCancelled && slices.ContainsFunc(r.pipeline.Steps[:earlier.Position.Step], (*pipeline.Step).MayWrite):
 		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + " began to edit for this row and did not finish it; a retry starts it from the first step"})

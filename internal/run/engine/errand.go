@@ -37,7 +37,7 @@ func (t *Task) runErrand(ctx context.Context, phase job.Phase) error {
 		err = t.embedStretch(ctx)
 	default:
 		if err = t.prompt(ctx, t.run.rounds.first); err == nil {
-			errand.Output = string(item.Output) //CONF3
+			errand.Output, errand.Confidence = string(item.Output), item.Confidence
 		}
 	}
 	if fault, own := errors.AsType[*job.Fault](err); own {

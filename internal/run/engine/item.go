@@ -78,7 +78,7 @@ func (t *Task) runToEnd(ctx context.Context) error {
 func (t *Task) begin(ctx context.Context) error {
 	item, position := t.Item, &t.Item.Position
 	if item.StartsOver() {
-		item.Output, *position = nil, ledger.Position{Since: item.Entries}
+		item.Output, item.Confidence, *position = nil, nil, ledger.Position{Since: item.Entries}
 	} else if item.Retried && position.Failing != nil {
 		backToStep(item) // It was cancelled on its way to failing.
 	}

@@ -24,10 +24,11 @@ func (t *Task) prompt(ctx context.Context, a *agent.Agent) error {
 	case err != nil:
 		return err
 	case t.run.pipeline.Single:
-		t.Item.Output = answer
+		t.Item.Output, t.Item.Confidence = answer.Value, answer.Confidence
 	default:
 		t.clearLastAnswer()
-		t.step.Keep(answer, &t.added)
+		t.step.Keep(answer.Value, &t.added)
+		t.sure = answer.Confidence
 	}
 	return nil
 }
@@ -76,7 +77,7 @@ func (t *Task) question(ctx context.Context, prompt *pipeline.Prompt) (pipeline.
 	return question, nil
 }
 
-func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Question, history []*ledger.Entry) ([]byte, error) {
+func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Question, history []*ledger.Entry) (ledger.Answer, error) {
 	tried := t.Item.Position.Tried
 	task := agent.Task{Journal: t.journal, Question: question, Row: t.Item.Data, History: history, Repeat: tried[everyStep] || tried[t.step.Index], Resting: t.resting}
 	if task.Repeat {

@@ -238,9 +238,9 @@ func (c *rounds) release(ctx context.Context, t *roundTable, ranking *agree.Rank
 		}
 		b, err = c.Store.Guess(ctx, b, rows, func(item *ledger.Item) {
 			rank := ranks[item.Number]
-			item.Output = answers[ranking.Guesses[rank]] //CONF1
+			item.Output, item.Confidence = answers[ranking.Guesses[rank]], c.labelling.Confidence(float64(ranking.Confidences[rank]))
 			if errand := item.Position.Errand; errand != nil && errand.Output != "" {
-				item.Output = []byte(errand.Output) //CONF2
+				item.Output, item.Confidence = []byte(errand.Output), errand.Confidence
 			}
 		})
 	}

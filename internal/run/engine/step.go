@@ -23,7 +23,7 @@ func (t *Task) enterStep(ctx context.Context, step *pipeline.Step) (err error) {
 	since := t.Item.Position.Since
 	t.step, t.journal.Step, t.journal.Thread = step, int64(step.Index), since
 	t.run.supply.move(&t.place, 2*step.Index)
-	t.started, t.asking, t.asked = time.Now(), 0, ""
+	t.started, t.asking, t.asked, t.sure = time.Now(), 0, "", nil
 	t.history, err = t.journal.History(ctx, since)
 	return err
 }
@@ -76,6 +76,7 @@ func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
 		end.Usage.Time = time.Since(t.started) - t.asking
 		t.Item.Allowance.Time += end.Usage.Time
 	}
+	t.Item.Confidence = step.KeepConfidence(t.sure, t.Item.Confidence.Unchanged(before, t.added))
 	t.journal.EndStep(end, before, t.added)
 	// A step that ends as its conversation did has had its attempts counted by the agent.
 	if outcome := outcomeOf(fault); step.Prompt == nil && !skipped && outcome != t.asked {

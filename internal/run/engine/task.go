@@ -57,6 +57,8 @@ type Task struct {
 	// their own, and asked is the outcome of the last of them.
 	asking time.Duration
 	asked  string
+	// sure is the confidence of a prompt step's answer.
+	sure job.Confidence
 
 	folder *artifact.Run
 	// reader is set if the item has a run folder, and logErr if that could not be written.
@@ -87,6 +89,9 @@ func (t *Task) lookup(ctx context.Context, uses []string) (pipeline.Lookup, erro
 	own := record.Record{}
 	if last := t.Item.Position.LastError; last != "" {
 		own.Set(pipeline.LastError, record.String(last))
+	}
+	if p.GivesConfidence && slices.Contains(uses, pipeline.Confidence) {
+		own.Set(pipeline.Confidence, p.ConfidenceValue(t.Item.Confidence))
 	}
 	if t.Space != nil && slices.Contains(uses, pipeline.GitDiff) {
 		diff, err := t.Space.Diff(ctx)

@@ -61,6 +61,9 @@ type resends struct {
 	passed         int
 	// excused counts the timeouts that were put down to a queue.
 	excused int
+	// turnedAway counts the refusals by a full flex tier.
+	turnedAway      int
+	turnedAwaySince time.Time
 }
 
 // mark tells the pacer what a call's history means for others, if it fails again.
@@ -82,6 +85,11 @@ func (s *sender) handle(ctx context.Context, out outcome) error {
 	fault := out.fault
 	if amended, err := s.op.Amend(out.entry.Reserved, fault); amended || err != nil {
 		return err
+	}
+	if s.isCrowded(fault) {
+		if waited, err := s.awaitFlex(fault); waited {
+			return err
+		}
 	}
 	if isRefusal(fault) && fault.Status == 0 {
 		// It did not come from a server, so no other call can tell more.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tranche/tranche/internal/forecast"
@@ -130,6 +131,7 @@ func (c *chat) Worst(maxOutput int64) ledger.Tally {
 func (c *chat) Send(ctx context.Context, reserved ledger.Tally) (*model.Response, error) {
 	request, sent := *c.call.Request, time.Now()
 	request.MaxOutputTokens, request.MaxPrice = int(reserved.Output), c.maxPrice()
+	request.Flex = c.usesFlex()
 	request.Stream = c.call.CutAt > 0 || c.replies.slow.Load() || thinksHard(request.Params)
 	response, err := c.generate(ctx, &request)
 	if c.replies.noteTime(time.Since(sent), err); err != nil {
@@ -141,6 +143,9 @@ func (c *chat) Send(ctx context.Context, reserved ledger.Tally) (*model.Response
 	}
 	if c.isProbe {
 		return response, nil
+	}
+	if request.Flex && response.Usage != nil && !strings.Contains(response.Usage.Tier, "flex") {
+		c.Warn(c.Name + " did not say that it answered in its flex tier, so such calls are booked at the full price")
 	}
 	usage, cut := usageOf(response, c.call.Input.Estimate), response.Stop == model.Truncated
 	c.replies.noteCap(reserved.Output, c.maxCap > 0)

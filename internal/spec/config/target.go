@@ -16,8 +16,10 @@ type Target struct {
 	Rates *price.Rates
 	// Demo is set for the offline model, whose answers are placeholders.
 	Demo bool
-	// Embeds says that its provider has an API for embeddings.
-	Embeds bool
+	// Embeds says that its provider has an API for embeddings, and Flex that it has a flex tier.
+	Embeds, Flex bool
+	// LacksLogProbs says that its provider never gives any.
+	LacksLogProbs bool
 	// Open returns the model, or an error that names the key that is missing.
 	Open func(context.Context) (model.Model, error)
 }

@@ -74,7 +74,7 @@ func isPostgres(store string) bool {
 }
 
 func (p Profile) validate() error {
-	providers := []string{"openai", "azure", "anthropic", "gemini", "vertex", "bedrock", "ollama", "openrouter", "groq", "deepseek", "demo"}
+	providers := []string{"openai", "azure", "anthropic", "gemini", "vertex", "bedrock", "ollama", "openrouter", "groq", "deepseek", "openai-decisions", "typesafe", "ollama-decisions", "demo"}
 	const place = "may have only letters, digits and hyphens; an address belongs in base_url"
 	return cmp.Or(
 		must(p.Provider != "", "provider", "is missing; choose from "+strings.Join(providers, ", ")),

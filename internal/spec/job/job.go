@@ -49,6 +49,9 @@ type Ask struct {
 	ApprovedTools []string        `json:"approved_tools,omitempty"`
 	// Pack is how many rows share one call.
 	Pack int `json:"pack,omitempty"`
+	// Confidence asks for log-probabilities. Votes is the most answers of which a row takes the majority.
+	Confidence bool `json:"confidence,omitempty"`
+	Votes      int  `json:"votes,omitempty"`
 }
 
 // Step is one step of a pipeline. It has one of a prompt, Run, Check and Commit.

@@ -80,7 +80,7 @@ func ExpandSchema(value json.RawMessage, dir string) (json.RawMessage, error) {
 func ReadSchema(spec, dir string) (json.RawMessage, error) {
 	name, isFile := strings.CutPrefix(strings.TrimSpace(spec), "@")
 	if !isFile {
-		return schema.Expand(spec)
+		return schema.ExpandWith(spec, labelsIn(dir))
 	}
 	if dir == "" {
 		return nil, problem.Default(problem.InvalidJob, errNoFiles)
@@ -90,7 +90,7 @@ func ReadSchema(spec, dir string) (json.RawMessage, error) {
 		return nil, problem.Default(problem.InvalidJob, err)
 	}
 	if !hasDocumentExtension(name) {
-		raw, err := schema.Expand(content)
+		raw, err := schema.ExpandWith(content, labelsIn(filepath.Dir(document.Resolve(dir, name))))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

@@ -144,6 +144,9 @@ func (p *Plan) resolve(ask Ask) Ask {
 	if ask.Pack == 1 {
 		ask.Pack = 0
 	}
+	if ask.Votes == 1 {
+		ask.Votes = 0
+	}
 	return ask
 }
 
@@ -166,6 +169,9 @@ func (d *Definition) Inherit(step Ask) Ask {
 	}
 	if step.Pack == 0 {
 		step.Pack = d.Pack
+	}
+	if step.Votes == 0 && !step.Confidence {
+		step.Votes, step.Confidence = d.Votes, d.Confidence
 	}
 	step.ApprovedTools = slices.Compact(slices.Sorted(slices.Values(slices.Concat(step.ApprovedTools, d.ApprovedTools))))
 	step.Params = ParamsOver(step.Params, d.Params)

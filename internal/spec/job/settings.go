@@ -57,6 +57,7 @@ func (p *Price) validate() error {
 const (
 	DeliverLive  = "live"
 	DeliverBatch = "batch"
+	DeliverFlex  = "flex"
 )
 
 // MaxAdaptiveConcurrency is how far concurrency grows when it is not set.
@@ -90,7 +91,12 @@ func (s Settings) Over(base Settings) Settings {
 func (s Settings) CallLimit() int { return valueOr(s.Concurrency, MaxAdaptiveConcurrency) }
 
 // Timeout is the working time allowed for one attempt.
-func (s Settings) Timeout() time.Duration { return Seconds(valueOr(s.TimeoutSeconds, 600)) }
+func (s Settings) Timeout() time.Duration {
+	if s.UsesFlex() {
+		return Seconds(valueOr(s.TimeoutSeconds, 1200)) // Its calls may queue for a quarter of an hour.
+	}
+	return Seconds(valueOr(s.TimeoutSeconds, 600))
+}
 
 // Retries is how often a prompt step is asked again.
 func (s Settings) Retries() int { return valueOr(s.MaxRetries, 2) }
@@ -112,6 +118,12 @@ func (s Settings) Dedupes() bool { return valueOr(s.Dedupe, false) }
 
 // UsesBatchAPI says whether calls go through the provider's batch API.
 func (s Settings) UsesBatchAPI() bool { return valueOr(s.Delivery, DeliverLive) == DeliverBatch }
+
+// UsesFlex says whether calls ask for the provider's flex tier.
+func (s Settings) UsesFlex() bool { return valueOr(s.Delivery, DeliverLive) == DeliverFlex }
+
+// IsDiscounted says whether the delivery is one at half price.
+func (s Settings) IsDiscounted() bool { return s.UsesBatchAPI() || s.UsesFlex() }
 
 // Seconds converts a setting to a duration, which cannot exceed a century.
 func Seconds(seconds float64) time.Duration {

@@ -78,7 +78,7 @@ func (s Settings) Validate() error {
 		document.Under("global_budget", s.GlobalBudget.Validate()),
 		document.Under("item_forecast", s.ItemForecast.Validate()),
 		document.Under("price", s.Price.validate()),
-		oneOf("delivery", valueOr(s.Delivery, DeliverLive), DeliverLive, DeliverBatch),
+		oneOf("delivery", valueOr(s.Delivery, DeliverLive), DeliverLive, DeliverFlex, DeliverBatch),
 		document.Under("deadline", s.validateDeadline()),
 	))
 }
@@ -172,6 +172,8 @@ func (a *Ask) validateAsk() error {
 		refuse(slices.ContainsFunc(a.Attachments, blank), "attachments", emptyEntry),
 		refuse(slices.ContainsFunc(a.AllowedTools, blank), "allowed_tools", emptyEntry),
 		within("pack", new(cmp.Or(a.Pack, 1)), 1, MaxPack),
+		within("votes", new(cmp.Or(a.Votes, 1)), 1, MaxVotes),
+		refuse(a.Votes > 1 && a.Confidence, "confidence", "cannot be given together with votes, whose share is the confidence; keep one of them"),
 	)
 }
 

@@ -3,8 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"math"
-
-	"github.com/tidwall/gjson"
+	"slices"
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/spec/document"
@@ -41,23 +40,21 @@ func (p *Pipeline) compileAgreement(columns []string) (err error) {
 	if len(fields) == 0 {
 		return refuse("needs answers that can be compared, and free text cannot; give choices or booleans, as in `--schema 'label: a|b|c'`")
 	}
-	l := &Labelling{schema: p.Steps[0].Prompt.Schema}
+	own := p.Steps[0].Prompt
+	l := &Labelling{schema: own.Schema}
 	for _, field := range fields {
-		if !isClosed(plan.OutputSchema, field) {
+		if !slices.ContainsFunc(own.Closed, func(closed schema.Closed) bool { return closed.Name == field.Name }) {
 			return refuse("needs every field to be a choice or a boolean, and %q is neither; list its choices, or leave it out", field.Name)
 		}
 		l.fields = append(l.fields, field.Name)
 	}
 	if p.Labelling = l; plan.First != "" {
 		ask := plan.Ask
-		ask.Model = plan.First
+		// Votes are then the cheap model's way to a confidence, and packs the dear model's way to save.
+		ask.Model, ask.Confidence, ask.Pack, own.Votes = plan.First, ask.Votes <= 1, 0, 0
 		l.First, err = NewPrompt(ask, columns, false)
 	}
 	return err
-}
-
-func isClosed(raw []byte, field schema.Field) bool {
-	return field.Type == "boolean" || gjson.GetBytes(raw, "properties."+gjson.Escape(field.Name)+".enum").Exists()
 }
 
 // Labels gives each field's value as JSON, spelt one way, or "" where it is left out.
@@ -96,8 +93,8 @@ func (l *Labelling) Name(field int, label string) (fieldName, labelName string) 
 }
 
 // Confidence gives every field that of its row.
-func (l *Labelling) Confidence(sure float64) map[string]float64 {
-	confidence := make(map[string]float64, len(l.fields))
+func (l *Labelling) Confidence(sure float64) job.Confidence {
+	confidence := make(job.Confidence, len(l.fields))
 	for _, name := range l.fields {
 		// An estimate is never a certainty.
 		confidence[name] = min(math.Round(sure*1000)/1000, 0.999)
@@ -106,7 +103,7 @@ func (l *Labelling) Confidence(sure float64) map[string]float64 {
 }
 
 // LeastConfidence is the lowest of an answer's. known is false if a field has none.
-func (l *Labelling) LeastConfidence(confidence map[string]float64) (least float64, known bool) {
+func (l *Labelling) LeastConfidence(confidence job.Confidence) (least float64, known bool) {
 	least = 1
 	for _, name := range l.fields {
 		sure, found := confidence[name]

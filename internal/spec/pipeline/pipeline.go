@@ -3,6 +3,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -35,6 +36,8 @@ type Pipeline struct {
 	Single bool
 	// Declared are the fields that steps add, in order.
 	Declared []string
+	// GivesConfidence says that steps can read the confidence, since no column or field has taken its name.
+	GivesConfidence bool
 	// Used are the columns that go into prompts.
 	Used []string
 	// Labelling is set for a job with agree.
@@ -70,7 +73,8 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 		for _, step := range steps {
 			p.Declared = unique(append(p.Declared, FieldsOf(step)...))
 		}
-		names = unique(slices.Concat(columns, p.Declared, []string{LastError, GitDiff}))
+		p.GivesConfidence = !slices.Contains(columns, Confidence) && !slices.Contains(p.Declared, Confidence)
+		names = unique(slices.Concat(columns, p.Declared, []string{LastError, GitDiff, Confidence}))
 	}
 	for i, source := range steps {
 		step := &Step{Step: source, Kind: source.Kind(), Index: i}
@@ -89,10 +93,7 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 	hooks := len(steps) - len(plan.OnFailure)
 	p.Steps, p.Hooks = p.All[:hooks], p.All[hooks:]
 	p.findSubjects(columns)
-	if err := p.compileAgreement(columns); err != nil {
-		return nil, problem.New(problem.InvalidJob, "%w", err)
-	}
-	if err := p.checkPacks(); err != nil {
+	if err := cmp.Or(p.compileAgreement(columns), p.checkPacks(), p.checkConfidence()); err != nil {
 		return nil, problem.New(problem.InvalidJob, "%w", err)
 	}
 	return p, nil
@@ -206,7 +207,7 @@ func (p *Pipeline) Value(name string, row, added record.Record) (record.Value, b
 	if value, found := row.Get(name); found || p.Single {
 		return value, found
 	}
-	return record.Null, name == LastError || name == GitDiff || slices.Contains(p.Declared, name)
+	return record.Null, name == LastError || name == GitDiff || name == Confidence || slices.Contains(p.Declared, name)
 }
 
 // OutputSchema describes an item's output, or is nil if that is plain text.

@@ -37,6 +37,11 @@ type Prompt struct {
 	// Packing is nil if the prompt cannot be asked of several rows at once.
 	Packing *Packing
 
+	// Closed are the answer's fields that can have a confidence.
+	Closed []schema.Closed
+
+	// guided says that the last of CachedPrompts tells what labels mean.
+	guided bool
 	// twins counts the earlier steps that ask the very same, as votes do. Each keeps its own answer.
 	twins int
 	// folder is nil unless the rows are a folder's files.
@@ -45,7 +50,11 @@ type Prompt struct {
 
 // NewPrompt compiles an ask whose placeholders may use the given names.
 func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err error) {
-	p = &Prompt{Ask: ask, System: ask.SystemPrompt, SentSchema: schema.ForModel(ask.OutputSchema), MayGiveUp: mayGiveUp}
+	bare, guide := schema.Guide(ask.OutputSchema)
+	if guide != "" {
+		ask.CachedPrompts = append(slices.Clip(ask.CachedPrompts), guide)
+	}
+	p = &Prompt{Ask: ask, System: ask.SystemPrompt, SentSchema: schema.ForModel(bare), MayGiveUp: mayGiveUp, guided: guide != ""}
 	if p.Template, err = prompt.Parse(ask.PromptTemplate, names); err != nil {
 		return nil, document.Under("prompt_template", err)
 	}
@@ -56,7 +65,7 @@ func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err erro
 		if p.Schema, err = schema.Compile(ask.OutputSchema); err != nil {
 			return nil, document.Under("output_schema", err)
 		}
-		if mayGiveUp {
+		if p.Closed = schema.ClosedFields(ask.OutputSchema); mayGiveUp {
 			p.SentSchema = schema.WithUnable(p.SentSchema)
 		}
 	}
@@ -66,6 +75,12 @@ func NewPrompt(ask job.Ask, names []string, mayGiveUp bool) (p *Prompt, err erro
 			return nil, document.Faultf("attachments", "there is no column %q; %s", wanted, text.Suggest(wanted, names))
 		}
 		p.Attach = append(p.Attach, name)
+	}
+	if p.Closed == nil {
+		p.Confidence, p.Votes = false, 0
+	}
+	if len(p.AllowedTools) > 0 {
+		p.Votes = 0
 	}
 	p.Packing = p.newPacking()
 	return p, nil
@@ -101,10 +116,17 @@ func (p *Prompt) Fill(lookup Lookup) (q Question, fault *job.Fault) {
 
 // Request returns a call to target with these messages, as yet with no tools or cap.
 func (p *Prompt) Request(target *config.Target, messages []model.Message) *model.Request {
-	return &model.Request{
+	request := &model.Request{
 		System: p.System, Cached: p.CachedPrompts, Messages: messages, Schema: p.SentSchema,
-		Params: job.ParamsOver(p.Params, target.Params),
+		Params: job.ParamsOver(p.Params, target.Params), LogProbs: p.Confidence,
 	}
+	if target.Traits.MaxChoices > 0 {
+		// It takes each label's meaning beside the label.
+		if request.Schema = p.OutputSchema; p.guided {
+			request.Cached = request.Cached[:len(request.Cached)-1]
+		}
+	}
+	return request
 }
 
 // ReuseKeys makes the keys under which a prompt's answers are found again.
@@ -118,7 +140,8 @@ type ReuseKeys struct {
 
 // ReuseKeys covers all that the requests to one target share.
 func (p *Prompt) ReuseKeys(target *config.Target) ReuseKeys {
-	moved := schema.ForModel(p.OutputSchema)
+	bare, _ := schema.Guide(p.OutputSchema)
+	moved := schema.ForModel(bare)
 	if moved != nil && !p.MayGiveUp {
 		moved = schema.WithUnable(moved)
 	}
@@ -133,6 +156,9 @@ func (p *Prompt) digest(target *config.Target, sentSchema json.RawMessage) [sha2
 	})
 	if p.twins > 0 {
 		shared = strconv.AppendInt(shared, int64(p.twins), 10)
+	}
+	if p.Votes > 1 {
+		shared = strconv.AppendInt(append(shared, " votes "...), int64(p.Votes), 10)
 	}
 	return sha256.Sum256(shared)
 }

@@ -1,7 +1,10 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -21,7 +24,7 @@ type Closed struct {
 // Choice is one value of a closed field.
 type Choice struct {
 	Value record.Value
-	// Description is that of an alternative in anyOf or oneOf.
+	// Description is a label's meaning, or that of an alternative in anyOf or oneOf.
 	Description string
 }
 
@@ -37,11 +40,14 @@ func ClosedFields(raw json.RawMessage) (closed []Closed) {
 		declared := property(all, field.Name)
 		c := Closed{Field: field, Description: descriptionOf(declared)}
 		listed, _ := candidates(declared)
-		seen := map[record.Value]bool{}
+		seen, meanings := map[record.Value]bool{}, map[string]string{}
+		for _, label := range labelsOf(gjson.GetBytes(raw, "properties."+gjson.Escape(field.Name))) {
+			meanings[label.Name] = label.Meaning()
+		}
 		for _, one := range listed {
 			value := record.Value(appendEdited(nil, gjson.Result{}, one.value))
 			if !seen[value] && !slices.ContainsFunc(declared, func(s *jsonschema.Schema) bool { return s.Validate(one.value) != nil }) {
-				seen[value], c.Choices = true, append(c.Choices, Choice{value, one.description})
+				seen[value], c.Choices = true, append(c.Choices, Choice{value, cmp.Or(meanings[value.Text()], one.description)})
 			}
 		}
 		if c.Choices != nil {
@@ -49,6 +55,24 @@ func ClosedFields(raw json.RawMessage) (closed []Closed) {
 		}
 	}
 	return closed
+}
+
+// Decidable returns a schema's fields if a decision model can answer them all, and otherwise says why it cannot.
+func Decidable(raw json.RawMessage, maxChoices int) ([]Closed, error) {
+	fields, _ := Fields(raw)
+	if len(fields) == 0 {
+		return nil, errors.New("a decision model writes no text, and needs a schema of choices or booleans, such as label: a|b|c")
+	}
+	closed := ClosedFields(raw)
+	for i, field := range fields {
+		if i == len(closed) || closed[i].Name != field.Name {
+			return nil, fmt.Errorf("a decision model answers only choices and booleans, and %q is neither; list its choices, or leave it out", field.Name)
+		}
+		if count := len(closed[i].Choices); count < 2 || count > maxChoices {
+			return nil, fmt.Errorf("a decision model picks among 2 to %d choices, and %q has %d", maxChoices, field.Name, count)
+		}
+	}
+	return closed, nil
 }
 
 type candidate struct {

@@ -15,10 +15,13 @@ import (
 
 // Expand turns shorthand such as "label: a|b, score?: int", or a JSON Schema
 // written out, into a compact JSON Schema with its keys in the order given.
-func Expand(spec string) (json.RawMessage, error) {
+func Expand(spec string) (json.RawMessage, error) { return ExpandWith(spec, noLabelFiles) }
+
+// ExpandWith is Expand for shorthand that may take a field's choices from a file, as in "label: @intents.csv".
+func ExpandWith(spec string, read LabelReader) (json.RawMessage, error) {
 	spec = strings.TrimSpace(spec)
 	if !strings.HasPrefix(spec, "{") || bracedShorthand.MatchString(spec) {
-		expanded, err := expandShorthand(spec)
+		expanded, err := expandShorthand(spec, read)
 		return expanded, problem.Default(problem.InvalidJob, err)
 	}
 	inline, err := parse(spec)
@@ -32,13 +35,14 @@ var (
 	fileName = regexp.MustCompile(`(?i)^[^,|]+\.(json|ya?ml)$`)
 	// bracedShorthand tells {a, b: int} from JSON, also as Python prints it.
 	bracedShorthand = regexp.MustCompile(`^\{\s*[^\s"'}]`)
+	labelFile       = regexp.MustCompile(`:\s*@`)
 	// otherList is how other languages write a list's type.
 	otherList    = regexp.MustCompile(`(?i)^(list|array)\b|\[\]$`)
 	missingColon = regexp.MustCompile(`[|\[\]{}="]|\s(int|integer|bool|boolean|str)$`)
 )
 
-func expandShorthand(spec string) (json.RawMessage, error) {
-	if fileName.MatchString(spec) {
+func expandShorthand(spec string, read LabelReader) (json.RawMessage, error) {
+	if fileName.MatchString(spec) && !labelFile.MatchString(spec) {
 		return nil, fmt.Errorf("the schema %q looks like a file's name; to read it, write @%s", spec, strings.TrimPrefix(spec, "@"))
 	}
 	if nesting(spec) > maxDepth/3 {
@@ -47,7 +51,7 @@ func expandShorthand(spec string) (json.RawMessage, error) {
 	if !strings.HasPrefix(spec, "{") {
 		spec = "{" + spec + "}"
 	}
-	expanded, err := expandObject(spec, "schema field", `{"type":"object"`)
+	expanded, err := expandObject(spec, "schema field", `{"type":"object"`, read)
 	return json.RawMessage(expanded), err
 }
 
@@ -66,7 +70,7 @@ func nesting(s string) (deepest int) {
 }
 
 // expandObject expands fields in braces. Its errors call each a noun.
-func expandObject(braced, noun, opening string) (string, error) {
+func expandObject(braced, noun, opening string, read LabelReader) (string, error) {
 	spec, closed := strings.CutSuffix(braced[1:], "}")
 	if !closed {
 		return "", errors.New("its { is not closed; an object is written {name, amount: number}")
@@ -78,7 +82,7 @@ func expandObject(braced, noun, opening string) (string, error) {
 		if field = strings.TrimSpace(field); field == "" {
 			continue
 		}
-		name, property, err := expandField(field)
+		name, property, err := expandField(field, read)
 		if err == nil && seen[name] {
 			err = fmt.Errorf("%q is given twice; remove or rename one", name)
 		}
@@ -126,7 +130,7 @@ func startsType(before string) bool {
 	return strings.HasSuffix(before, ":") || strings.HasSuffix(before, "[")
 }
 
-func expandField(field string) (name, property string, err error) {
+func expandField(field string, read LabelReader) (name, property string, err error) {
 	name, kind, typed := strings.Cut(field, ":")
 	name, nullable := strings.CutSuffix(strings.TrimSpace(name), "?")
 	name = strings.TrimSpace(name)
@@ -142,7 +146,7 @@ func expandField(field string) (name, property string, err error) {
 	case strings.Count(strings.Split(kind, "{")[0], "[") > maxDepth/2:
 		return "", "", errors.New("its lists are nested too deep")
 	}
-	property, err = expandType(strings.TrimSpace(kind), nullable)
+	property, err = expandType(strings.TrimSpace(kind), nullable, read)
 	return name, property, err
 }
 
@@ -166,7 +170,7 @@ var (
 	errSemicolon = errors.New("put a comma between fields, not a semicolon; a choice that holds one goes in quotes")
 )
 
-func expandType(kind string, nullable bool) (string, error) {
+func expandType(kind string, nullable bool, read LabelReader) (string, error) {
 	opening := func(name string) string {
 		if nullable {
 			return `{"type":["` + name + `","null"]`
@@ -181,13 +185,13 @@ func expandType(kind string, nullable bool) (string, error) {
 	case typeName(strings.TrimSuffix(kind, "?")) != "" || kind == "quote?" || strings.HasSuffix(kind, "]?") || strings.HasSuffix(kind, "}?"):
 		return "", errNullable
 	case strings.HasPrefix(kind, "{"):
-		return expandObject(kind, "its field", opening("object"))
+		return expandObject(kind, "its field", opening("object"), read)
 	case strings.HasPrefix(kind, "["):
 		inner, closed := strings.CutSuffix(kind[1:], "]")
 		if !closed {
 			return "", errors.New("its [ is not closed; a list is written [string], [int] or [a|b]")
 		}
-		items, err := expandType(strings.TrimSpace(inner), false)
+		items, err := expandType(strings.TrimSpace(inner), false, read)
 		return opening("array") + `,"items":` + items + "}", err
 	case len(splitUnquoted(kind, "|")) > 1:
 		values, err := enumValues(kind)
@@ -195,6 +199,9 @@ func expandType(kind string, nullable bool) (string, error) {
 			values = append(values, "null")
 		}
 		return opening("string") + `,"enum":[` + strings.Join(values, ",") + "]}", err
+	case strings.HasPrefix(kind, "@"):
+		labels, err := read(strings.TrimSpace(kind[1:]))
+		return opening("string") + labelKeywords(labels, nullable) + "}", err
 	}
 	hint, nearest := "", text.Nearest(kind, []string{"string", "int", "integer", "number", "bool", "boolean", "quote"})
 	if otherList.MatchString(kind) {
@@ -203,7 +210,7 @@ func expandType(kind string, nullable bool) (string, error) {
 	if nearest != "" {
 		hint = fmt.Sprintf("did you mean %q? ", nearest)
 	}
-	return "", fmt.Errorf("%q is not a type; %sthe types are string, int, number, bool, quote, a list such as [string], an object such as {a, b: int}, and choices such as a|b|c",
+	return "", fmt.Errorf("%q is not a type; %sthe types are string, int, number, bool, quote, a list such as [string], an object such as {a, b: int}, and choices such as a|b|c or @FILE",
 		text.Clip(kind, 60), hint)
 }
 

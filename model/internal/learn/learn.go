@@ -6,6 +6,8 @@ package learn
 import (
 	"context"
 	"errors"
+	"regexp"
+	"sync/atomic"
 
 	"github.com/tranche/tranche/model"
 )
@@ -18,6 +20,8 @@ type Server struct {
 	streaming streaming
 	caps      caps
 	stale     staleTurns
+	// noLogProbs is set once the server has refused to give them.
+	noLogProbs atomic.Bool
 }
 
 // Generate has send make the call with a request that is fitted to the server, and learns from the outcome.
@@ -28,7 +32,7 @@ func (s *Server) Generate(ctx context.Context, asked *model.Request, send func(c
 		s.streaming.answered(request, response)
 		return whole(request, response)
 	}
-	if fault, ok := errors.AsType[*model.Error](err); ok && (s.streaming.learn(asked, request, fault, s.StreamsApart) || s.stale.learn(request, fault) || s.caps.learn(request, fault)) {
+	if fault, ok := errors.AsType[*model.Error](err); ok && (s.refusesLogProbs(request, fault) || s.streaming.learn(asked, request, fault, s.StreamsApart) || s.stale.learn(request, fault) || s.caps.learn(request, fault)) {
 		fault.Fault = model.Transient
 	}
 	return nil, err
@@ -38,9 +42,20 @@ func (s *Server) Generate(ctx context.Context, asked *model.Request, send func(c
 func (s *Server) ForBatch(asked *model.Request) *model.Request { return s.fit(asked, false) }
 
 func (s *Server) fit(request *model.Request, stream bool) *model.Request {
-	if limit := s.caps.fit(request); limit != request.MaxOutputTokens || stream != request.Stream {
+	logProbs := request.LogProbs && !s.noLogProbs.Load()
+	if limit := s.caps.fit(request); limit != request.MaxOutputTokens || stream != request.Stream || logProbs != request.LogProbs {
 		request = new(*request)
-		request.MaxOutputTokens, request.Stream = limit, stream
+		request.MaxOutputTokens, request.Stream, request.LogProbs = limit, stream, logProbs
 	}
 	return fitThinking(s.stale.without(request))
+}
+
+var aboutLogProbs = regexp.MustCompile(`(?i)log.?prob`)
+
+func (s *Server) refusesLogProbs(sent *model.Request, fault *model.Error) bool {
+	refused := sent.LogProbs && fault.Status/100 == 4 && fault.Fault != model.Throttled && aboutLogProbs.Match(fault.Raw)
+	if refused {
+		s.noLogProbs.Store(true)
+	}
+	return refused
 }

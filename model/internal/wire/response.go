@@ -82,3 +82,21 @@ func SignInFault(ctx context.Context, err error) *model.Error {
 func (r *Reply) Response(usage *model.Usage) *model.Response {
 	return &model.Response{Message: model.Message{Role: model.Assistant}, Usage: usage, Limits: r.Limits(), Raw: r.Body}
 }
+
+// Tokens reads a list of tokens whose log-probabilities are in the named field. One without any voids them all.
+func Tokens(list gjson.Result, field string) (tokens []model.Token) {
+	for _, entry := range list.Array() {
+		logProb, token := entry.Get(field), model.Token{}
+		if logProb.Type != gjson.Number {
+			return nil
+		}
+		for _, b := range entry.Get("bytes").Array() {
+			token.Bytes = append(token.Bytes, byte(b.Int()))
+		}
+		if token.LogProb = logProb.Num; token.Bytes == nil {
+			token.Bytes = []byte(entry.Get("token").Str)
+		}
+		tokens = append(tokens, token)
+	}
+	return tokens
+}

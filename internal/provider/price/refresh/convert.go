@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/provider/preset"
 	"github.com/tranche/tranche/internal/provider/price"
 )
 
@@ -26,6 +27,7 @@ func convert(data []byte) (map[string][]price.Listing, error) {
 	sources := map[string][]string{
 		"openai": {"openai"}, "azure": {"azure", "openai"}, "anthropic": {"anthropic"}, "gemini": {"google"}, "vertex": {"google"},
 		"bedrock": {"aws"}, "openrouter": {"openrouter"}, "groq": {"groq"}, "deepseek": {"deepseek"},
+		"openai-decisions": {"openai-decisions"}, "typesafe": {"typesafe"},
 	}
 	catalog := map[string][]price.Listing{}
 	for provider, ids := range sources {
@@ -36,8 +38,9 @@ func convert(data []byte) (map[string][]price.Listing, error) {
 			}
 			for _, model := range models {
 				listing := price.Listing{Model: strings.ToLower(model.Get("id").Str)}
+				writesNothing := preset.Find(provider).Format == preset.Decisions || strings.Contains(listing.Model, "embed")
 				var err error
-				if listing.Periods, err = periods(listing.Model, model.Get("prices")); err != nil {
+				if listing.Periods, err = periods(listing.Model, model.Get("prices"), writesNothing); err != nil {
 					return nil, fmt.Errorf("%s/%s: %w", id, listing.Model, err)
 				}
 				if from := rerouted.FindStringSubmatch(model.Get("price_comments").Str); from != nil && provider == "vertex" {
@@ -121,7 +124,7 @@ func literal(start string) string {
 
 // periods returns nil for a model that is not priced by the token. A price that
 // depends on the hour counts at its peak, so that a budget holds all day.
-func periods(model string, prices gjson.Result) ([]price.Period, error) {
+func periods(model string, prices gjson.Result, writesNothing bool) ([]price.Period, error) {
 	if !prices.IsArray() {
 		prices = gjson.Parse(`[{"prices":` + cmp.Or(prices.Raw, "{}") + `}]`)
 	}
@@ -129,7 +132,7 @@ func periods(model string, prices gjson.Result) ([]price.Period, error) {
 	for _, entry := range prices.Array() {
 		table, constraint := entry.Get("prices"), entry.Get("constraint")
 		free := strings.HasSuffix(model, ":free")
-		if !free && (!table.Get("input_mtok").Exists() || !table.Get("output_mtok").Exists()) {
+		if !free && (!table.Get("input_mtok").Exists() || !writesNothing && !table.Get("output_mtok").Exists()) {
 			return nil, nil
 		}
 		rates, err := ratesAbove(table, 0)

@@ -9,7 +9,7 @@ import (
 
 func upstreamOf(t *testing.T, models string) string {
 	var providers []string
-	for id := range strings.FieldsSeq("openai azure anthropic google aws openrouter groq deepseek") {
+	for id := range strings.FieldsSeq("openai azure anthropic google aws openrouter groq deepseek openai-decisions typesafe") {
 		providers = append(providers, `{"id":"`+id+`","models":[`+models+`]}`)
 	}
 	path := filepath.Join(t.TempDir(), "data.json")
