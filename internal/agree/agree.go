@@ -105,6 +105,8 @@ type State struct {
 	// Bets are the guesses at the last lesson's rows, and Trials what came of earlier ones.
 	Bets   []Bet
 	Trials []Trial
+	// Known counts the answers that the bets rest on.
+	Known int
 	// Tryout lists the rows on which a cheaper model is tried, and Adopted says that it has been asked about all.
 	Tryout  []int32
 	Adopted bool

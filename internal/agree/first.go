@@ -30,7 +30,7 @@ func (p *planner) tryFirst(ctx context.Context) (*Step, error) {
 			return nil, err
 		}
 		if labels, margin := firstGuess(row); labels != nil && row.Answer != nil {
-			trials = append(trials, Trial{margin, !slices.Equal(labels, row.Answer), 1})
+			trials = append(trials, Trial{margin, !slices.Equal(labels, row.Answer), 0})
 		}
 		cost, firstCost = cost+row.Cost, firstCost+row.FirstCost
 	}

@@ -114,7 +114,7 @@ func (p *planner) cut(draws []draw) int {
 	case len(wrong):
 		return cut
 	default:
-		return draws[keep-1].rank
+		return draws[keep].rank
 	}
 }
 

@@ -13,10 +13,14 @@ import (
 const (
 	// A lesson takes one in pace of the unsure rows.
 	pace = 5
-	// spreadShare of a lesson is drawn from all margins.
+	// maxAge is that of the oldest trial that still counts.
+	maxAge = 2
+	// spreadShare of a lesson is drawn from all rows.
 	spreadShare = 0.2
-	// decay is what is left of a trial's weight after a round.
-	decay = 0.7
+	// Learning ends when the unsure rows are no more than stopAt of the smallest lessons.
+	stopAt = 1.5
+	// reach is as in foresee.
+	reach = 1
 )
 
 // These keep a round's work and memory the same however large the table is.
@@ -63,7 +67,7 @@ func (p *planner) learn(ctx context.Context) (*Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := p.foresee(guesses.ranked, c, 1)
+	o := p.foresee(guesses.ranked, c, reach)
 	least, unsure := min(max(p.rows()*3/200, minLesson), maxLesson), len(p.Open)-o.likely
 	size := min(max(unsure/pace, least), max(len(p.Answered)/2, least), maxLesson)
 	if p.FewRounds {
@@ -72,7 +76,7 @@ func (p *planner) learn(ctx context.Context) (*Step, error) {
 	if len(p.Trials) == 0 && !p.FewRounds {
 		size = least
 	}
-	if 2*unsure > 3*least && !full && len(p.Open)-size >= MinOpen && (!p.FewRounds || p.Lessons < maxSlowLessons) {
+	if float64(unsure) > stopAt*float64(least) && !full && len(p.Open)-size >= MinOpen && (!p.FewRounds || p.Lessons < maxSlowLessons) {
 		p.Lessons++
 		return &Step{Action: Learn, Rows: p.lesson(guesses, c, size), Estimate: o.estimate}, nil
 	}
@@ -80,7 +84,7 @@ func (p *planner) learn(ctx context.Context) (*Step, error) {
 		if guesses, err = p.guess(ctx, p.Open, guesser); err != nil {
 			return nil, err
 		}
-		o = p.foresee(guesses.ranked, c, 1)
+		o = p.foresee(guesses.ranked, c, reach)
 	}
 	return p.draw(guesses, c, o, "too little could be learnt from the model's answers"), nil
 }
@@ -127,10 +131,7 @@ type Bet struct {
 
 // settleBets turns the last lesson into trials. Unlike held-out examples, which were picked for being hard, its rows were as open as the rest.
 func (p *planner) settleBets(ctx context.Context) error {
-	for i := range p.Trials {
-		p.Trials[i].Weight *= decay
-	}
-	p.Trials = slices.DeleteFunc(p.Trials, func(t Trial) bool { return t.Weight < 0.02 })
+	p.Trials = slices.DeleteFunc(p.Trials, func(t Trial) bool { return p.age(t) > maxAge })
 	bets := map[int32]Bet{}
 	for _, bet := range p.Bets {
 		bets[bet.Row] = bet
@@ -140,7 +141,7 @@ func (p *planner) settleBets(ctx context.Context) error {
 			return err
 		}
 		if bet := bets[row.Number]; row.Answer != nil {
-			p.Trials = append(p.Trials, Trial{bet.Margin, !slices.Equal(bet.Labels, row.Answer), 1})
+			p.Trials = append(p.Trials, Trial{bet.Margin, !slices.Equal(bet.Labels, row.Answer), p.Known})
 		}
 	}
 	p.Bets = nil
@@ -156,6 +157,7 @@ func (p *planner) lesson(all *guesses, c calibration, size int) (rows []int32) {
 	if len(p.Trials) == 0 {
 		spread = float64(size) / 2
 	}
+	p.Known = len(p.Answered)
 	copies, unsure := map[uint32]int{}, size-int(spread)
 	for _, g := range slices.Backward(all.ranked) {
 		// A second copy of a row shows whether the model repeats itself, and a third shows nothing.

@@ -94,7 +94,7 @@ func (p *planner) draw(all *guesses, c calibration, o outlook, otherwise string)
 	r := &Ranking{Rows: make([]int32, n), Guesses: make([]int32, n), Confidences: make([]float32, n), Answers: all.answers}
 	ranks := make([]int32, n)
 	for rank, g := range all.ranked[:n] {
-		r.Rows[rank], r.Guesses[rank], r.Confidences[rank], ranks[rank] = g.row, g.answer, float32(1-c.logistic(g.margin)), int32(rank)
+		r.Rows[rank], r.Guesses[rank], r.Confidences[rank], ranks[rank] = g.row, g.answer, float32(1-c.differs(g.margin)), int32(rank)
 	}
 	r.Drawn, p.Ranking = p.sample(ranks, o.draws), r
 	return &Step{Action: Audit, Rows: r.DrawnRows(), Estimate: o.estimate}

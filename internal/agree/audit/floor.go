@@ -27,14 +27,14 @@ func evidence(draws, wrong int) float64 {
 // Trim returns how many draws to keep, surest first, so that no poor tail is left and the rest reach the Floor.
 func Trim(wrong []bool) (keep int) {
 	for keep = len(wrong); keep > 0; {
-		from, worst, found := keep, 0.0, 0
-		for i := keep - 1; i >= 0; i-- {
+		from, found := keep, 0
+		for i := keep - 1; i >= 0 && from == keep; i-- {
 			if wrong[i] {
 				found++
 			}
 			// Many tails are tried, so each must show twice as much.
-			if shown := evidence(keep-i, found); shown > max(worst, 2*minEvidence) {
-				from, worst = i, shown
+			if evidence(keep-i, found) > 2*minEvidence {
+				from = i
 			}
 		}
 		if from == keep && evidence(keep, found) == 0 {

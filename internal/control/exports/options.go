@@ -2,6 +2,7 @@ package exports
 
 import (
 	"github.com/tranche/tranche/internal/data/export"
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/pipeline"
 )
@@ -20,7 +21,12 @@ type Options struct {
 
 // shape applies the options to a table that is to be written in a format.
 func (o Options) shape(t export.Table, f export.Format, d *ledger.Dataset, p *pipeline.Pipeline) (_ export.Table, err error) {
-	t.Chosen = o.Columns
+	t.Chosen, t.Confidences, t.Choices = o.Columns, p.Confidences(), map[string][]record.Value{}
+	for _, field := range p.ClosedFields() {
+		for _, choice := range field.Choices {
+			t.Choices[field.Name] = append(t.Choices[field.Name], choice.Value)
+		}
+	}
 	if holdsItems := f == export.JSONL && o.Columns == nil || f == export.ParquetReady; !holdsItems || o.Explode != "" {
 		t, err = inLines(t, p, o.Explode, d.Format == "folder")
 	}

@@ -59,6 +59,8 @@ type Table struct {
 	Rows    int64
 	// OutputSchema is the JSON Schema of the output, or nil if it has none.
 	OutputSchema json.RawMessage
+	// Confidences names the fields that are known to have one. Others get a column as they are met.
+	Confidences []string
 	// Chosen, if set, names the only columns to write, in order. A * stands for any text.
 	Chosen []string
 	// Choices lists, by field, the values that a workbook offers in a drop-down.

@@ -60,6 +60,9 @@ func newLayout(t Table) *layout {
 		}
 		l.output.spread = fields != nil || gjson.GetBytes(t.OutputSchema, "type").Str == "object"
 	}
+	for _, name := range t.Confidences {
+		l.addField(&l.confidence, name, "number")
+	}
 	for _, field := range itemFields {
 		l.item = append(l.item, l.newColumn(field.name, field.typeName))
 	}

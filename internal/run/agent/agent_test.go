@@ -88,7 +88,7 @@ func (d *desk) answer() string {
 		return fault.Code
 	}
 	ok(d.t, err)
-	return string(answer)
+	return string(answer.Value)
 }
 
 func (d *desk) expect(result string, attempts, calls int64) {

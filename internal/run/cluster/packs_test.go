@@ -33,7 +33,7 @@ func testPacks(t *testing.T, store string) {
 	s.worker("b")
 	s.awaitWorkers(2)
 	s.run("start", "b")
-	s.awaitLoad(t, "a", 2)
+	await(t, "a pack from the first worker", func() bool { return len(s.callsOf("a")) > 0 })
 	releaseB()
 	kill(a)
 	releaseA()

@@ -133,7 +133,7 @@ func (s *sender) handle(ctx context.Context, out outcome) error {
 
 // noteFault returns a *Halt if nothing has succeeded for too long.
 func (s *sender) noteFault(out outcome) error {
-	if !s.health.failed(out.fault, out.entry.Started, out.entry.Probe) {
+	if s.isCrowded(out.fault) && time.Since(s.opened) < flexPatience || !s.health.failed(out.fault, out.entry.Started, out.entry.Probe) {
 		return nil
 	}
 	trouble := "is not answering"

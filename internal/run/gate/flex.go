@@ -21,7 +21,7 @@ func (r *Route) usesFlex() bool { return r.Target.Flex && r.batch.Settings.UsesF
 
 // isCrowded says whether the flex tier turned a call away for lack of room, which is no fault of the row and no outage.
 func (r *Route) isCrowded(fault *model.Error) bool {
-	return r.usesFlex() && (fault.Status == http.StatusServiceUnavailable || fault.Fault == model.Throttled && aboutCapacity.Match(fault.Raw))
+	return r.usesFlex() && (fault.Status == http.StatusServiceUnavailable || fault.Status == http.StatusTooManyRequests && aboutCapacity.Match(fault.Raw))
 }
 
 // awaitFlex waits out one refusal. waited is false once the call has been refused for too long.

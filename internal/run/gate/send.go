@@ -156,7 +156,9 @@ func (s *sender) send(ctx context.Context, t *ticket, op Operation, terms Terms)
 		return out, ledger.ErrStopped
 	}
 	if fault := classify(err); timed.Err() == nil || fault.Fault == model.Unreachable {
-		out.fault = fault
+		if out.fault = fault; s.isCrowded(fault) {
+			fault.Fault = model.Transient // It narrows the window as overload does, and shows no rate limit.
+		}
 		Refuse(s.Target.Rates, entry, fault)
 		return out, nil
 	}

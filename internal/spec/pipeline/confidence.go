@@ -13,6 +13,7 @@ import (
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/provider/preset"
 	"github.com/tranche/tranche/internal/spec/document"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/schema"
@@ -44,6 +45,20 @@ func (p *Pipeline) checkConfidence() error {
 		}
 	}
 	return check(p.Plan.Ask, p.Prompts...)
+}
+
+// Confidences names the fields whose answers are to have one.
+func (p *Pipeline) Confidences() []string {
+	var all job.Confidence
+	for _, step := range p.Prompts {
+		provider, _, _ := strings.Cut(p.Plan.Models[step.Prompt.Model].Name, "/")
+		if step.Prompt.Confidence || step.Prompt.Votes > 1 || p.Labelling != nil || preset.Find(provider).Format == preset.Decisions {
+			for _, field := range step.Prompt.Closed {
+				all = step.KeepConfidence(job.Confidence{field.Name: 0}, all)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(all))
 }
 
 // Takes says whether an answer from another batch has all that the prompt asks for.

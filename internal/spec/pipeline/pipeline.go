@@ -238,6 +238,17 @@ func (p *Pipeline) OutputSchema() []byte {
 	return []byte(`{"type":"object","properties":` + string(properties.JSON()) + `}`)
 }
 
+// ClosedFields are those of an item's output whose values can be listed. Of steps that set one field, the last counts.
+func (p *Pipeline) ClosedFields() (closed []schema.Closed) {
+	for _, step := range p.Steps {
+		closed = slices.DeleteFunc(closed, func(c schema.Closed) bool { return !p.Single && slices.Contains(FieldsOf(step.Step), c.Name) })
+		if step.Prompt != nil && step.SaveAs == "" {
+			closed = append(closed, step.Prompt.Closed...)
+		}
+	}
+	return closed
+}
+
 // Keep adds a prompt step's answer to a record.
 func (s *Step) Keep(answer []byte, added *record.Record) {
 	if s.SaveAs != "" {
