@@ -79,11 +79,10 @@ func (u *user) certified(batch document, guesser string) (cheap int) {
 
 func TestAgreeAsksAboutFewRowsAndNeverPassesAGuessOn(t *testing.T) {
 	u := beginTopics(t, 2000)
-	run := u.run(0, agreeing("--batch-id", "b")...).says("on this machine", "At least 95%", "Saved about $")
+	u.run(0, agreeing("--batch-id", "b")...).says("on this machine", "At least 95%", "Saved about $", "not truth")
 	cheap := u.certified(u.show(), "local")
 	u.sent(2000 - cheap)
 	u.run(0, "report", "b").prints("refund")
-	equal(u, "whether it says that agreement is not truth", strings.Contains(run.stderr.String(), "right"), true)
 
 	u.json(0, "run", "rows.csv", "-p", "%{text}", "--schema", "label: refund|crash|login|other", "--dry-run").has(fields{"reuse.paid_rows": cheap})
 	u.run(0, agreeing("--agree", "99.9%")...)
@@ -146,7 +145,7 @@ func TestACheaperModelGuessesUnderTheSameAudit(t *testing.T) {
 	u := beginTopics(t, 1500)
 	u.provider.answer(func(r *request) reply {
 		if r.Get("model").Str == "large" {
-			return answerTopics(r)
+			return reply{Text: answerTopics(r).Text, Usage: tokens(50, 10)}
 		}
 		if strings.HasSuffix(r.Prompt, "3") {
 			return scored(`{"label":"`, "other", 0.3, `"}`)

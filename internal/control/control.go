@@ -11,6 +11,7 @@ import (
 	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/control/results"
+	"github.com/tranche/tranche/internal/control/review"
 	"github.com/tranche/tranche/internal/control/upkeep"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/config"
@@ -28,6 +29,7 @@ type Services struct {
 	Lifecycle *lifecycle.Service
 	Results   *results.Service
 	Exports   *exports.Service
+	Review    *review.Service
 	Upkeep    *upkeep.Service
 }
 
@@ -41,11 +43,13 @@ func Open(ctx context.Context, location string, cfg *config.Config, resolve conf
 	s.Batches = s.Lifecycle.Batches
 	s.Datasets = &datasets.Service{Store: store, Config: cfg}
 	s.Results = &results.Service{Store: store, Config: cfg, Batches: s.Batches}
-	s.Exports = &exports.Service{Store: store, Config: cfg, Batches: s.Batches}
+	s.Exports = &exports.Service{Store: store, Config: cfg, Batches: s.Batches, Results: s.Results}
+	s.Review = &review.Service{Store: store, Batches: s.Batches, Exports: s.Exports}
 	s.Datasets.Results = s.Exports.ReadResults
 	s.Upkeep = &upkeep.Service{Store: store, Batches: s.Batches, Exports: s.Exports}
 	s.Preflight = preflight.New(preflight.Deps{
 		Store: store, Config: cfg, Resolve: resolve, Batches: s.Batches, Forecaster: s.Batches.Forecaster, Datasets: s.Datasets, Lifecycle: s.Lifecycle,
+		Review: s.Review,
 	})
 	return s, nil
 }

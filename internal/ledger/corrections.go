@@ -39,18 +39,18 @@ func FieldOf(answer []byte, name string) record.Value {
 // Over lays the correction over a model's answer, which may be nil.
 func (c *Correction) Over(answer []byte) []byte {
 	given := record.Parse(c.Fields)
-	if whole, found := given.Get(WholeAnswer); found {
-		return []byte(whole)
-	}
-	if len(given) == 0 {
+	switch whole, isWhole := given.Get(WholeAnswer); {
+	case len(given) == 0, isWhole && answer != nil && record.Equal(whole, record.Value(answer)):
 		return answer
+	case isWhole:
+		return []byte(whole)
 	}
 	if len(answer) == 0 || answer[0] != '{' {
 		return c.Whole
 	}
 	fields, changed := record.Parse(answer), false
 	for _, field := range given {
-		if FieldOf(answer, field.Name) == field.Value {
+		if record.Equal(FieldOf(answer, field.Name), field.Value) {
 			continue
 		}
 		fields.Set(field.Name, field.Value)

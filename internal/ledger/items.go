@@ -83,11 +83,13 @@ type Position struct {
 	// Errand is set once the item has been on one, and Guessed if its answer is a certified guess.
 	Errand  *Errand `json:"errand,omitempty"`
 	Guessed bool    `json:"guessed,omitempty"`
+	// FailedBefore says that the item took over its fault from the job's last batch.
+	FailedBefore bool `json:"failed_before,omitempty"`
 }
 
 func (p *Position) isZero() bool {
 	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.LastError == "" && !p.Chained && p.Rewinds == nil &&
-		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil && p.Errand == nil && !p.Guessed
+		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil && p.Errand == nil && !p.Guessed && !p.FailedBefore
 }
 
 // TraceID is the same for all of an item's attempts, and has OpenTelemetry's form.

@@ -103,3 +103,14 @@ func (s *Store) RowOfKey(ctx context.Context, b *Batch, prefix string) (row int6
 	})
 	return row, err
 }
+
+// ItemWithKey returns nil if the batch has no such item.
+func (s *Store) ItemWithKey(ctx context.Context, b *Batch, key [32]byte) (item *Item, err error) {
+	err = s.read(ctx, func(r *session) error {
+		if rows := r.rowsWithKey(b.Dataset, hex.EncodeToString(key[:])); len(rows) > 0 {
+			item = r.item(b, rows[0])
+		}
+		return nil
+	})
+	return item, err
+}

@@ -26,7 +26,7 @@ func (s *session) noteOutcome(b *Batch, item *Item) {
 	}
 	switch watch := &b.Streak; {
 	case watch.Over, b.Kind == job.Requests:
-	case item.Fault != nil && (item.Fault.Code == job.InvalidRow || item.Fault.Code == job.MissingValue):
+	case item.Fault != nil && (item.Fault.Code == job.InvalidRow || item.Fault.Code == job.MissingValue || item.Position.FailedBefore):
 		// These finish first, because they need no call, and say nothing about the job.
 	case item.Fault == nil || watch.Count > 0 && item.Fault.Code != watch.Code:
 		*watch = streak{Over: true}

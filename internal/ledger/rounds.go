@@ -252,8 +252,8 @@ func (s *session) itemsAt(b *Batch, rows []int32) (page []*Item, rest []int32) {
 	return page, rows
 }
 
-// ItemsAt yields the items of these rows, which ascend, a page at a time.
-func (s *Store) ItemsAt(ctx context.Context, b *Batch, rows []int32) iter.Seq2[[]*Item, error] {
+// PagesAt yields the items of these rows, which ascend, a page at a time.
+func (s *Store) PagesAt(ctx context.Context, b *Batch, rows []int32) iter.Seq2[[]*Item, error] {
 	return func(yield func([]*Item, error) bool) {
 		for rows := rows; len(rows) > 0; {
 			var page []*Item

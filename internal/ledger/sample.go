@@ -16,7 +16,7 @@ type Reusable struct {
 
 // observe adds a finished item to the sample, as if it had reused nothing, and at the price that the items to come will have.
 func (b *Batch) observe(item *Item, size int, discounted bool) {
-	if item.Redone || item.Invalid != "" {
+	if item.Redone || item.Invalid != "" || item.Position.FailedBefore {
 		return
 	}
 	b.Saved.Add(item.Saved)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -18,7 +19,9 @@ func Number[N ~int | ~int64](n N) string {
 
 // Count writes n and a noun, such as "1 row" or "3,080 rows".
 func Count[N ~int | ~int64](n N, noun string) string {
-	if n != 1 {
+	if n != 1 && strings.HasSuffix(noun, "ch") {
+		noun += "es"
+	} else if n != 1 {
 		noun += "s"
 	}
 	return Number(n) + " " + noun

@@ -38,6 +38,8 @@ type Service struct {
 
 	// pipelines holds a *pipeline.Pipeline by batch UID. A plan's steps never change.
 	pipelines sync.Map
+	// plans holds a *job.Plan by batch UID, for lists, which need no pipeline.
+	plans sync.Map
 }
 
 // Pipeline compiles a batch's plan, once.
@@ -92,4 +94,7 @@ func (s *Service) Workspace(b *ledger.Batch, plan *job.Plan) workspace.Options {
 }
 
 // Forget drops what is cached of a deleted batch.
-func (s *Service) Forget(b *ledger.Batch) { s.pipelines.Delete(b.UID) }
+func (s *Service) Forget(b *ledger.Batch) {
+	s.pipelines.Delete(b.UID)
+	s.plans.Delete(b.UID)
+}

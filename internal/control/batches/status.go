@@ -86,6 +86,7 @@ func (s *Service) List(ctx context.Context) ([]*job.Batch, error) {
 			return nil, err
 		}
 	}
+	s.addExcerpts(ctx, all, views)
 	return views, nil
 }
 

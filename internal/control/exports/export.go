@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/tranche/tranche/internal/control/batches"
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/data/export"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -35,6 +36,7 @@ type Service struct {
 	Store   Ledger
 	Config  *config.Config
 	Batches *batches.Service
+	Results *results.Service
 }
 
 // Exported says what an export wrote.
@@ -75,6 +77,14 @@ func (s *Service) table(ctx context.Context, id string, f export.Format, o Optio
 		return nil, nil, export.Table{}, err
 	}
 	table := export.Table{Columns: d.Columns, Rows: b.Counts.Total, OutputSchema: p.OutputSchema(), Items: s.Store.Views(ctx, b, ledger.Filter{})}
+	if o.Rows != (results.Query{}) {
+		if table.Rows, err = s.Results.Count(ctx, id, o.Rows); err == nil {
+			table.Items, err = s.Results.Items(ctx, id, o.Rows)
+		}
+		if err != nil {
+			return nil, nil, table, err
+		}
+	}
 	table, err = o.shape(table, f, d, p)
 	return b, []string{p.Plan.Source, d.Source}, table, err
 }

@@ -1,6 +1,7 @@
 package exports
 
 import (
+	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/data/export"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
@@ -17,14 +18,16 @@ type Options struct {
 	Explode string
 	// Table names the table, where the destination is a database.
 	Table string
+	// Rows chooses and orders the items.
+	Rows results.Query
 }
 
 // shape applies the options to a table that is to be written in a format.
 func (o Options) shape(t export.Table, f export.Format, d *ledger.Dataset, p *pipeline.Pipeline) (_ export.Table, err error) {
 	t.Chosen, t.Confidences, t.Choices = o.Columns, p.Confidences(), map[string][]record.Value{}
-	for _, field := range p.ClosedFields() {
-		for _, choice := range field.Choices {
-			t.Choices[field.Name] = append(t.Choices[field.Name], choice.Value)
+	for _, field := range p.Answers().Fields {
+		if field.Choices != nil && !field.IsList {
+			t.Choices[field.Name] = field.Choices
 		}
 	}
 	if holdsItems := f == export.JSONL && o.Columns == nil || f == export.ParquetReady; !holdsItems || o.Explode != "" {

@@ -87,7 +87,7 @@ func (s *Service) exportTable(ctx context.Context, id, location string, o Option
 		return nil, writeError(location, err)
 	}
 	exported := &Exported{Path: address.Printable(location), Table: o.Table, Format: tableFormat, Rows: written.Rows}
-	if unfinished := b.Counts.Total - written.Rows - invalid; unfinished > 0 {
+	if unfinished := table.Rows - written.Rows - invalid; unfinished > 0 {
 		exported.warn("left out %s; the table keeps any earlier answers to them", text.Count(unfinished, "unfinished row"))
 	}
 	if invalid > 0 {

@@ -35,6 +35,11 @@ func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
 		looked = true
 		return p.batch, nil
 	})
+	if err == nil && p.Corrections != nil {
+		if _, err = s.Review.Take(ctx, p.batch, p.Corrections); err == nil {
+			p.batch, err = s.Store.Batch(ctx, p.batch.ID)
+		}
+	}
 	if err == nil && s.Store.IsCluster() {
 		p.batch, err = attachments.Store(ctx, s.Store, p.batch, p.pipeline, s.Batches.Workspace(p.batch, p.pipeline.Plan).Hidden)
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/schema"
@@ -38,19 +36,13 @@ func listFields(_ context.Context, p *Preflight) error {
 	}
 	for _, step := range p.pipeline.Prompts {
 		fields, _ := schema.Fields(step.OutputSchema)
-		choices := map[string][]schema.Choice{}
-		for _, closed := range schema.ClosedFields(step.OutputSchema) {
-			choices[closed.Name] = closed.Choices
-		}
 		for _, field := range fields {
 			shown := Field{Step: step.Name, Name: field.Name, Type: field.Type, Nullable: field.Nullable, Choices: []json.RawMessage{}}
-			if items := gjson.GetBytes(step.OutputSchema, "properties."+gjson.Escape(field.Name)+".items"); items.IsObject() {
+			_, isList, choices := step.Prompt.Schema.Values(field.Name)
+			if isList {
 				shown.Type = "list"
-				for _, element := range schema.ClosedFields([]byte(`{"properties":{"element":` + items.Raw + `}}`)) {
-					choices[field.Name] = element.Choices
-				}
 			}
-			for _, choice := range choices[field.Name] {
+			for _, choice := range choices {
 				if choice.Description != "" {
 					shown.Described++
 				}

@@ -38,6 +38,8 @@ type Request struct {
 	Fresh, RetryFailed bool
 	// DryRun says that nothing will run, so there is time to look for duplicates.
 	DryRun bool
+	// Corrections names a batch whose corrections are to be brought.
+	Corrections string
 	// Draw is for a pilot, if one is launched.
 	Draw lifecycle.Draw
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tranche/tranche/internal/control/attachments"
 	"github.com/tranche/tranche/internal/control/datasets"
+	"github.com/tranche/tranche/internal/control/review"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -48,6 +49,11 @@ type Preflight struct {
 	Pack *Pack `json:"pack"`
 	// Delivery is nil for live calls.
 	Delivery *Delivery `json:"delivery"`
+	// Corrections are those that the batch will take from others, and Offered those that it could. Either may be nil.
+	Corrections *review.Incoming `json:"corrections"`
+	Offered     *review.Incoming `json:"offered_corrections"`
+	// Inherits words which failures the batch takes over from the last, or is "".
+	Inherits string `json:"-"`
 	// Promise words what agree will do, or is "".
 	Promise string `json:"-"`
 	// Notices are those of the warnings that still matter when nothing is left to run.
@@ -95,12 +101,13 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		return nil, err
 	}
 	p.DatasetVersionID, p.Rows, p.Errors, p.Warnings = p.Dataset.VersionID, p.Dataset.Rows, append([]job.RowError{}, p.Dataset.Errors...), p.Dataset.Warnings
-	plan.Source = p.Dataset.Source
+	plan.Source, plan.Selection = p.Dataset.Source, request.Job.Dataset.Selection()
 	if p.pipeline, err = pipeline.CompileJob(plan, p.Dataset.Dataset); err != nil {
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
 		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, listFields, s.countSkips, s.noteLongRows, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
+		s.findCorrections, s.findOldFailures,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err

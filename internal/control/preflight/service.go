@@ -10,6 +10,7 @@ import (
 	"github.com/tranche/tranche/internal/control/datasets"
 	"github.com/tranche/tranche/internal/control/estimate"
 	"github.com/tranche/tranche/internal/control/lifecycle"
+	"github.com/tranche/tranche/internal/control/review"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -42,6 +43,7 @@ type Deps struct {
 	Forecaster estimate.Forecaster
 	Datasets   *datasets.Service
 	Lifecycle  *lifecycle.Service
+	Review     *review.Service
 }
 
 // Service checks jobs.

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/tranche/tranche/internal/control/batches"
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/ledger"
@@ -17,6 +18,8 @@ import (
 type Comparison struct {
 	DatasetVersionID string `json:"dataset_version_id"`
 	Gold             string `json:"gold"`
+	// Chosen says that the gold is people's corrections, whose rows are no random sample.
+	Chosen bool `json:"rows_were_chosen"`
 	// Rows counts those that every batch has finished. Agreement and accuracy are over them alone.
 	Rows int64 `json:"rows"`
 	// Scored counts those of them that have a gold value.
@@ -27,11 +30,13 @@ type Comparison struct {
 
 // Compared is one batch of a comparison.
 type Compared struct {
-	BatchID string     `json:"batch_id"`
-	Title   string     `json:"title"`
-	Models  []string   `json:"models"`
-	Field   string     `json:"field"`
-	Counts  job.Counts `json:"counts"`
+	BatchID string `json:"batch_id"`
+	Title   string `json:"title"`
+	// Prompt is enough of the prompt to tell the batch from the others.
+	Prompt string     `json:"prompt"`
+	Models []string   `json:"models"`
+	Field  string     `json:"field"`
+	Counts job.Counts `json:"counts"`
 	// Score is nil without a gold column, and the costs are nil where a price is unknown.
 	// The projection and the time count reused answers as if they had been asked for.
 	Score            *Accuracy  `json:"score"`
@@ -66,8 +71,9 @@ func (s *Service) Compare(ctx context.Context, ids []string, field, gold string)
 	}
 	c := &Comparison{Pairs: []*Pair{}}
 	var readers []*answerReader
+	var plans []*job.Plan
 	for i, id := range ids {
-		l, err := s.answerReader(ctx, id, field, gold)
+		l, err := s.answerReader(ctx, id, field, gold, ids...)
 		if err != nil {
 			return nil, err
 		}
@@ -79,9 +85,13 @@ func (s *Service) Compare(ctx context.Context, ids []string, field, gold string)
 			return nil, err
 		}
 		c.DatasetVersionID, c.Gold, c.Batches = l.batch.DatasetVersionID, l.gold, append(c.Batches, compared)
+		c.Chosen, plans = l.verdicts != nil, append(plans, l.plan)
 		for earlier := range i {
 			c.Pairs = append(c.Pairs, &Pair{A: ids[earlier], B: id, a: earlier, b: i})
 		}
+	}
+	for i, excerpt := range batches.Excerpts(plans) {
+		c.Batches[i].Prompt = excerpt
 	}
 	for items, err := range s.zipItems(ctx, readers) {
 		if err != nil {

@@ -17,16 +17,19 @@ import (
 // answerReader reads the answer and the gold value of a batch's items.
 type answerReader struct {
 	batch *ledger.Batch
+	plan  *job.Plan
 	// field is "" for the whole output, and gold is "" if there is no such column.
 	field, gold string
+	// verdicts are by row, and nil unless corrections are the gold.
+	verdicts map[int64]verdict
 }
 
-func (s *Service) answerReader(ctx context.Context, id, field, gold string) (*answerReader, error) {
+func (s *Service) answerReader(ctx context.Context, id, field, gold string, peers ...string) (*answerReader, error) {
 	b, p, err := s.Batches.Load(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	l := &answerReader{batch: b, field: field, gold: gold}
+	l := &answerReader{batch: b, plan: p.Plan, field: field, gold: gold}
 	if b.Kind.Rules().NeedsProgram {
 		return l, nil // Only its program knows the record's fields.
 	}
@@ -54,15 +57,7 @@ func (s *Service) answerReader(ctx context.Context, id, field, gold string) (*an
 	if l.field == "" && len(names) > 1 {
 		return nil, problem.New(problem.Usage, "say which field of the answers to score, with `--field`: %s", text.List(names, 20))
 	}
-	d, err := s.Store.DatasetOf(ctx, b)
-	if err != nil {
-		return nil, err
-	}
-	var found bool
-	if l.gold, found = record.FindName(d.ColumnNames(), gold); !found {
-		return nil, problem.New(problem.Usage, "the data of batch %s has no column %q; %s", b.ID, gold, text.Suggest(gold, d.ColumnNames()))
-	}
-	return l, nil
+	return l, s.findGold(ctx, l, append([]string{id}, peers...))
 }
 
 func isFinished(item *ledger.Item) bool {
@@ -72,15 +67,6 @@ func isFinished(item *ledger.Item) bool {
 // answer is the model's own, and "" for an item that failed.
 func (l *answerReader) answer(item *ledger.Item) record.Value {
 	return ledger.FieldOf(item.ModelResult(), l.field)
-}
-
-// goldOf is "" for a row that has no gold value.
-func (l *answerReader) goldOf(item *ledger.Item) record.Value {
-	value, _ := record.Parse(item.Data).Get(l.gold)
-	if l.gold == "" || value == record.Null || strings.TrimSpace(value.Text()) == "" {
-		return ""
-	}
-	return value
 }
 
 // canonical drops the differences that tables bring about: spaces around a
@@ -129,5 +115,8 @@ func (s *Service) Scorable(ctx context.Context, id string) (fields, columns []st
 	if err != nil {
 		return nil, nil, err
 	}
-	return fields, d.ColumnNames(), nil
+	if columns = d.ColumnNames(); b.Review.Changes > 0 && !slices.Contains(columns, CorrectionsAsGold) {
+		columns = slices.Insert(columns, 0, CorrectionsAsGold)
+	}
+	return fields, columns, nil
 }

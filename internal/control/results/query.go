@@ -28,10 +28,22 @@ type Query struct {
 	ErrorCode string
 	// Search is text, in any letter case, that the input, the output or the error must hold.
 	Search string
+	// Where is a condition over an item, as in: output.label == "bug" and not corrected
+	Where string
+	// Unreviewed leaves out the items that a person has corrected or accepted.
+	Unreviewed bool
+	// Order is ByConfidence, or else ByRow.
+	Order string
 	// After is the row that the last page ended with, and Limit is 0 for no limit.
 	After int64
 	Limit int
 }
+
+// The orders of items. ByConfidence puts first those whose least sure field is least sure, and last those with no confidence.
+const (
+	ByRow        = "row"
+	ByConfidence = "confidence"
+)
 
 // ItemStates names the states that a query can ask for.
 func ItemStates() (names []string) {
@@ -45,6 +57,9 @@ func (q Query) check() error {
 	if q.State != "" && !slices.Contains(ItemStates(), string(q.State)) {
 		return problem.New(problem.Usage, "%q is not a state of items; %s", q.State, text.Suggest(string(q.State), ItemStates()))
 	}
+	if q.Order != "" && q.Order != ByRow && q.Order != ByConfidence {
+		return problem.New(problem.Usage, "items cannot be ordered by %q; choose %s or %s", q.Order, ByRow, ByConfidence)
+	}
 	if q.After < 0 || q.Limit < 0 {
 		return problem.New(problem.Usage, "the limit and the row to start after cannot be negative")
 	}
@@ -54,14 +69,11 @@ func (q Query) check() error {
 	return nil
 }
 
-// matcher says whether an item holds the text that is sought. Fields' names do not count, since every item has them.
-func (q Query) matcher() func(*job.Item) bool {
-	sought := strings.ToLower(q.Search)
+// mentions says whether an item holds the text that is sought. Fields' names do not count, since every item has them.
+func mentions(item *ledger.Item, sought string) bool {
+	sought = strings.ToLower(sought)
 	holds := func(words string) bool { return strings.Contains(strings.ToLower(words), sought) }
-	return func(item *job.Item) bool {
-		return sought == "" || anyValue(gjson.ParseBytes(item.Input), holds) || anyValue(gjson.ParseBytes(item.Output), holds) ||
-			item.Error != nil && holds(item.Error.Message)
-	}
+	return anyValue(gjson.ParseBytes(item.Data), holds) || anyValue(gjson.ParseBytes(item.Result()), holds) || item.Fault != nil && holds(item.Fault.Message)
 }
 
 // anyValue tests each string, number and boolean in a value, at any depth.
@@ -82,69 +94,53 @@ func anyValue(value gjson.Result, test func(string) bool) bool {
 	return test(value.Raw)
 }
 
-// candidates yields the items in the query's state, and skips the rows where there can be none.
-func (s *Service) candidates(ctx context.Context, id string, q Query) (iter.Seq2[*job.Item, error], error) {
-	if err := q.check(); err != nil {
-		return nil, err
-	}
-	b, err := s.Store.Batch(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case q.State != "" && *b.Counts.Of(q.State) == 0:
-		q.After = b.Counts.Total
-	case q.State == job.ItemPending || q.State == job.ItemRunning:
-		first, err := s.Store.FirstUnfinished(ctx, b)
-		if err != nil {
-			return nil, err
-		}
-		q.After = max(q.After, first-1)
-	}
-	return s.Store.Views(ctx, b, ledger.Filter{After: q.After, State: q.State, ErrorCode: q.ErrorCode}), nil
-}
-
-// Items yields a batch's items in row order.
+// Items yields the items that a query chooses.
 func (s *Service) Items(ctx context.Context, id string, q Query) (iter.Seq2[*job.Item, error], error) {
-	candidates, err := s.candidates(ctx, id, q)
+	sel, err := s.selection(ctx, id, q)
 	if err != nil {
 		return nil, err
 	}
-	matches := q.matcher()
+	items, err := sel.items(ctx)
 	return func(yield func(*job.Item, error) bool) {
-		count := 0
-		for item, err := range candidates {
-			if err == nil && !matches(item) {
-				continue
+		for item, err := range items {
+			if err != nil {
+				yield(nil, err)
+				return
 			}
-			if count++; !yield(item, err) || count == q.Limit {
+			if !yield(item.View(sel.batch), nil) {
 				return
 			}
 		}
-	}, nil
+	}, err
 }
 
 // Page returns up to q.Limit items, and the After of the next page, or 0 if there
 // is none. A long search gives a short page, which may be empty.
 func (s *Service) Page(ctx context.Context, id string, q Query) (page []*job.Item, next int64, err error) {
-	candidates, err := s.candidates(ctx, id, q)
+	sel, err := s.selection(ctx, id, q)
 	if err != nil {
 		return nil, 0, err
 	}
-	page, size := []*job.Item{}, 0
-	matches, began := q.matcher(), time.Now()
+	candidates, err := sel.candidates(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	page, size, began := []*job.Item{}, 0, time.Now()
 	for item, err := range candidates {
-		switch {
+		if err != nil {
+			return nil, 0, err
+		}
+		switch matches, err := sel.matches(item); {
 		case err != nil:
 			return nil, 0, err
-		case !matches(item):
+		case !matches:
 			if time.Since(began) > maxSearchTime {
-				return page, item.Row, nil
+				return page, item.Number, nil
 			}
 		case len(page) == max(q.Limit, 1) || size > maxPageBytes:
 			return page, page[len(page)-1].Row, nil
 		default:
-			page, size = append(page, item), size+len(item.Input)+len(item.Output)
+			page, size = append(page, item.View(sel.batch)), size+len(item.Data)+len(item.Output)
 		}
 	}
 	return page, 0, nil

@@ -19,6 +19,9 @@ const exampleRows = 5
 type Report struct {
 	*job.Batch
 	Failures []FailureGroup `json:"failures"`
+	// Fields counts the answers with each label of each closed field.
+	Fields map[string]*FieldCounts `json:"fields"`
+	Labels *LabelCounts            `json:"-"`
 	// GuessAudit is nil unless agree has certified guesses.
 	GuessAudit *job.AuditFindings `json:"agreement_audit"`
 	// Calls counts calls by how they ended, such as "answered" and "rejected".
@@ -40,6 +43,8 @@ type Report struct {
 type FailureGroup struct {
 	Code  string `json:"code"`
 	Count int64  `json:"count"`
+	// Old counts those that had failed in the job's last batch, and were not sent again.
+	Old int64 `json:"old_count"`
 	// Message is that of the first, and Rows are the first few.
 	Message      string  `json:"message"`
 	Rows         []int64 `json:"rows"`
@@ -104,8 +109,15 @@ func (s *Service) failures(ctx context.Context, b *ledger.Batch, limit int64) ([
 			at = len(groups)
 			groups = append(groups, FailureGroup{Code: fault.Code, Message: fault.Message, RetryCommand: "tranche retry " + b.ID + " --error-code " + fault.Code})
 		}
-		if groups[at].Count++; groups[at].Count <= exampleRows {
-			groups[at].Rows = append(groups[at].Rows, item.Number)
+		group := &groups[at]
+		if group.Count++; item.Position.FailedBefore {
+			group.Old++
+		} else if group.Count-group.Old == 1 {
+			// New failures are the better examples.
+			group.Message, group.Rows = fault.Message, nil
+		}
+		if len(group.Rows) < exampleRows {
+			group.Rows = append(group.Rows, item.Number)
 		}
 	})
 	slices.SortStableFunc(groups, func(a, b FailureGroup) int { return cmp.Compare(b.Count, a.Count) })
@@ -128,6 +140,10 @@ func (s *Service) Report(ctx context.Context, id string) (*Report, error) {
 	if r.GuessAudit, err = s.AuditFindings(ctx, id); err != nil {
 		return nil, err
 	}
+	if r.Labels, err = s.CountLabels(ctx, id, Query{}); err != nil {
+		return nil, err
+	}
+	r.Fields = r.Labels.Fields
 	project, err := s.ProjectBooks(ctx, "")
 	if err != nil {
 		return nil, err

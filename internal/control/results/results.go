@@ -19,17 +19,22 @@ type Ledger interface {
 	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
 	Batches(ctx context.Context) ([]*ledger.Batch, error)
 	CopyFile(ctx context.Context, owner ledger.Owner, name string, w io.Writer) error
+	CorrectedRows(ctx context.Context, b *ledger.Batch) (rows []int64, err error)
 	DatasetOf(ctx context.Context, b *ledger.Batch) (*ledger.Dataset, error)
 	Entries(ctx context.Context, b *ledger.Batch, row, since int64) (entries []*ledger.Entry, err error)
 	FileNames(ctx context.Context, owner ledger.Owner, prefix string) (names []string, err error)
 	FirstUnfinished(ctx context.Context, of *ledger.Batch) (row int64, err error)
 	History(ctx context.Context, b *ledger.Batch) (events []job.Event, err error)
+	IndexLabels(ctx context.Context, b *ledger.Batch, fields []string) (*ledger.LabelIndex, error)
 	Item(ctx context.Context, b *ledger.Batch, row int64) (item *ledger.Item, err error)
+	ItemWithKey(ctx context.Context, b *ledger.Batch, key [32]byte) (item *ledger.Item, err error)
 	Items(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*ledger.Item, error]
+	ItemsAt(ctx context.Context, b *ledger.Batch, rows []int64) iter.Seq2[*ledger.Item, error]
+	ItemsByConfidence(ctx context.Context, b *ledger.Batch, x *ledger.LabelIndex, after *ledger.Item) iter.Seq2[*ledger.Item, error]
+	ItemsWith(ctx context.Context, b *ledger.Batch, x *ledger.LabelIndex, term ledger.Term, after int64) iter.Seq2[*ledger.Item, error]
 	ProjectBooks(ctx context.Context) (books ledger.Books, err error)
 	RowOfKey(ctx context.Context, b *ledger.Batch, prefix string) (row int64, err error)
 	SampleFinished(ctx context.Context, b *ledger.Batch) (sample []*ledger.ItemSummary, err error)
-	Views(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*job.Item, error]
 	VisitEntries(ctx context.Context, b *ledger.Batch, visit func(row int64, e *ledger.Entry)) error
 	WorkHistory(ctx context.Context, b *ledger.Batch) ([]job.Event, error)
 }

@@ -49,6 +49,8 @@ type Score struct {
 	BatchID string `json:"batch_id"`
 	Field   string `json:"field"`
 	Gold    string `json:"gold"`
+	// Chosen says that the gold is people's corrections, whose rows are no random sample.
+	Chosen bool `json:"rows_were_chosen"`
 	Accuracy
 	// Failed rows count as wrong. Skipped and NotRun rows, and those with NoGold, are left out.
 	Failed  int64 `json:"failed"`
@@ -98,7 +100,7 @@ func (s *Service) Score(ctx context.Context, id, field, gold string, maxRows int
 	if err != nil {
 		return nil, err
 	}
-	score := &Score{BatchID: l.batch.ID, Field: l.field, Gold: l.gold, Labels: []*LabelScore{}, Confusions: []Confusion{}, Disagreements: []Disagreement{}}
+	score := &Score{BatchID: l.batch.ID, Field: l.field, Gold: l.gold, Chosen: l.verdicts != nil, Labels: []*LabelScore{}, Confusions: []Confusion{}, Disagreements: []Disagreement{}}
 	tally := labelTally{byName: map[string]*LabelScore{}, confused: map[[2]*LabelScore]int64{}, failed: &LabelScore{Label: FailedLabel}}
 	for item, err := range s.Store.Items(ctx, l.batch, ledger.Filter{}) {
 		if err != nil {

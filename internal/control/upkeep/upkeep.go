@@ -7,11 +7,15 @@ import (
 	"github.com/tranche/tranche/internal/control/batches"
 	"github.com/tranche/tranche/internal/control/exports"
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/spec/job"
 )
 
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
 	Backup(ctx context.Context, path string, additions ...func(context.Context, *ledger.Store) error) (err error)
+	Batches(ctx context.Context) ([]*ledger.Batch, error)
+	Datasets(ctx context.Context) ([]*ledger.Dataset, error)
+	Plan(ctx context.Context, b *ledger.Batch) (*job.Plan, error)
 	Check(ctx context.Context) ([]string, error)
 	Dataset(ctx context.Context, versionID string) (*ledger.Dataset, error)
 	Delete(ctx context.Context, of *ledger.Batch, keepDataset bool) (droppedDataset bool, err error)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tranche/tranche/internal/control"
 	"github.com/tranche/tranche/internal/front/observe"
@@ -23,11 +24,13 @@ import (
 
 // app is what all commands share.
 type app struct {
-	// out takes results, and say everything else.
-	out, say *terminal.Screen
+	// out takes results, and say everything else. alert is for problems, and is the same screen unless say is silent.
+	out, say, alert *terminal.Screen
+	// events is nil unless standard output takes those of a run.
+	events *events
 
-	store, configFile string
-	json, noSandbox   bool
+	store, configFile      string
+	json, noSandbox, quiet bool
 
 	cfg *config.Config
 	svc *control.Services
@@ -56,12 +59,7 @@ func (a *app) watchSignals() (context.Context, func()) {
 		case <-signals:
 		case <-hangUps:
 		}
-		go func() {
-			if react := a.onSignal.Load(); react != nil {
-				(*react)()
-			}
-			cancel()
-		}()
+		go a.interrupt(cancel)
 		<-signals
 		a.say.Status()
 		os.Exit(exitInterrupted)
@@ -69,12 +67,31 @@ func (a *app) watchSignals() (context.Context, func()) {
 	return ctx, cancel
 }
 
+func (a *app) interrupt(cancel context.CancelFunc) {
+	if react := a.onSignal.Load(); react != nil {
+		(*react)()
+	}
+	cancel()
+}
+
 // catchBrokenPipe makes a write to a closed pipe an error, where it would end the process.
 // Ctrl-C ends the other programs of a pipeline at once, while this one has work to save.
 // Unlike ignoring the signal, catching it is not passed on to the commands that steps run.
 func catchBrokenPipe() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
-func (a *app) warn(message string) { a.say.Line("%s %s", terminal.Warning.Of("warning:"), message) }
+func (a *app) registerQuiet(flags *pflag.FlagSet) {
+	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print only problems")
+}
+
+func (a *app) warn(message string) { a.warnWith(problem.Message{Text: message}) }
+
+func (a *app) warnWith(message problem.Message) {
+	if a.events != nil {
+		a.events.warn(message)
+		return
+	}
+	a.alert.Line("%s %s", terminal.Warning.Of("warning:"), message.Text)
+}
 
 func (a *app) config() (_ *config.Config, err error) {
 	if a.cfg == nil {
@@ -152,10 +169,12 @@ func (a *app) print(value any, plainly func()) error {
 }
 
 // canAsk says whether a person is there to answer a question.
-func (a *app) canAsk() bool { return terminal.IsTerminal(os.Stdin) && terminal.IsTerminal(os.Stderr) }
+func (a *app) canAsk() bool {
+	return a.events == nil && terminal.IsTerminal(os.Stdin) && terminal.IsTerminal(os.Stderr)
+}
 
 func (a *app) confirm(ctx context.Context, question string) (bool, error) {
-	a.say.Ask("%s [y/N]", terminal.Strong.Of(question))
+	a.alert.Ask("%s [y/N]", terminal.Strong.Of(question))
 	answered := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is a no.

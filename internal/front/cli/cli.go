@@ -38,6 +38,7 @@ func Main(args []string) int {
 	process.Reexec()
 	tuneCollector()
 	a := &app{out: terminal.New(os.Stdout), say: terminal.New(os.Stderr)}
+	a.alert = a.say.Loud()
 	ctx, stop := a.watchSignals()
 	defer stop()
 
@@ -69,6 +70,9 @@ func Main(args []string) int {
 	}
 	// The flag may come after the one that could not be read.
 	a.json = a.json || slices.Contains(args, "--json")
+	if a.events == nil && slices.Contains(args, "--events") {
+		a.events = &events{}
+	}
 	return a.fail(command, err)
 }
 
@@ -89,12 +93,15 @@ func (a *app) fail(command *cobra.Command, err error) int {
 	case code == "":
 		code, status = "internal", exitStorage
 	}
-	a.say.Line("%s %s", terminal.Bad.Of("error:"), message)
-	if a.json && !a.printed {
-		described := map[string]any{"code": code, "message": message}
-		if remedies := problem.MessageOf(err).Remedies; remedies != nil {
-			described["remedies"] = remedies
-		}
+	described := map[string]any{"code": code, "message": message}
+	if remedies := problem.MessageOf(err).Remedies; remedies != nil {
+		described["remedies"] = remedies
+	}
+	if a.events != nil {
+		a.events.send("error", described)
+		return status
+	}
+	if a.alert.Line("%s %s", terminal.Bad.Of("error:"), message); a.json && !a.printed {
 		_ = a.printJSON(map[string]any{"error": described}) // The status says that it failed.
 	}
 	return status

@@ -35,7 +35,7 @@ reused, and their speed. Agreement and accuracy are over the rows that all of th
 }
 
 func describeComparison(s *terminal.Screen, c *results.Comparison) {
-	table := s.Table(1, "BATCH", "MODEL", "DONE", "ACCURACY", "COST", "ALL ROWS", "A ROW")
+	table := s.Table(1, "BATCH", "MODEL", "DONE", "ACCURACY", "COST", "ALL ROWS", "A ROW", "PROMPT")
 	for _, b := range c.Batches {
 		cost, projected := "unknown", "unknown"
 		if b.CostUSD != nil {
@@ -44,7 +44,7 @@ func describeComparison(s *terminal.Screen, c *results.Comparison) {
 		if b.ProjectedCostUSD != nil {
 			projected = price.Rough(b.ProjectedCostUSD.Expected)
 		}
-		table.Row(b.BatchID, strings.Join(b.Models, ", "), count(s, b.Counts.Succeeded+b.Counts.Failed), describeAccuracy(b.Score), cost, projected, text.Duration(b.SecondsPerRow))
+		table.Row(b.BatchID, strings.Join(b.Models, ", "), count(s, b.Counts.Succeeded+b.Counts.Failed), describeAccuracy(b.Score), cost, projected, text.Duration(b.SecondsPerRow), b.Prompt)
 	}
 	table.Flush()
 	s.Line("")
@@ -55,6 +55,9 @@ func describeComparison(s *terminal.Screen, c *results.Comparison) {
 	s.Line("On the %s that all have finished:", text.Count(c.Rows, "row"))
 	for _, pair := range c.Pairs {
 		s.Line("  %s and %s agree on %s%s", pair.A, pair.B, percent(pair.Agreement), verdictOf(pair))
+	}
+	if c.Chosen {
+		s.Line("%s", chosenRows)
 	}
 	if c.Gold != "" && c.Scored == 0 {
 		s.Line("None of them has a value in %s, so no row was scored.", c.Gold)

@@ -74,6 +74,10 @@ func (a *app) confirmDelete(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	return a.confirmDeleting(ctx, what)
+}
+
+func (a *app) confirmDeleting(ctx context.Context, what string) error {
 	if !a.canAsk() {
 		return problem.New(problem.Usage, "nothing was deleted; to delete %s for good, add --yes", what)
 	}

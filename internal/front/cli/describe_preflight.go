@@ -13,7 +13,7 @@ import (
 
 func (a *app) warnOf(p *preflight.Preflight) {
 	for _, warning := range p.Warnings {
-		a.warn(warning.Text)
+		a.warnWith(warning)
 	}
 }
 
@@ -39,6 +39,15 @@ func (a *app) describePreflight(s *terminal.Screen, p *preflight.Preflight, samp
 	if p.Existing == nil || p.Existing.State == job.Ready {
 		describeReuse(s, p.Reuse)
 		describeDuplicates(s, p)
+	}
+	if p.Inherits != "" {
+		s.Field("Failures", "%s; %s sends them all", p.Inherits, terminal.Strong.Of("--retry-failed"))
+	}
+	if in := p.Corrections; in != nil {
+		s.Field("Corrections", "those of %s come along from %s", text.Count(in.Rows, "row"), text.List(in.From, 5))
+	}
+	if in := p.Offered; in != nil {
+		s.Field("Tip", "batch %s has corrections for %s; to bring them, add %s", in.From[0], text.Count(in.Rows, "row"), terminal.Strong.Of("--corrections "+in.From[0]))
 	}
 	describePack(s, p.Pack)
 	if len(p.Models) > 0 {

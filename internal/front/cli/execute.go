@@ -24,8 +24,9 @@ type execution struct {
 	*app
 	id string
 	// pilot is the number of rows of a pilot, or 0. Advice keeps to it, except that for running the rest.
-	pilot int
-	draw  lifecycle.Draw
+	pilot   int
+	draw    lifecycle.Draw
+	allowed allowedFailures
 	// again, if set, writes the user's own line with changes. Otherwise advice names lifecycle commands.
 	again func(without []string, more ...string) terminal.Span
 	// deliver, if set, writes the results, and says whether they went anywhere.
@@ -64,16 +65,23 @@ func (e *execution) run(ctx context.Context, before *job.Batch) error {
 		return err
 	}
 
-	if before.State == job.Completed {
+	status := e.statusOf(b, ctx.Err() != nil)
+	if status != 0 && e.events == nil {
+		e.say.Silence(false)
+	}
+	switch {
+	case b.Counts.Total == 0:
+		e.say.Line("The data has no rows, so there was nothing to do.")
+	case before.State == job.Completed:
 		e.say.Line("Batch %s was completed at %s, so nothing was sent. To run it anew, add --fresh, with a new --batch-id if it has one.", terminal.Strong.Of(b.ID), when(e.say, b.UpdatedAt))
-	} else {
+	default:
 		e.say.Line("")
 		e.say.Line("Batch %s is %s, after %s.", terminal.Strong.Of(b.ID), toneOf(b.State), text.Duration(time.Since(started).Seconds()))
 	}
 	if err := e.conclude(calm, b); err != nil {
 		return err
 	}
-	if status := statusOf(b, ctx.Err() != nil); status != 0 {
+	if status != 0 {
 		return exitStatus(status)
 	}
 	return nil
@@ -83,9 +91,9 @@ func pausedBy(b *job.Batch, code string) bool {
 	return b.PauseReason != nil && b.PauseReason.Code == code
 }
 
-func statusOf(b *job.Batch, interrupted bool) int {
+func (e *execution) statusOf(b *job.Batch, interrupted bool) int {
 	switch {
-	case b.State == job.Completed && b.Counts.Unsuccessful() == 0, pausedBy(b, job.PausedPilot):
+	case b.State == job.Completed && e.allowed.cover(b.Counts), pausedBy(b, job.PausedPilot):
 		return 0
 	case b.State == job.Completed:
 		return exitFailedItems
@@ -130,9 +138,12 @@ func (e *execution) conclude(ctx context.Context, b *job.Batch) (err error) {
 			return err
 		}
 	}
-	if e.json {
+	switch {
+	case e.events != nil:
+		e.events.send("result", map[string]any{"batch": b, "failures": failures})
+	case e.json:
 		err = e.printJSON(b)
-	} else if e.out.IsTerminal() && (!delivered || pausedBy(b, job.PausedPilot)) {
+	case e.out.IsTerminal() && !e.quiet && (!delivered || pausedBy(b, job.PausedPilot)):
 		err = e.printFirstResults(ctx, b)
 	}
 	if err != nil {
@@ -153,7 +164,11 @@ func nearby(path string) string {
 func describeFailures(s *terminal.Screen, groups []results.FailureGroup, retry func(code string) terminal.Span) {
 	label := "Failures"
 	for _, group := range groups {
-		s.Field(label, "%s %s, such as row %d: %s", text.Number(group.Count), terminal.Bad.Of(group.Code), group.Rows[0], text.Line(group.Message, 300))
+		age := ""
+		if group.Old > 0 {
+			age = fmt.Sprintf(" (%s new, %s as in the last batch and not sent again)", text.Number(group.Count-group.Old), text.Number(group.Old))
+		}
+		s.Field(label, "%s %s%s, such as row %d: %s", text.Number(group.Count), terminal.Bad.Of(group.Code), age, group.Rows[0], text.Line(group.Message, 300))
 		if label = ""; retry != nil {
 			s.Field("", "  %s", retry(group.Code))
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tranche/tranche/internal/control/exports"
-	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/text"
@@ -34,13 +33,14 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.warnOfExport(exported)
+			a.warnOfExport(args[0], exported)
 			return a.print(exported, func() {
 				a.say.Line("Wrote %s to %s.", text.Count(exported.Rows, "row"), placeOf(exported))
 			})
 		}),
 	}
 	registerExport(command.Flags(), &options)
+	registerWhere(command.Flags(), &options.Rows)
 	return command
 }
 
@@ -51,7 +51,7 @@ func placeOf(exported *exports.Exported) terminal.Span {
 	return terminal.Strong.Of(exported.Path)
 }
 
-func (a *app) warnOfExport(exported *exports.Exported) {
+func (a *app) warnOfExport(id string, exported *exports.Exported) {
 	for _, warning := range exported.Warnings {
 		a.warn(warning)
 	}
@@ -60,6 +60,9 @@ func (a *app) warnOfExport(exported *exports.Exported) {
 	}
 	for _, kept := range exported.Kept {
 		a.warn(exported.Path + " had been edited, or was not an export from this store, so it is kept as " + nearby(kept))
+		if isSheet := exported.Format == "csv" || exported.Format == "xlsx"; isSheet && a.events == nil && !strings.Contains(kept, "://") {
+			a.alert.Line("To record its edits as corrections:\n  %s", a.command("correct", id, "--from", nearby(kept)))
+		}
 	}
 }
 
@@ -83,7 +86,7 @@ func (a *app) exportAsArray(ctx context.Context, id string, options exports.Opti
 	if format := options.Format; format != "" && !strings.EqualFold(format, "jsonl") {
 		return problem.New(problem.Usage, "--json and --format %s both say what standard output holds; give one of them", format)
 	}
-	items, err := a.svc.Results.Items(ctx, id, results.Query{})
+	items, err := a.svc.Results.Items(ctx, id, options.Rows)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -21,7 +22,7 @@ func (a *app) itemsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "items ID",
 		Short:   "List a batch's items with their results",
-		Example: "  tranche items tickets --state failed\n  tranche items tickets --limit 100 --after 200 --json",
+		Example: "  tranche items tickets --state failed\n  tranche items tickets --where 'output.label == \"bug\" and confidence < 0.8'\n  tranche items tickets --limit 100 --after 200 --json",
 		Args:    needs(batchArgument),
 	}
 	command.RunE = a.inStore(func(ctx context.Context, args []string) error {
@@ -38,12 +39,18 @@ func (a *app) itemsCommand() *cobra.Command {
 		return a.printItems(items, query.Limit)
 	})
 	flags := command.Flags()
+	registerWhere(flags, &query)
 	flags.StringVar((*string)(&query.State), "state", "", "only items in `STATE`: pending, running, waiting, succeeded, failed, cancelled or skipped")
 	flags.StringVar(&query.ErrorCode, "error-code", "", "only items that failed with `CODE`")
 	flags.StringVar(&query.Search, "search", "", "only items whose input, output or error holds `TEXT`")
 	flags.IntVar(&query.Limit, "limit", 0, "at most `N` items; 0 for all (default: 50 on a terminal, else all)")
 	flags.Int64Var(&query.After, "after", 0, "start after this `ROW`")
 	return command
+}
+
+func registerWhere(flags *pflag.FlagSet, query *results.Query) {
+	flags.StringVar(&query.Where, "where", "", "only items for which `EXPR` holds, over input, output, state, error, confidence and corrected")
+	flags.StringVar(&query.Order, "order", "", "put items in the order of `KEY`: row (default), or confidence for the least sure first")
 }
 
 func (a *app) printItems(items iter.Seq2[*job.Item, error], limit int) error {

@@ -16,13 +16,13 @@ func (a *app) listCommand() *cobra.Command {
 				return a.nothingThere(err, "batches", "run", "--help")
 			}
 			return a.print(batches, func() {
-				table := a.out.Table(6, "ID", "STATE", "ROWS", "SUCCEEDED", "FAILED", "COST", "CHANGED", "TITLE")
+				table := a.out.Table(6, "ID", "STATE", "ROWS", "SUCCEEDED", "FAILED", "COST", "CHANGED", "TITLE", "PROMPT")
 				for _, b := range batches {
 					cost := "unknown"
 					if b.Usage.CostUSD != nil {
 						cost = b.Usage.CostUSD.String()
 					}
-					table.Row(b.ID, stateOf(b), count(a.out, b.Counts.Total), count(a.out, b.Counts.Succeeded), count(a.out, b.Counts.Failed), cost, age(a.out, b.UpdatedAt), b.Title)
+					table.Row(b.ID, stateOf(b), count(a.out, b.Counts.Total), count(a.out, b.Counts.Succeeded), count(a.out, b.Counts.Failed), cost, age(a.out, b.UpdatedAt), b.Title, b.Prompt)
 				}
 				table.Flush()
 			})

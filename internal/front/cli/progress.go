@@ -33,7 +33,7 @@ type progress struct {
 	reasonAt time.Time
 	// said holds the warnings and reasons that have had a line of their own, and unsaid those that are due one.
 	said   map[string]bool
-	unsaid []terminal.Span
+	unsaid []func()
 }
 
 // mark is how many items were done at a moment.
@@ -63,7 +63,7 @@ func (p *progress) Waiting(reason string) {
 	if reason != p.reason {
 		// The bar may have no room for a long one, and a log has no bar.
 		if kind, _, _ := strings.Cut(reason, ":"); !p.say.IsTerminal() || strings.ContainsAny(reason, ";:") {
-			p.once(kind, terminal.Faint.Of("waiting: "+reason))
+			p.once(kind, func() { p.say.Line("%s", terminal.Faint.Of("waiting: "+reason)) })
 		}
 	}
 	p.reason, p.reasonAt = reason, time.Now()
@@ -72,10 +72,10 @@ func (p *progress) Waiting(reason string) {
 func (p *progress) Warn(message string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.once(message, terminal.Warning.Of("warning: "+message))
+	p.once(message, func() { p.warn(message) })
 }
 
-func (p *progress) once(key string, line terminal.Span) {
+func (p *progress) once(key string, line func()) {
 	const maxLines = 30
 	if !p.said[key] && len(p.said) < maxLines {
 		p.said[key], p.unsaid = true, append(p.unsaid, line)
@@ -91,7 +91,7 @@ func (p *progress) flush() (reason string) {
 	}
 	p.mu.Unlock()
 	for _, line := range lines {
-		p.say.Line("%s", line)
+		line()
 	}
 	return reason
 }
@@ -106,7 +106,7 @@ func (p *progress) show(ctx context.Context, id string) {
 		case <-ticker.C:
 		}
 		reason := p.flush()
-		if !p.say.IsTerminal() && time.Since(logged) < logEvery {
+		if p.events == nil && !p.say.IsTerminal() && time.Since(logged) < logEvery {
 			continue
 		}
 		b, err := p.svc.Batches.Get(ctx, id)
@@ -114,6 +114,10 @@ func (p *progress) show(ctx context.Context, id string) {
 			continue // The host reports a store that fails.
 		}
 		figures := p.figures(b)
+		if p.events != nil {
+			p.events.progress(b, figures, reason)
+			continue
+		}
 		if reason != "" {
 			reason = ", " + reason
 		}

@@ -16,7 +16,7 @@ import (
 func (a *app) reportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "report ID",
-		Short: "Report a batch's failures by cause, tokens, latency and cost",
+		Short: "Report a batch's labels, failures by cause, tokens, latency and cost",
 		Args:  needs(batchArgument),
 		RunE: a.inStore(func(ctx context.Context, args []string) error {
 			report, err := a.svc.Results.Report(ctx, args[0])
@@ -61,5 +61,20 @@ func (a *app) describeReport(s *terminal.Screen, r *results.Report) {
 		s.Field("", "against a project_budget of %s", r.ProjectBudget)
 	}
 	describeFailures(s, r.Failures, func(code string) terminal.Span { return a.command("retry", r.ID, "--error-code", code) })
+	describeLabels(s, r.Labels)
 	describeFindings(s, r.GuessAudit)
+}
+
+func describeLabels(s *terminal.Screen, counts *results.LabelCounts) {
+	if counts.Reviewed > 0 {
+		s.Field("Reviewed", "%s, of which %s corrected", text.Count(counts.Reviewed, "row"), text.Number(counts.Corrected))
+	}
+	for _, field := range counts.InOrder {
+		s.Line("")
+		table := s.Table(1, "ROWS", strings.ToUpper(field.Name))
+		for _, label := range field.Ranked {
+			table.Row(count(s, label.Rows), label.Label)
+		}
+		table.Flush()
+	}
 }

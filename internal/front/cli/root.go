@@ -23,10 +23,14 @@ func (a *app) rootCommand() *cobra.Command {
 it, the same line resumes it, a budget holds, and every row has a record.`,
 		Example: `  tranche run tickets.csv -p 'Classify {text}' --schema 'label: billing|bug|other, reason' \
       -m anthropic/MODEL --budget 5usd -o labelled.csv`,
-		Version:          version(),
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.begun = true },
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRun: func(*cobra.Command, []string) {
+			if a.begun = true; a.quiet {
+				a.say.Silence(true)
+			}
+		},
 	}
 	root.SetVersionTemplate("tranche {{.Version}}\n")
 	// Declared here, or cobra would take -v for it too.
@@ -47,9 +51,10 @@ it, the same line resumes it, a budget holds, and every row has a record.`,
 			a.startCommand(job.Start), a.pauseCommand(), a.startCommand(job.Resume), a.cancelCommand(), a.retryCommand(), a.rewindCommand(),
 		}},
 		{"Inspect", []*cobra.Command{a.listCommand(), a.showCommand(), a.itemsCommand(), a.attemptsCommand(), a.reportCommand()}},
-		{"Results", []*cobra.Command{a.exportCommand(), a.scoreCommand(), a.compareCommand(), a.mergeCommand()}},
+		{"Results", []*cobra.Command{a.exportCommand(), a.mergeCommand()}},
+		{"Check answers", []*cobra.Command{a.scoreCommand(), a.compareCommand(), a.diffCommand(), a.correctCommand(), a.auditCommand()}},
 		{"Host", []*cobra.Command{a.serveCommand(), a.workerCommand(), a.workersCommand()}},
-		{"Store", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.checkCommand(), a.deleteCommand(), a.trustCommand()}},
+		{"Store", []*cobra.Command{a.backupCommand(), a.restoreCommand(), a.checkCommand(), a.deleteCommand(), a.pruneCommand(), a.trustCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {

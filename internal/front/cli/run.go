@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tranche/tranche/internal/control/exports"
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/front/terminal"
 	"github.com/tranche/tranche/internal/problem"
@@ -26,10 +27,13 @@ const askAboveUSD = 10
 type run struct {
 	*app
 	jobFlags
-	output                          string
-	export                          exports.Options
-	dryRun, retryFailed, fresh, yes bool
-	pilot                           int
+	output                                      string
+	export                                      exports.Options
+	dryRun, retryFailed, fresh, yes, withEvents bool
+	pilot                                       int
+	draw                                        lifecycle.Draw
+	corrections                                 string
+	allowed                                     allowedFailures
 
 	flags *pflag.FlagSet
 	args  []string
@@ -69,10 +73,14 @@ Exit status: 0 no item failed, 1 some failed, 2 bad usage or data,
 	flags.StringVarP(&r.output, "output", "o", "", "write the results to `FILE`: .csv, .jsonl, .xlsx or .parquet, also under s3://; or to a database's address")
 	registerExport(flags, &r.export)
 	flags.BoolVar(&r.dryRun, "dry-run", false, "check the job and show its forecast, but call no model")
-	flags.IntVar(&r.pilot, "pilot", 0, "run `N` sampled rows, forecast the rest, and pause")
+	registerPilot(flags, &r.pilot, &r.draw)
 	flags.BoolVar(&r.retryFailed, "retry-failed", false, "run failed and cancelled items again")
 	flags.BoolVar(&r.fresh, "fresh", false, "start a new batch that reuses no earlier answer")
 	flags.BoolVarP(&r.yes, "yes", "y", false, "do not ask before a costly run")
+	flags.StringVar(&r.corrections, "corrections", "", "bring the corrections of batch `ID`, for the rows that are unchanged")
+	flags.Var(&r.allowed, "allow-failures", "exit with 0 unless more than `N` rows fail, or a share such as 2%")
+	a.registerQuiet(flags)
+	flags.BoolVar(&r.withEvents, "events", false, "print progress, warnings and the result as JSON lines, for a program")
 	r.settings.register(flags)
 	r.data.register(flags)
 	r.registerTools(flags)
@@ -94,9 +102,23 @@ func checkPilot(flags *pflag.FlagSet, rows int) error {
 
 func (r *run) do(ctx context.Context) error {
 	catchBrokenPipe()
+	if r.withEvents {
+		var stop context.CancelFunc
+		ctx, stop = context.WithCancel(ctx)
+		defer stop()
+		r.say.Silence(true)
+		r.events = &events{onClosed: func() { r.interrupt(stop) }}
+	}
 	p, err := r.preflight(ctx)
 	if err != nil {
 		return err
+	}
+	if r.events != nil {
+		r.events.send("preflight", map[string]any{"preflight": p})
+	}
+	if r.dryRun && r.events != nil {
+		r.warnOf(p)
+		return nil
 	}
 	if r.dryRun {
 		return r.printDryRun(ctx, p)
@@ -111,7 +133,7 @@ func (r *run) do(ctx context.Context) error {
 		r.describePreflight(r.say, p, 1)
 	} else {
 		for _, notice := range p.Notices {
-			r.warn(notice.Text)
+			r.warnWith(notice)
 		}
 	}
 	if err := r.confirmCost(ctx, p); err != nil {
@@ -121,7 +143,7 @@ func (r *run) do(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e := &execution{app: r.app, id: b.ID, pilot: r.pilot, again: r.again, deliver: r.deliver}
+	e := &execution{app: r.app, id: b.ID, pilot: r.pilot, allowed: r.allowed, again: r.again, deliver: r.deliver}
 	if slices.Contains(r.args, "-") {
 		e.again = nil
 	}
@@ -131,6 +153,9 @@ func (r *run) do(ctx context.Context) error {
 func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	if r.json && r.output == "-" {
 		return nil, problem.New(problem.Usage, "--json and -o - both write to standard output; write the results to a file")
+	}
+	if r.withEvents && (r.json || r.output == "-") {
+		return nil, problem.New(problem.Usage, "--events has standard output to itself; leave out --json, and write the results to a file")
 	}
 	if err := checkPilot(r.flags, r.pilot); err != nil {
 		return nil, err
@@ -150,7 +175,7 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 	if d := request.Job.Dataset; d != nil && d.Source == "-" && terminal.IsTerminal(os.Stdin) {
 		r.say.Line("Reading rows from standard input; end them with Ctrl-D.")
 	}
-	request.DryRun = r.dryRun
+	request.DryRun, request.Draw, request.Corrections = r.dryRun, r.draw, r.corrections
 	p, err := r.svc.Preflight.Check(ctx, request)
 	if err != nil || r.output == "" && r.export.Format+r.export.Table+r.export.Explode == "" && r.export.Columns == nil {
 		return p, err
@@ -219,10 +244,10 @@ func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		r.warnOfExport(exported)
+		r.warnOfExport(b.ID, exported)
 		r.say.Field("Results", "%s", placeOf(exported))
 		return true, nil
-	case r.output == "-" || !r.json && (r.export.Format != "" || !terminal.IsTerminal(os.Stdout)):
+	case r.output == "-" || !r.json && r.events == nil && (r.export.Format != "" || !terminal.IsTerminal(os.Stdout)):
 		return true, r.exportToStdout(ctx, b.ID, r.export)
 	}
 	return false, nil

@@ -13,12 +13,14 @@ import (
 
 const shownConfusions = 10
 
+const chosenRows = "People chose the rows that they corrected, so this is not the accuracy of the whole batch. An audit measures that."
+
 // labelFlags say what to compare.
 type labelFlags struct{ field, gold string }
 
 func (f *labelFlags) register(command *cobra.Command) {
 	command.Flags().StringVar(&f.field, "field", "", "the `FIELD` of the answers to judge, if they have more than one")
-	command.Flags().StringVar(&f.gold, "gold", "", "the `COLUMN` that holds the right answers")
+	command.Flags().StringVar(&f.gold, "gold", "", "the `COLUMN` that holds the right answers, or the word corrections")
 }
 
 func (a *app) scoreCommand() *cobra.Command {
@@ -68,6 +70,9 @@ func describeScore(s *terminal.Screen, score *results.Score) {
 		s.Field("Accuracy", "unknown: no finished row has a gold value")
 	} else {
 		s.Field("Accuracy", "%s at 95%% confidence: %s of %s right", terminal.Strong.Of(describeAccuracy(&score.Accuracy)), text.Number(score.Correct), text.Number(score.Total))
+	}
+	if score.Chosen {
+		s.Field("", "%s", chosenRows)
 	}
 	if score.Failed > 0 {
 		s.Field("Failed", "%s, counted as wrong", text.Count(score.Failed, "row"))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/charmbracelet/lipgloss"
 	"golang.org/x/term"
@@ -40,6 +41,12 @@ func (t Tone) Of(text string) Span { return Span{t, text} }
 
 // Screen is standard output or standard error. It is safe for concurrent use.
 type Screen struct {
+	*device
+	silent atomic.Bool
+}
+
+// device is what the screens of one file share.
+type device struct {
 	file       *os.File
 	isTerminal bool
 	styles     map[Tone]lipgloss.Style
@@ -55,7 +62,7 @@ func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // New returns a screen that writes to file.
 func New(file *os.File) *Screen {
-	s := &Screen{file: file, isTerminal: IsTerminal(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)}
+	s := &Screen{device: &device{file: file, isTerminal: IsTerminal(file) && os.Getenv("TERM") != "dumb" && enableEscapes(file)}}
 	if s.isTerminal {
 		style := lipgloss.NewRenderer(file).NewStyle()
 		colour := func(ansi string) lipgloss.Style { return style.Foreground(lipgloss.Color(ansi)) }
@@ -65,6 +72,12 @@ func New(file *os.File) *Screen {
 	}
 	return s
 }
+
+// Silence makes the screen drop all that it is given, or write it again.
+func (s *Screen) Silence(silent bool) { s.silent.Store(silent) }
+
+// Loud returns a screen on the same file that is not silenced with this one.
+func (s *Screen) Loud() *Screen { return &Screen{device: s.device} }
 
 // IsTerminal says whether lines can be coloured and redrawn.
 func (s *Screen) IsTerminal() bool { return s.isTerminal }
@@ -141,6 +154,9 @@ func (s *Screen) write(lines string) {
 }
 
 func (s *Screen) put(data string) {
+	if s.silent.Load() {
+		return
+	}
 	if _, err := io.WriteString(s.file, data); s.err == nil {
 		s.err = err
 	}
@@ -157,7 +173,7 @@ func (s *Screen) Status(spans ...Span) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if line.String() != s.status {
+	if line.String() != s.status && !s.silent.Load() {
 		s.status = line.String()
 		s.put(eraseLine + s.status)
 	}

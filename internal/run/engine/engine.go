@@ -47,6 +47,8 @@ type Run struct {
 	hidden   []string
 	// edits is set if the job may write to the folder that it reads.
 	edits *workspace.Edits
+	// oldFailures are those that the batch takes over, by failureKey.
+	oldFailures map[[32]byte]*job.Fault
 	// secrets name the variables that commands must not see.
 	secrets []string
 

@@ -38,7 +38,7 @@ func (t *roundTable) Survey(ctx context.Context) (*agree.Survey, error) {
 
 func (t *roundTable) Read(ctx context.Context, rows []int32) iter.Seq2[*agree.Row, error] {
 	return func(yield func(*agree.Row, error) bool) {
-		for items, err := range t.Store.ItemsAt(ctx, t.batch, rows) {
+		for items, err := range t.Store.PagesAt(ctx, t.batch, rows) {
 			page := make([]*agree.Row, len(items))
 			for i, item := range items {
 				page[i] = t.rowOf(item)
@@ -108,7 +108,7 @@ func (t *roundTable) addVectors(ctx context.Context, page []*agree.Row) error {
 
 // freeRows returns those of the open rows that will end without a call: they are bad, have nothing to ask, or have an earlier answer.
 func (t *roundTable) freeRows(ctx context.Context, open []int32) (free []int32, _ error) {
-	for items, err := range t.Store.ItemsAt(ctx, t.batch, open) {
+	for items, err := range t.Store.PagesAt(ctx, t.batch, open) {
 		if err != nil {
 			return nil, err
 		}
@@ -171,7 +171,7 @@ func (t *roundTable) saving(ctx context.Context, ranking *agree.Ranking, guessed
 		return nil, nil
 	}
 	var cost, paid, errands int64
-	for items, err := range t.Store.ItemsAt(ctx, t.batch, ranking.DrawnRows()) {
+	for items, err := range t.Store.PagesAt(ctx, t.batch, ranking.DrawnRows()) {
 		if err != nil {
 			return nil, err
 		}

@@ -157,6 +157,9 @@ func (t *Task) endsUnrun(ctx context.Context) (bool, error) {
 	if carried, err := t.carryOver(ctx); carried || err != nil {
 		return carried, err
 	}
+	if t.failsAsBefore() {
+		return true, nil
+	}
 	fault, err := t.claimFile()
 	if fault != nil && err == nil {
 		t.fail(fault)

@@ -33,6 +33,8 @@ type Batch struct {
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 	History   []Event   `json:"history,omitempty"`
+	// Prompt, in a list, is enough of the prompt to tell the batch from others with its title.
+	Prompt string `json:"prompt,omitempty"`
 }
 
 // Pilot is the sample of rows to which a batch is held, until it has ended and the batch is resumed.

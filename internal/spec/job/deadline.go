@@ -84,7 +84,7 @@ func (s Settings) validateDeadline() error {
 // parseDeadline reads a span from now, the next time of day, or a date and time.
 // A time with no zone is in now's.
 func parseDeadline(given string, now time.Time) (time.Time, error) {
-	if span, isSpan := parseSpan(given); isSpan && span > farthestDeadline {
+	if span, isSpan := ParseSpan(given); isSpan && span > farthestDeadline {
 		return now, fmt.Errorf("%q is more than a year away", given)
 	} else if isSpan && span > 0 {
 		return now.Add(span), nil
@@ -107,8 +107,8 @@ func parseDeadline(given string, now time.Time) (time.Time, error) {
 		"a date and time such as 2030-01-31T09:00:00Z, or %s", text.Clip(given, 60), noDeadline)
 }
 
-// parseSpan is time.ParseDuration with days.
-func parseSpan(given string) (span time.Duration, ok bool) {
+// ParseSpan is time.ParseDuration with days.
+func ParseSpan(given string) (span time.Duration, ok bool) {
 	if parts := leadingDays.FindStringSubmatch(given); parts != nil {
 		days, _ := strconv.ParseFloat(parts[1], 64) // The pattern has matched a number.
 		span, given = Seconds(days*24*3600), cmp.Or(parts[2], "0s")

@@ -49,6 +49,10 @@ type Plan struct {
 	Fresh bool `json:"fresh,omitempty"`
 	// Previous is the id of the job's batch on earlier data, whose finished rows are not run again.
 	Previous string `json:"previous,omitempty"`
+	// FailedIn is the id of the job's last batch, whose failures for good are not paid for again.
+	FailedIn string `json:"failed_in,omitempty"`
+	// Selection stands for the options that chose the rows from the source.
+	Selection string `json:"selection,omitempty"`
 	// Order is set for a batch of Requests.
 	Order *Order `json:"order,omitempty"`
 }

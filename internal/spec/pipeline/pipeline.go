@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/problem"
@@ -42,6 +43,9 @@ type Pipeline struct {
 	Used []string
 	// Labelling is set for a job with agree.
 	Labelling *Labelling
+
+	// Answers describes an item's output.
+	Answers func() *Answers
 
 	// overFolder says that each row is a file or, with inPieces, a part of one. attaches says that some prompt sends files.
 	overFolder, inPieces, attaches bool
@@ -92,6 +96,7 @@ func Compile(plan *job.Plan, columns []string) (*Pipeline, error) {
 	p.Used = slices.DeleteFunc(unique(p.Used), func(name string) bool { return !slices.Contains(columns, name) })
 	hooks := len(steps) - len(plan.OnFailure)
 	p.Steps, p.Hooks = p.All[:hooks], p.All[hooks:]
+	p.Answers = sync.OnceValue(p.describeAnswers)
 	p.findSubjects(columns)
 	if err := cmp.Or(p.compileAgreement(columns), p.checkPacks(), p.checkConfidence()); err != nil {
 		return nil, problem.New(problem.InvalidJob, "%w", err)
@@ -236,17 +241,6 @@ func (p *Pipeline) OutputSchema() []byte {
 		}
 	}
 	return []byte(`{"type":"object","properties":` + string(properties.JSON()) + `}`)
-}
-
-// ClosedFields are those of an item's output whose values can be listed. Of steps that set one field, the last counts.
-func (p *Pipeline) ClosedFields() (closed []schema.Closed) {
-	for _, step := range p.Steps {
-		closed = slices.DeleteFunc(closed, func(c schema.Closed) bool { return !p.Single && slices.Contains(FieldsOf(step.Step), c.Name) })
-		if step.Prompt != nil && step.SaveAs == "" {
-			closed = append(closed, step.Prompt.Closed...)
-		}
-	}
-	return closed
 }
 
 // Keep adds a prompt step's answer to a record.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/hex"
+	"slices"
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
@@ -96,4 +97,9 @@ func (p Previous) Item(ctx context.Context, row job.Row) (item *ledger.Item, err
 		return nil, nil // Nothing shows that a file with no text is the same.
 	}
 	return item, nil
+}
+
+// FailsAlike says whether nothing but a row's own values decides how it ends: no files, tools or commands.
+func (p *Pipeline) FailsAlike() bool {
+	return !slices.ContainsFunc(p.All, func(step *Step) bool { return step.MayWrite() || step.Prompt != nil && step.Prompt.Attach != nil })
 }

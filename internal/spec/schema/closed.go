@@ -38,23 +38,45 @@ func ClosedFields(raw json.RawMessage) (closed []Closed) {
 	all := parts(root)
 	for _, field := range fields {
 		declared := property(all, field.Name)
-		c := Closed{Field: field, Description: descriptionOf(declared)}
-		listed, _ := candidates(declared)
-		seen, meanings := map[record.Value]bool{}, map[string]string{}
-		for _, label := range labelsOf(gjson.GetBytes(raw, "properties."+gjson.Escape(field.Name))) {
-			meanings[label.Name] = label.Meaning()
-		}
-		for _, one := range listed {
-			value := record.Value(appendEdited(nil, gjson.Result{}, one.value))
-			if !seen[value] && !slices.ContainsFunc(declared, func(s *jsonschema.Schema) bool { return s.Validate(one.value) != nil }) {
-				seen[value], c.Choices = true, append(c.Choices, Choice{value, cmp.Or(meanings[value.Text()], one.description)})
-			}
-		}
-		if c.Choices != nil {
-			closed = append(closed, c)
+		if choices := choicesOf(declared, gjson.GetBytes(raw, "properties."+gjson.Escape(field.Name))); choices != nil {
+			closed = append(closed, Closed{field, descriptionOf(declared), choices})
 		}
 	}
 	return closed
+}
+
+// choicesOf lists the values that fit all the schemas, if they can be listed. source is where labels' meanings stand.
+func choicesOf(declared []*jsonschema.Schema, source gjson.Result) (choices []Choice) {
+	listed, _ := candidates(declared)
+	seen, meanings := map[record.Value]bool{}, map[string]string{}
+	for _, label := range labelsOf(source) {
+		meanings[label.Name] = label.Meaning()
+	}
+	for _, one := range listed {
+		value := record.Value(appendEdited(nil, gjson.Result{}, one.value))
+		if !seen[value] && !slices.ContainsFunc(declared, func(s *jsonschema.Schema) bool { return s.Validate(one.value) != nil }) {
+			seen[value], choices = true, append(choices, Choice{value, cmp.Or(meanings[value.Text()], one.description)})
+		}
+	}
+	return choices
+}
+
+// Values describes those of a property or, for "", of the whole answer. The choices of a list are those of its elements.
+func (s *Schema) Values(name string) (typeName string, isList bool, choices []Choice) {
+	declared, source := subschemas(s.root), gjson.ParseBytes(s.raw)
+	if name != "" {
+		declared, source = property(parts(s.root), name), source.Get("properties."+gjson.Escape(name))
+	}
+	var elements []*jsonschema.Schema
+	for _, one := range declared {
+		for _, part := range parts(one) {
+			elements = append(elements, subschemas(itemSchema(part, len(part.PrefixItems)))...)
+		}
+	}
+	if elements != nil {
+		return "json", true, choicesOf(elements, source.Get("items"))
+	}
+	return typeOf(declared).String(), false, choicesOf(declared, source)
 }
 
 // Decidable returns a schema's fields if a decision model can answer them all, and otherwise says why it cannot.

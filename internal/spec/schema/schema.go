@@ -25,6 +25,7 @@ const (
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	root *jsonschema.Schema
+	raw  json.RawMessage
 	// mayDefault spares most schemas the search for defaults in every answer.
 	mayDefault bool
 	hasQuotes  bool
@@ -37,7 +38,7 @@ func Compile(raw json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, problem.Default(problem.InvalidJob, err)
 	}
-	return &Schema{root, bytes.Contains(raw, []byte(`"default"`)), !bytes.Equal(raw, ForModel(raw))}, nil
+	return &Schema{root, raw, bytes.Contains(raw, []byte(`"default"`)), !bytes.Equal(raw, ForModel(raw))}, nil
 }
 
 func compile(raw json.RawMessage) (*jsonschema.Schema, error) {

@@ -1,0 +1,91 @@
+package upkeep
+
+import (
+	"context"
+	"time"
+
+	"github.com/tranche/tranche/internal/control/batches"
+	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/job"
+)
+
+// Retention says what a prune keeps. A batch goes only if neither rule keeps it.
+type Retention struct {
+	// Keep counts each job's newest completed batches, and is at least 1, since the next run reuses the newest's answers.
+	Keep int
+	// Age is that up to which everything stays.
+	Age time.Duration
+}
+
+// Pruning is what a prune deletes, and the batches that it spares for a person's work in them.
+type Pruning struct {
+	Batches  []string `json:"batch_ids"`
+	Datasets []string `json:"dataset_version_ids"`
+	Reviewed []string `json:"kept_for_corrections"`
+}
+
+// PlanPrune lists each job's older batches that have ended, and the dataset versions that no other batch uses.
+func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, error) {
+	// Versions are listed first, so that one whose batch is made meanwhile is seen to be in use.
+	versions, err := s.Store.Datasets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all, err := s.Store.Batches(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pruning{Batches: []string{}, Datasets: []string{}, Reviewed: []string{}}
+	newer, needed, inUse := map[string]int{}, map[string]bool{}, map[int64]bool{}
+	for _, b := range all {
+		plan, err := s.Store.Plan(ctx, b)
+		if err != nil {
+			return nil, err
+		}
+		series := plan.Series()
+		if plan.Source == "" {
+			series += b.Title
+		}
+		old := (b.Kind == job.Table || b.Kind == job.PromptList) && batches.HasEnded(b) && !b.IsUnsettled() && !needed[b.ID] &&
+			newer[series] >= max(keep.Keep, 1) && time.Since(b.UpdatedAt) >= keep.Age
+		switch {
+		case old && b.Review.Own == 0:
+			p.Batches = append(p.Batches, b.ID)
+			continue
+		case old:
+			p.Reviewed = append(p.Reviewed, b.ID)
+		case !batches.HasEnded(b):
+			needed[plan.Previous], needed[plan.FailedIn] = true, true
+		case b.State == job.Completed && b.Counts.Succeeded > 0:
+			newer[series]++
+		}
+		inUse[b.Dataset] = true
+	}
+	for _, d := range versions {
+		if !inUse[d.Number] && d.VersionID != "" && time.Since(d.CreatedAt) >= keep.Age {
+			p.Datasets = append(p.Datasets, d.VersionID)
+		}
+	}
+	return p, nil
+}
+
+// Prune deletes what was planned. What has gone, or has been taken up again, since then is passed over.
+func (s *Service) Prune(ctx context.Context, p *Pruning) error {
+	passing := func(_ *Deleted, err error) error {
+		if code := problem.CodeOf(err); code == problem.NotFound || code == problem.IllegalTransition {
+			return nil
+		}
+		return err
+	}
+	for _, id := range p.Batches {
+		if err := passing(s.DeleteBatch(ctx, id, true)); err != nil {
+			return err
+		}
+	}
+	for _, id := range p.Datasets {
+		if err := passing(s.DeleteDataset(ctx, id)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
