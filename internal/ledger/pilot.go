@@ -72,3 +72,16 @@ func (s *Store) PilotProgress(ctx context.Context, b *Batch) (*job.Pilot, error)
 		return nil
 	})
 }
+
+// PilotOf lists the rows to which a batch is held, or none.
+func (s *Store) PilotOf(ctx context.Context, b *Batch) (rows []int64, err error) {
+	err = s.read(ctx, func(r *session) error {
+		for scan := range r.rows("SELECT id FROM pilot_rows WHERE id BETWEEN $1 AND $2 ORDER BY id", pack(b.Number, 0), pack(b.Number, lastRow)) {
+			var id int64
+			scan(&id)
+			rows = append(rows, id-pack(b.Number, 0))
+		}
+		return nil
+	})
+	return rows, err
+}

@@ -2,6 +2,7 @@
 package datasets
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -65,19 +66,55 @@ type Dataset struct {
 	Filled []string `json:"-"`
 }
 
+func (s *Service) stage(ctx context.Context, source *Source) (*dataset.Staged, error) {
+	var parent *dataset.Version
+	if source.IsVersion() {
+		d, err := s.Store.Dataset(ctx, source.Source)
+		if err != nil {
+			return nil, err
+		}
+		parent = &dataset.Version{Format: d.Format, Detected: d.Detected, Columns: d.Columns, Rows: s.Store.Rows(ctx, d, 0)}
+		source.Name, source.IdentityField, source.SkipInvalid = cmp.Or(source.Name, d.Name), cmp.Or(source.IdentityField, d.IdentityField), true
+	}
+	return dataset.Stage(ctx, dataset.Options{
+		Dataset: source.Dataset, SkipInvalid: source.SkipInvalid, PromptNames: source.PromptNames, Stdin: source.Stdin,
+		TempDir: s.Store.Folder(), Hidden: append(s.hidden(source), source.Hidden...),
+		MayEdit: source.MayEdit, TextCache: extract.CacheDir(s.Store.Folder()), Results: s.Results, Version: parent,
+	})
+}
+
+// hidden leaves nothing out of an upload, which waits in the store's own folder.
+func (s *Service) hidden(source *Source) []string {
+	if source.Uploaded {
+		return nil
+	}
+	return s.Config.Hidden(s.Store.Folder())
+}
+
+// Preview reads the first rows of a source, bad ones passed over, and stores nothing.
+func (s *Service) Preview(ctx context.Context, source Source) (*Dataset, error) {
+	source.SkipInvalid, source.Limit = true, 4*sampleRows
+	staged, err := s.stage(ctx, &source)
+	if err != nil {
+		return nil, err
+	}
+	defer staged.Close()
+	d, err := describe(&ledger.Dataset{Detected: staged.Detected, Columns: staged.Columns}, staged.Rows())
+	if err == nil {
+		d.Warnings = append(d.Warnings, staged.Warnings...)
+	}
+	return d, err
+}
+
 // Import stores a version of the source, unless it is stored already.
 func (s *Service) Import(ctx context.Context, source Source) (*Dataset, error) {
-	staged, err := dataset.Stage(ctx, dataset.Options{
-		Dataset: source.Dataset, SkipInvalid: source.SkipInvalid, PromptNames: source.PromptNames, Stdin: source.Stdin,
-		TempDir: s.Store.Folder(), Hidden: append(s.Config.Hidden(s.Store.Folder()), source.Hidden...),
-		MayEdit: source.MayEdit, TextCache: extract.CacheDir(s.Store.Folder()), Results: s.Results,
-	})
+	staged, err := s.stage(ctx, &source)
 	if err != nil {
 		return nil, err
 	}
 	d := ledger.Dataset{DatasetID: source.DatasetID, Name: source.Name}
 	switch {
-	case source.Uploaded:
+	case source.Uploaded, source.IsVersion():
 	case source.BatchID() != "":
 		d.Name, d.Source = cmp.Or(d.Name, source.Source), source.Source
 	case source.Source == "-":
@@ -115,21 +152,21 @@ func (s *Service) keep(ctx context.Context, staged *dataset.Staged, d ledger.Dat
 	}
 	// The same rows may have been stored from another file. It is this one that the user is asking about.
 	d.Number, d.CreatedAt = stored.Number, stored.CreatedAt
-	described, err := s.describe(ctx, &d)
+	described, err := describe(&d, s.Store.Rows(ctx, &d, 0))
 	if err == nil {
 		described.Warnings, described.Filled = append(described.Warnings, staged.Warnings...), staged.Filled
 	}
 	return described, err
 }
 
-func (s *Service) describe(ctx context.Context, d *ledger.Dataset) (*Dataset, error) {
+func describe(d *ledger.Dataset, rows iter.Seq2[job.Row, error]) (*Dataset, error) {
 	described := &Dataset{Dataset: d, Sample: []json.RawMessage{}, Warnings: []problem.Message{}}
-	for row, err := range s.Store.Rows(ctx, d, 0) {
+	for row, err := range rows {
 		if err != nil {
 			return nil, err
 		}
 		if row.Invalid == "" {
-			described.Sample = append(described.Sample, row.Data)
+			described.Sample = append(described.Sample, bytes.Clone(row.Data))
 		}
 		if len(described.Sample) == sampleRows {
 			break
@@ -144,7 +181,7 @@ func (s *Service) Get(ctx context.Context, versionID string) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.describe(ctx, d)
+	return describe(d, s.Store.Rows(ctx, d, 0))
 }
 
 // List lists the versions, newest first.

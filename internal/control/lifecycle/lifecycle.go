@@ -25,6 +25,7 @@ type Ledger interface {
 	DatasetOf(ctx context.Context, b *ledger.Batch) (*ledger.Dataset, error)
 	Folder() string
 	IsCluster() bool
+	PilotOf(ctx context.Context, b *ledger.Batch) (rows []int64, err error)
 	Plan(ctx context.Context, b *ledger.Batch) (*job.Plan, error)
 	Reload(ctx context.Context, b *ledger.Batch) (*ledger.Batch, error)
 	RowOfKey(ctx context.Context, b *ledger.Batch, prefix string) (row int64, err error)

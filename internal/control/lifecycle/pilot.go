@@ -25,6 +25,8 @@ const (
 type Draw struct {
 	// Gold is a column in which they must have a value, and By one over whose values they are spread evenly.
 	Gold, By string
+	// Like names a batch whose own pilot is taken, if that has the same size and data.
+	Like string
 }
 
 // Check spells the columns as a dataset does, and refuses any that it lacks.
@@ -50,7 +52,7 @@ func cellOf(row record.Record, column string) string {
 // PilotRows picks n rows spread evenly over the lengths of those that need work, in row order. They include those of
 // any smaller pilot that is drawn alike. It returns nil if no pilot is asked for, and no rows if it would be the whole batch.
 func (s *Service) PilotRows(ctx context.Context, b *ledger.Batch, n int, draw Draw) ([]int64, error) {
-	if n <= 0 && draw != (Draw{}) {
+	if n <= 0 && draw.Gold+draw.By != "" {
 		return nil, problem.New(problem.Usage, "say how many rows to draw, as in `--pilot 60`")
 	}
 	if n <= 0 {
@@ -58,6 +60,11 @@ func (s *Service) PilotRows(ctx context.Context, b *ledger.Batch, n int, draw Dr
 	}
 	if int64(n) >= b.Counts.Total-b.ToSkip.Rows && draw.Gold == "" {
 		return []int64{}, nil
+	}
+	if draw.Like != "" {
+		if other, err := s.Store.Batch(ctx, draw.Like); err == nil && other.Dataset == b.Dataset && other.Pilot != nil && other.Pilot.Rows == int64(n) {
+			return s.Store.PilotOf(ctx, other)
+		}
 	}
 	sorter := extsort.New(s.Store.Folder())
 	defer sorter.Close()
@@ -102,7 +109,7 @@ func (s *Service) sortCandidates(ctx context.Context, b *ledger.Batch, draw Draw
 			return nil, err
 		}
 		var fields record.Record
-		if b.ToSkip.Rows > 0 || draw != (Draw{}) {
+		if b.ToSkip.Rows > 0 || draw.Gold+draw.By != "" {
 			fields = record.Parse(row.Data)
 		}
 		if row.Invalid != "" || b.ToSkip.Rows > 0 && p.Skips(fields) || draw.Gold != "" && cellOf(fields, draw.Gold) == "" {

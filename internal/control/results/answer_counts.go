@@ -24,11 +24,11 @@ const (
 type answerCounts []*fieldCounts
 
 type fieldCounts struct {
-	name     string
-	answers  int64
-	values   map[string]int64
-	numbers  map[float64]int64
-	freeText bool
+	name                      string
+	answers                   int64
+	values                    map[string]int64
+	numbers                   map[float64]int64
+	freeText, isList, hasText bool
 }
 
 func (c *answerCounts) add(output []byte) {
@@ -49,6 +49,7 @@ func (c *answerCounts) add(output []byte) {
 			(*c)[at].add(value)
 			continue
 		}
+		(*c)[at].isList = true
 		for _, element := range value.Array() {
 			(*c)[at].add(element)
 		}
@@ -57,6 +58,7 @@ func (c *answerCounts) add(output []byte) {
 
 func (f *fieldCounts) add(value gjson.Result) {
 	f.answers++
+	f.hasText = f.hasText || value.Type == gjson.String
 	if number := value.Num; value.Type == gjson.Number && math.Abs(number) < 1e300 {
 		if len(f.numbers) >= maxValues {
 			number = roundTo4(number)

@@ -66,6 +66,11 @@ type Pair struct {
 
 // Compare reads the batches' answers row by row. field and gold may be "".
 func (s *Service) Compare(ctx context.Context, ids []string, field, gold string) (*Comparison, error) {
+	return s.CompareFields(ctx, ids, slices.Repeat([]string{field}, len(ids)), gold)
+}
+
+// CompareFields is Compare with a field for each batch.
+func (s *Service) CompareFields(ctx context.Context, ids, fields []string, gold string) (*Comparison, error) {
 	if len(ids) < 2 || len(slices.Compact(slices.Sorted(slices.Values(ids)))) != len(ids) {
 		return nil, problem.New(problem.Usage, "name two or more different batches to compare; see them with: `tranche list`")
 	}
@@ -73,7 +78,7 @@ func (s *Service) Compare(ctx context.Context, ids []string, field, gold string)
 	var readers []*answerReader
 	var plans []*job.Plan
 	for i, id := range ids {
-		l, err := s.answerReader(ctx, id, field, gold, ids...)
+		l, err := s.answerReader(ctx, id, fields[i], gold, ids...)
 		if err != nil {
 			return nil, err
 		}

@@ -63,8 +63,10 @@ type ChangedRow struct {
 // DiffQuery says what to compare, and which of the changed rows to list. A Limit of 0 lists all.
 type DiffQuery struct {
 	Field, Gold string
-	After       int64
-	Limit       int
+	// LaterField is the later batch's name for the Field, if it has another.
+	LaterField string
+	After      int64
+	Limit      int
 }
 
 // Diff compares two batches. If they ran on different data, rows are matched by their keys.
@@ -72,7 +74,7 @@ func (s *Service) Diff(ctx context.Context, beforeID, afterID string, q DiffQuer
 	if beforeID == afterID {
 		return nil, problem.New(problem.Usage, "name two different batches; see them with: `tranche list`")
 	}
-	after, err := s.answerReader(ctx, afterID, q.Field, q.Gold, beforeID)
+	after, err := s.answerReader(ctx, afterID, cmp.Or(q.LaterField, q.Field), q.Gold, beforeID)
 	if err != nil {
 		return nil, err
 	}

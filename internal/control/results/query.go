@@ -30,6 +30,8 @@ type Query struct {
 	Search string
 	// Where is a condition over an item, as in: output.label == "bug" and not corrected
 	Where string
+	// Scored, unless it is zero, chooses by what a score makes of a row.
+	Scored Scored
 	// Unreviewed leaves out the items that a person has corrected or accepted.
 	Unreviewed bool
 	// Order is ByConfidence, or else ByRow.

@@ -3,6 +3,7 @@ package results
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"iter"
 	"sync"
@@ -47,4 +48,16 @@ type Service struct {
 
 	// counted holds a *countedRows by batch UID.
 	counted sync.Map
+}
+
+// Stamp returns a text that stays the same for as long as these batches' items do.
+func (s *Service) Stamp(ctx context.Context, ids ...string) (stamp string, _ error) {
+	for _, id := range ids {
+		b, err := s.Store.Batch(ctx, id)
+		if err != nil {
+			return "", err
+		}
+		stamp += fmt.Sprintln(b.UID, b.Revision, b.Counts, b.Books, b.Review.Changes)
+	}
+	return stamp, nil
 }

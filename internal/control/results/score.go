@@ -18,8 +18,9 @@ import (
 
 const (
 	// Free text has as many labels as rows, so those past this many are counted as one.
-	maxLabels  = 500
-	otherLabel = "(other)"
+	maxLabels     = 500
+	otherLabel    = "(other)"
+	maxLabelChars = 200
 	// FailedLabel stands for the answer of an item that failed.
 	FailedLabel = "(failed)"
 )
@@ -149,7 +150,7 @@ func (t *labelTally) label(value record.Value) *LabelScore {
 	if value == "" {
 		return t.failed
 	}
-	key, name := "="+canonical(value), text.Clip(labelOf(value), 200)
+	key, name := "="+canonical(value), text.Clip(labelOf(value), maxLabelChars)
 	if t.byName[key] == nil && len(t.byName) >= maxLabels {
 		key, name = otherLabel, otherLabel
 	}
@@ -192,4 +193,20 @@ func share(part, whole int64) *float64 {
 		return nil
 	}
 	return new(float64(part) / float64(whole))
+}
+
+// Scored chooses among the rows that a score counts.
+type Scored struct {
+	Field, Gold string
+	// Want and Got, unless "", are the right answer and the model's, as the score names them.
+	Want, Got string
+	OnlyWrong bool
+}
+
+func (q Scored) holds(l *answerReader, item *ledger.Item) bool {
+	answer, want := l.answer(item), l.goldOf(item)
+	is := func(value record.Value, label string) bool {
+		return label == "" || canonical(record.String(text.Clip(labelOf(value), maxLabelChars))) == canonical(record.String(label))
+	}
+	return isFinished(item) && want != "" && is(want, q.Want) && is(answer, q.Got) && (!q.OnlyWrong || !agree(answer, want))
 }

@@ -19,6 +19,7 @@ type selection struct {
 	batch    *ledger.Batch
 	pipeline *pipeline.Pipeline
 	where    *condition
+	scorer   *answerReader
 	// terms are those that every match has. exact says that having them, and the State, makes one.
 	terms []ledger.Term
 	exact bool
@@ -30,7 +31,12 @@ func (s *Service) selection(ctx context.Context, id string, q Query) (_ *selecti
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	sel := &selection{Query: q, store: s.Store, exact: q.ErrorCode == "" && q.Search == "" && !q.Unreviewed}
+	sel := &selection{Query: q, store: s.Store, exact: q.ErrorCode == "" && q.Search == "" && !q.Unreviewed && q.Scored == Scored{}}
+	if q.Scored != (Scored{}) {
+		if sel.scorer, err = s.answerReader(ctx, id, q.Scored.Field, q.Scored.Gold); err != nil {
+			return nil, err
+		}
+	}
 	if sel.batch, sel.pipeline, err = s.Batches.Load(ctx, id); err != nil || q.Where == "" {
 		return sel, err
 	}
@@ -138,7 +144,7 @@ func (sel *selection) matches(item *ledger.Item) (bool, error) {
 	switch {
 	case sel.State != "" && item.State != sel.State, sel.ErrorCode != "" && (item.Fault == nil || item.Fault.Code != sel.ErrorCode):
 		return false, nil
-	case sel.Unreviewed && item.IsReviewed(), sel.Search != "" && !mentions(item, sel.Search):
+	case sel.Unreviewed && item.IsReviewed(), sel.Search != "" && !mentions(item, sel.Search), sel.scorer != nil && !sel.Scored.holds(sel.scorer, item):
 		return false, nil
 	case sel.where != nil:
 		return sel.where.holds(item)

@@ -11,8 +11,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
+	"github.com/tranche/tranche/internal/spec/schema"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -35,6 +38,8 @@ type Spread struct {
 type Share struct {
 	Value string
 	Count int64
+	// Where is the condition that finds its rows, or "" if there is none.
+	Where string
 }
 
 // countedRows holds the counts of the rows up to one before which nothing more can happen, short of a command.
@@ -46,7 +51,7 @@ type countedRows struct {
 }
 
 // spreads counts every answer. It reads only the rows that were not yet settled when it last looked.
-func (s *Service) spreads(ctx context.Context, b *ledger.Batch, schema []byte) ([]Spread, error) {
+func (s *Service) spreads(ctx context.Context, b *ledger.Batch, outputSchema []byte) ([]Spread, error) {
 	history, err := s.Store.History(ctx, b)
 	if err != nil {
 		return nil, err
@@ -81,7 +86,7 @@ func (s *Service) spreads(ctx context.Context, b *ledger.Batch, schema []byte) (
 	if err := s.countResults(ctx, b, through, b.Counts.Total, &counts); err != nil {
 		return nil, err
 	}
-	return counts.spreads(schema), nil
+	return counts.spreads(outputSchema), nil
 }
 
 // countResults counts the results after one row and through another.
@@ -98,8 +103,8 @@ func (s *Service) countResults(ctx context.Context, b *ledger.Batch, after, thro
 	return nil
 }
 
-func (c answerCounts) spreads(schema []byte) []Spread {
-	all, properties := []Spread{}, gjson.GetBytes(schema, "properties").Map()
+func (c answerCounts) spreads(outputSchema []byte) []Spread {
+	all, properties := []Spread{}, gjson.GetBytes(outputSchema, "properties").Map()
 	for _, field := range c {
 		isChoice := properties[field.name].Get("enum").Exists() || properties[field.name].Get("items.enum").Exists()
 		if spread := field.spread(isChoice); len(spread.Shares) > 0 && len(all) < maxSpreads {
@@ -121,7 +126,7 @@ func (f *fieldCounts) spread(isChoice bool) Spread {
 	numeric := 2*numbers > f.answers
 	switch {
 	case numeric && len(counts) > maxShares:
-		spread.Shares = ranges(f.numbers)
+		spread.Shares = f.ranges()
 	case numeric || isChoice || !f.freeText && 2*int64(len(counts)) <= f.answers:
 		order := func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) }
 		if numeric {
@@ -130,7 +135,7 @@ func (f *fieldCounts) spread(isChoice bool) Spread {
 			}
 		}
 		for _, value := range slices.SortedFunc(maps.Keys(counts), order)[:min(len(counts), maxShares)] {
-			spread.Shares = append(spread.Shares, Share{text.Line(value, 80), counts[value]})
+			spread.Shares = append(spread.Shares, Share{text.Line(value, 80), counts[value], Having(pipeline.AnswerField{Field: schema.Field{Name: f.name}, IsList: f.isList}, f.literal(value))})
 		}
 	}
 	spread.Other = spread.Answers
@@ -140,17 +145,33 @@ func (f *fieldCounts) spread(isChoice bool) Spread {
 	return spread
 }
 
+// literal is a counted value as a condition spells it.
+func (f *fieldCounts) literal(value string) record.Value {
+	if f.hasText && f.values[value] > 0 && value != string(record.Null) {
+		return record.String(value)
+	}
+	return record.Value(value)
+}
+
 // ranges counts numbers in bands of equal width.
-func ranges(numbers map[float64]int64) []Share {
-	sorted := slices.Sorted(maps.Keys(numbers))
+func (f *fieldCounts) ranges() []Share {
+	sorted := slices.Sorted(maps.Keys(f.numbers))
 	low, high := sorted[0], sorted[len(sorted)-1]
 	shares, width := make([]Share, maxShares), cmp.Or((high-low)/maxShares, 1)
 	bound := func(i int) string { return fmt.Sprint(roundTo4(low + float64(i)*width)) }
-	for i := range shares {
-		shares[i].Value = bound(i) + " to " + bound(i+1)
+	least, most := map[int]float64{}, map[int]float64{}
+	for _, number := range sorted {
+		i := min(int((number-low)/width), maxShares-1)
+		if shares[i].Count == 0 {
+			least[i] = number
+		}
+		shares[i].Count, most[i] = shares[i].Count+f.numbers[number], number
 	}
-	for number, count := range numbers {
-		shares[min(int((number-low)/width), maxShares-1)].Count += count
+	for i := range shares {
+		if shares[i].Value = bound(i) + " to " + bound(i+1); shares[i].Count > 0 && !f.isList {
+			shares[i].Where = fmt.Sprintf("%[1]s >= %[2]s and %[1]s <= %[3]s", pathTo("output", f.name),
+				strconv.FormatFloat(least[i], 'f', -1, 64), strconv.FormatFloat(most[i], 'f', -1, 64))
+		}
 	}
 	return shares
 }

@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -63,7 +64,6 @@ type column struct {
 	label    []byte
 	override string
 	kinds    kinds
-	hasBlank bool
 	// present counts the rows that have the column, and lastRow is the latest.
 	present, lastRow int64
 }
@@ -211,7 +211,11 @@ func (cs *columns) observe(line int64, cells []cell) {
 	for _, cell := range cells {
 		c, size := cs.list[cell.column], int64(len(cell.value))
 		c.kinds |= kindOf(cell.value)
-		c.hasBlank = c.hasBlank || isBlankValue(cell.value)
+		if isBlankValue(cell.value) {
+			c.Blank++
+		} else if size > c.MaxChars {
+			c.MaxChars = max(c.MaxChars, charsOf(cell.value))
+		}
 		c.Bytes, c.MaxBytes = c.Bytes+size, max(c.MaxBytes, size)
 		c.present, c.lastRow = c.present+1, cs.rows
 	}
@@ -229,6 +233,16 @@ func (cs *columns) observe(line int64, cells []cell) {
 	})
 }
 
+func charsOf(value []byte) int64 {
+	switch {
+	case value[0] != '"':
+		return int64(utf8.RuneCount(value))
+	case bytes.IndexByte(value, '\\') < 0:
+		return int64(utf8.RuneCount(value) - len(`""`))
+	}
+	return int64(utf8.RuneCountInString(record.Value(value).Text()))
+}
+
 func isBlankValue(value []byte) bool {
 	if value[0] != '"' {
 		return value[0] == 'n'
@@ -241,7 +255,7 @@ func isBlankValue(value []byte) bool {
 // filled names the columns that have a value, and not a blank one, in every valid row.
 func (cs *columns) filled() (names []string) {
 	for _, c := range cs.list {
-		if !c.hasBlank && c.present == cs.rows {
+		if c.Blank == 0 && c.present == cs.rows {
 			names = append(names, c.Name)
 		}
 	}

@@ -35,6 +35,8 @@ type Options struct {
 	TextCache string
 	// Results reads a source that is a batch.
 	Results Results
+	// Version is set for a source that is a stored one.
+	Version *Version
 }
 
 // Stage reads and validates a whole source. The caller closes the result.

@@ -31,6 +31,9 @@ func readSource(b *builder) error {
 	if b.opts.Query+b.opts.Table != "" && !address.IsDatabase(b.opts.Source) {
 		return problem.New(problem.Usage, "`--query` and `--table` read a database, named as postgres://, mysql:// or sqlite:FILE; to choose a file's rows, pass `--where`")
 	}
+	if b.opts.Version != nil {
+		return readVersion(b)
+	}
 	if b.opts.BatchID() != "" {
 		return readBatch(b)
 	}

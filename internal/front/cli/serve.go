@@ -126,8 +126,8 @@ func (s *serving) handler(ctx context.Context, log *slog.Logger) *web.Server {
 	s.options.Log, s.options.Answered, s.options.MaxUploadBytes = log, s.metrics.Answered, s.uploadMiB<<20
 	s.options.Mounts = map[string]http.Handler{"/v1/": openaibatch.Handler(s.svc, s.options.MaxUploadBytes), "GET /metrics": s.metrics}
 	for _, m := range s.knownModels(provider.Keys(s.cfg)) {
-		if m.Profile || m.KeyFound {
-			s.options.Models = append(s.options.Models, web.Model{Name: m.Name, Price: m.Price})
+		if m.Profile || m.KeyVariable != "" {
+			s.options.Models = append(s.options.Models, web.Model{Name: m.Name, Price: m.Price, Provider: m.Provider, KeyVariable: m.KeyVariable, KeyFound: m.KeyFound})
 		}
 	}
 	return web.New(ctx, s.svc, s.options)

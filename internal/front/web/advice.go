@@ -1,9 +1,6 @@
 package web
 
 import (
-	"cmp"
-	"strings"
-
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
@@ -11,11 +8,14 @@ import (
 
 // advice says why a batch is not moving, and what to do about it.
 type advice struct {
-	Title, Detail, Remedy string
+	Title, Remedy string
+	Detail        phrase
 	// Calm marks a stop that was asked for, and OpensSettings one that a setting can cure.
 	Calm, OpensSettings bool
 	// OffersCopy marks one after which a changed job may be the way on.
 	OffersCopy bool
+	// OffersModels marks one that a key can cure.
+	OffersModels bool
 }
 
 var pauseAdvice = map[string]advice{
@@ -25,7 +25,7 @@ var pauseAdvice = map[string]advice{
 		Remedy: "Read the answers and the forecast below. If they are good, resume to run the rest: the pilot's rows are not paid for again."},
 	job.PausedBudget: {Title: "The next call would not fit the budget", OpensSettings: true,
 		Remedy: "Raise the budget, or lower the longest reply so that each call reserves less, and resume. A project budget is raised in the server's configuration."},
-	job.PausedAuth: {Title: "The provider refused the key",
+	job.PausedAuth: {Title: "The provider refused the key", OffersModels: true,
 		Remedy: "No row failed for this. Whoever runs the server must set a valid key and restart it. Then resume."},
 	job.PausedQuota: {Title: "The account has no credit or quota left", Remedy: "No row failed for this. Add credit at the provider, then resume."},
 	job.PausedBadRequest: {Title: "The provider refused the request itself", OffersCopy: true,
@@ -42,41 +42,25 @@ func adviceFor(b *job.Batch) *advice {
 	case b.State == job.Ready:
 		return &advice{Title: "Ready to start", Remedy: "Nothing has been sent. A pilot runs a sample of the rows first, and forecasts the rest.", Calm: true}
 	case b.PauseReason != nil:
-		a := cmp.Or(pauseAdvice[b.PauseReason.Code], advice{Title: "Paused", Remedy: "Resume once that is mended."})
+		a, known := pauseAdvice[b.PauseReason.Code]
+		if !known {
+			a = advice{Title: "Paused", Remedy: "Resume once that is mended."}
+		}
 		if b.PauseReason.Code != job.PausedPilot {
-			a.Detail = wordedError(b.PauseReason)
+			a.Detail = place{}.word(problem.MessageOf(b.PauseReason))
 		}
 		if b.InPilot() {
 			a.Remedy += " This is a pilot: resuming runs only what is left of its " + text.Count(b.Pilot.Rows, "row") + "."
 		}
 		return &a
 	case b.Delay != "":
-		return &advice{Title: "Calls are waiting", Detail: b.Delay, Remedy: "No row fails for this, and the batch goes on by itself."}
+		return &advice{Title: "Calls are waiting", Detail: say("%s", b.Delay), Remedy: "No row fails for this, and the batch goes on by itself."}
 	case b.State != job.Running || b.Hosted:
 		return nil
 	case b.Declined != "":
-		return &advice{Title: "No host can run this batch", Detail: b.Declined, Remedy: "Whoever runs the server must mend that and restart it. The batch then goes on by itself."}
+		return &advice{Title: "No host can run this batch", Detail: say("%s", b.Declined), OffersModels: true, Remedy: "Whoever runs the server must mend that and restart it. The batch then goes on by itself."}
 	case b.Kind.Rules().NeedsProgram:
 		return &advice{Title: "This batch belongs to a Go program", Remedy: "Run that program to go on with it.", Calm: true}
 	}
 	return nil
 }
-
-// controls names the part of a page that sets an option.
-var controls = map[string]string{
-	"skip-invalid": "Skip invalid rows", "header-row": "Header row", "no-header": "The first row is data", "encoding": "Encoding", "delimiter": "Delimiter",
-	"sheet": "Sheet", "id-field": "Column that names each row", "max-output-tokens": "Longest reply", "budget": "Budget", "deadline": "Deadline",
-	"delivery": "Delivery", "fresh": "Ask afresh", "model": "Model",
-}
-
-// worded gives a message's remedies in the words of the pages.
-func worded(m problem.Message) string {
-	return strings.ReplaceAll(m.Worded(func(r problem.Remedy) string {
-		if label := controls[r.Option]; label != "" {
-			return strings.TrimSpace("“" + label + "” " + r.Value)
-		}
-		return ""
-	}), "pass “", "use “")
-}
-
-func wordedError(err error) string { return worded(problem.MessageOf(err)) }

@@ -64,19 +64,33 @@ func (s *Server) apiHandler(e endpoint) http.Handler {
 			most = s.options.MaxUploadBytes
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, most)
-		c := &call{Request: r, w: &statusWriter{ResponseWriter: w}, in: reader{Values: r.URL.Query()}, status: http.StatusOK}
-		switch reply, err := e.answer(c); {
-		case err != nil && c.w.status != 0:
-			// Breaking the connection is the only way left to say that a download is not whole.
-			s.options.Log.Warn("a reply was cut short", "route", r.Pattern, "code", problem.CodeOf(err))
-			panic(http.ErrAbortHandler)
-		case err != nil:
-			w.Header().Del("Content-Disposition")
+		err := s.write(w, r, func(c *call) error {
+			reply, err := e.answer(c)
+			if err == nil && reply != nil {
+				writeJSON(w, c.status, reply)
+			}
+			return err
+		})
+		if err != nil {
 			s.fail(w, r, err)
-		case reply != nil:
-			writeJSON(w, c.status, reply)
 		}
 	})
+}
+
+// write runs what may send a download, and returns its error if nothing has been sent yet.
+func (s *Server) write(w http.ResponseWriter, r *http.Request, send func(*call) error) error {
+	c := &call{Request: r, w: &statusWriter{ResponseWriter: w}, in: reader{Values: r.URL.Query()}, status: http.StatusOK}
+	err := send(c)
+	if err != nil && c.w.status != 0 {
+		// Breaking the connection is the only way left to say that a download is not whole.
+		s.options.Log.Warn("a reply was cut short", "route", r.Pattern, "code", problem.CodeOf(err))
+		panic(http.ErrAbortHandler)
+	}
+	if err != nil {
+		w.Header().Del("Content-Disposition")
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+	}
+	return err
 }
 
 func (e endpoint) answer(c *call) (any, error) {

@@ -24,7 +24,14 @@ func (s *Server) checkJob(c *call) (*preflight.Preflight, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.preflight(c.Context(), j, isFresh)
+	p, err := s.preflight(c.Context(), preflight.Request{Job: j, Fresh: isFresh, Corrections: c.in.word("corrections")})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.svc.Preflight.CheckKeys(c.Context(), p); err != nil {
+		p.Warnings = append(p.Warnings, problem.MessageOf(err))
+	}
+	return p, nil
 }
 
 func (s *Server) createBatch(c *call) (any, error) {

@@ -6,7 +6,12 @@ import (
 )
 
 func (s *Server) importDataset(c *call) (any, error) {
-	d, _, err := s.importUpload(c.Request)
+	u, err := s.receive(c.Request, importOptions)
+	if err != nil {
+		return nil, err
+	}
+	defer u.discard()
+	d, err := s.importUpload(c.Context(), u)
 	if err != nil {
 		return nil, err
 	}

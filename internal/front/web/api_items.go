@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"mime"
 	"path"
-	"slices"
+	"strings"
 
 	"github.com/tranche/tranche/internal/control/exports"
 	"github.com/tranche/tranche/internal/control/results"
@@ -14,15 +14,20 @@ import (
 )
 
 func (r *reader) itemQuery(after int64, limit int) results.Query {
-	return results.Query{State: job.ItemState(r.Get("state")), ErrorCode: r.Get("error_code"), Search: r.Get("search"), After: after, Limit: limit}
+	return results.Query{
+		State: job.ItemState(r.Get("state")), ErrorCode: r.Get("error_code"), Search: r.Get("search"), Where: allOf(r.Values["where"]), Order: r.Get("order"),
+		Scored:     results.Scored{Field: r.Get("field"), Gold: r.Get("gold"), Want: r.Get("right"), Got: r.Get("said"), OnlyWrong: r.flag("wrong")},
+		Unreviewed: r.flag("unreviewed"), After: after, Limit: limit,
+	}
 }
 
 func (s *Server) listItems(c *call) (any, error) {
 	limit, cursor := c.paging()
+	q := c.in.itemQuery(cursor, limit)
 	if c.in.err != nil {
 		return nil, c.in.err
 	}
-	page, next, err := s.svc.Results.Page(c.Context(), c.PathValue("id"), c.in.itemQuery(cursor, limit))
+	page, next, err := s.svc.Results.Page(c.Context(), c.PathValue("id"), q)
 	c.linkNext(next)
 	return page, err
 }
@@ -67,18 +72,29 @@ func exportTypes() (types media) {
 	return types
 }
 
-func (s *Server) exportBatch(c *call) (any, error) {
-	id, name := c.PathValue("id"), cmp.Or(c.in.word("format"), "jsonl")
+// offerAs names the download, in the format that is asked for.
+func (c *call) offerAs(stem, otherwise string) (exportFormat, error) {
+	name := cmp.Or(c.in.word("format"), otherwise)
 	var names []string
 	for _, format := range exportFormats {
-		names = append(names, format.Name)
+		if names = append(names, format.Name); format.Name == name {
+			c.download(stem+"."+format.extension, format.contentType)
+			return format, c.in.err
+		}
 	}
-	at := slices.Index(names, name)
-	if at < 0 {
-		return nil, problem.New(problem.Usage, "unknown export format %q; %s", name, text.Suggest(name, names))
+	return exportFormat{}, problem.New(problem.Usage, "unknown export format %q; %s", name, text.Suggest(name, names))
+}
+
+func (s *Server) exportBatch(c *call) (any, error) {
+	id, options := c.PathValue("id"), exports.Options{Explode: c.in.word("explode"), Rows: c.in.itemQuery(0, 0)}
+	if columns := c.in.word("columns"); columns != "" {
+		options.Columns = strings.Split(columns, ",")
 	}
-	format, options := exportFormats[at], exports.Options{Format: name}
-	if c.download(id+"."+format.extension, format.contentType); format.extension == "zip" {
+	format, err := c.offerAs(id, "jsonl")
+	if options.Format = format.Name; err != nil {
+		return nil, err
+	}
+	if format.extension == "zip" {
 		return nil, s.svc.Exports.ExportArchive(c.Context(), id, options, c.w)
 	}
 	return nil, s.svc.Exports.ExportTo(c.Context(), id, options, c.w)

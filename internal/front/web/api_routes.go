@@ -14,7 +14,10 @@ import (
 )
 
 var (
-	fresh     = []parameter{{"fresh", "boolean", "Make a new batch, which reuses no earlier answer."}}
+	jobOptions = []parameter{
+		{"fresh", "boolean", "Make a new batch, which reuses no earlier answer."},
+		{"corrections", "string", "A batch whose corrections to bring, for the rows that are unchanged."},
+	}
 	labelling = []parameter{
 		{"field", "string", "The field of the answers. It may be left out where there is only one."},
 		{"gold", "string", "The column that holds the right answers."},
@@ -23,6 +26,9 @@ var (
 		{"state", "string", "Only items in this state."},
 		{"error_code", "string", "Only items that failed with this code."},
 		{"search", "string", "Only items whose input, output or error holds this text, in any letter case."},
+		{"where", "string", `Only items for which a condition holds, such as output.label == "bug".`},
+		{"unreviewed", "boolean", "Only items that no person has corrected or accepted."},
+		{"order", "string", "row, which is the default, or confidence for the least sure first."},
 	}
 )
 
@@ -33,9 +39,9 @@ func (s *Server) endpoints() []endpoint {
 		{method: get, path: "/openapi.json", id: "getOpenAPI", summary: "Get this document", reply: map[string]any{},
 			handle: func(*call) (any, error) { return describeAPI(s.endpoints()), nil }},
 		{method: get, path: "/models", id: "listModels", summary: "List the profiles, and the models whose keys the server has", reply: []Model{},
-			handle: func(*call) (any, error) { return append([]Model{}, s.options.Models...), nil }},
+			handle: func(*call) (any, error) { return s.usableModels(), nil }},
 
-		{method: post, path: "/datasets", id: "importDataset", summary: "Upload a table, as the body or as the field \"file\" of a form",
+		{method: post, path: "/datasets", id: "importDataset", summary: "Upload a table, a zip or documents, as the body or as the fields \"file\" of a form",
 			query: importOptions, body: media{"application/octet-stream", "multipart/form-data"}, reply: datasets.Dataset{}, creates: true, handle: s.importDataset},
 		{method: get, path: "/datasets", id: "listDatasets", summary: "List dataset versions, newest first", query: paging, reply: []datasets.Version{}, handle: s.listDatasets},
 		{method: get, path: dataset, id: "getDataset", summary: "Get a version's schema, sample and errors", reply: datasets.Dataset{}, handle: byID(s.svc.Datasets.Get)},
@@ -43,9 +49,9 @@ func (s *Server) endpoints() []endpoint {
 		{method: post, path: dataset + "/preview", id: "previewPrompt", summary: "Render a prompt for one row", body: preview{}, reply: preflight.SamplePrompt{}, handle: s.previewPrompt},
 
 		{method: post, path: "/preflight", id: "preflight", summary: "Check a job and forecast its cost, without calling a model",
-			query: fresh, body: job.Job{}, reply: preflight.Preflight{}, handle: func(c *call) (any, error) { return s.checkJob(c) }},
+			query: jobOptions, body: job.Job{}, reply: preflight.Preflight{}, handle: func(c *call) (any, error) { return s.checkJob(c) }},
 		{method: post, path: "/batches", id: "createBatch", summary: "Store a job as a batch that is ready, or find the batch that it already is",
-			query: fresh, body: job.Job{}, reply: job.Batch{}, creates: true, handle: s.createBatch},
+			query: jobOptions, body: job.Job{}, reply: job.Batch{}, creates: true, handle: s.createBatch},
 		{method: get, path: "/batches", id: "listBatches", summary: "List batches, newest first", query: paging, reply: []job.Batch{}, handle: s.listBatches},
 		{method: get, path: batch, id: "getBatch", summary: "Get a batch, with its history", reply: job.Batch{}, handle: byID(s.svc.Batches.Show)},
 		{method: del, path: batch, id: "deleteBatch", summary: "Delete a batch, and its data unless another batch uses that",
@@ -54,10 +60,14 @@ func (s *Server) endpoints() []endpoint {
 		{method: get, path: batch + "/events", id: "watchBatch", summary: "Receive the batch whenever it changes, at most once a second", reply: media{eventStream}, handle: s.watchBatch},
 		{method: get, path: batch + "/submissions", id: "listSubmissions", summary: "List what a provider's batch service holds of a batch", reply: []batches.Submission{}, handle: byID(s.svc.Batches.Submissions)},
 		{method: get, path: batch + "/report", id: "getReport", summary: "Get failures, latency and usage, from all of a batch's calls", reply: results.Report{}, handle: byID(s.svc.Results.Report)},
-		{method: get, path: batch + "/export", id: "exportBatch", summary: "Download every row, in input order", reply: exportTypes(), handle: s.exportBatch,
-			query: []parameter{{"format", "string", "jsonl, which is the default, csv, xlsx, parquet, or parquet-ready as a zip of its two files."}}},
+		{method: get, path: batch + "/export", id: "exportBatch", summary: "Download the rows, or some of them", reply: exportTypes(), handle: s.exportBatch,
+			query: append([]parameter{
+				{"format", "string", "jsonl, which is the default, csv, xlsx, parquet, or parquet-ready as a zip of its two files."},
+				{"columns", "string", "The columns to write, with commas between, as in: id,output_*"},
+				{"explode", "string", "A list in the answer, each of whose elements gets a line."},
+			}, itemFilters...)},
 
-		{method: get, path: batch + "/items", id: "listItems", summary: "List items in row order", query: slices.Concat(itemFilters, paging), reply: []job.Item{}, handle: s.listItems},
+		{method: get, path: batch + "/items", id: "listItems", summary: "List items", query: slices.Concat(itemFilters, paging), reply: []job.Item{}, handle: s.listItems},
 		{method: get, path: item, id: "getItem", summary: "Get an item with its attempts, by a unique prefix of its key", reply: results.ItemRecord{}, handle: s.getItem},
 		{method: get, path: item + "/artifacts/{name...}", id: "getArtifact", summary: "Download one of an item's files, such as agent_outputs/answer.md", reply: media{"application/octet-stream"}, handle: s.getArtifact},
 
@@ -77,7 +87,7 @@ func (s *Server) endpoints() []endpoint {
 			body: command{}, reply: job.Batch{}, handle: func(c *call) (any, error) { return s.applyCommand(c, action.name) },
 		})
 	}
-	return all
+	return append(all, s.reviewEndpoints()...)
 }
 
 func byID[T any](find func(context.Context, string) (T, error)) func(*call) (any, error) {

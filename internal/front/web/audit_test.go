@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -47,6 +48,12 @@ func fill(s *site, rows int) []shown {
 	s.run("gaps", "")
 	s.create("half-pilot", version, "large", "global_budget", pairs("model_calls", 4), "system_prompt", "Be kind.")
 	s.run("half-pilot", `{"pilot": 10}`)
+	s.classify("intents", s.upload("questions.csv", questions(rows+154)), "votes", 3)
+	s.api("POST", "/batches/intents/audit", `{"rows": 30}`)
+	for _, row := range s.api("GET", "/batches/intents/audit/rows?limit=20", "").get("@this").Array() {
+		s.api("POST", "/batches/intents/audit/answers", fmt.Sprintf(`{"edits": [{"row": %s, "values": {"label": %s}}]}`, row.Get("row").Raw, row.Get("input.intent").Raw))
+	}
+	s.quoteOrders()
 	s.create("live", version, "held", "title", "Route this week's tickets", "concurrency", 4)
 	s.api("POST", "/batches/live/start", "")
 	for range 10 {
@@ -61,7 +68,22 @@ func fill(s *site, rows int) []shown {
 		{"dataset", "/datasets/" + version, "", "First rows"},
 		{"dataset-hostile", "/datasets/" + nasty, "", hostile[:30]},
 		{"upload-refused", "/new", chooseFile("a,b\n1,2,3\n", false) + submit, "line 2"},
-		{"dataset-bad-rows", "/datasets", chooseFile("Report\n\na,b\n1,2\n3,4\n5,6\n1,2,3\n", true) + submit, "Bad rows"},
+		{"dataset-bad-rows", "/datasets", chooseFile("Report\n\na,b\n1,2\n3,4\n5,6\n1,2,3\n", true) + submit, "1 bad row"},
+		{"delete-batch", "/batches/routing/delete", "", "gone for good"},
+		{"delete-data", "/datasets/" + version + "/delete", "", "Delete them first"},
+		{"models", "/models", "", "ELSEWHERE_API_KEY"},
+		{"job-intents", "/new?from=intents", "", "Ways to run it"},
+		{"preflight-intents", "/new?from=intents", `confidence.value = "";` + submit, "77 choices"},
+		{"preflight-blocked", "/new?from=routing", `model.value = "keyless";` + submit, "cannot be started yet"},
+		{"grid", "/batches/intents/items?order=confidence", `document.getElementById("download-shown").open = true`, "66.7% sure"},
+		{"grid-editing", "/batches/routing/items?after=20&edit=22", "", "Save"},
+		{"grid-hostile", "/batches/hostile/items?edit=1", "", hostile[:30]},
+		{"review", "/batches/intents/review", `const box = document.getElementById("value-0"); box.value = "ca"; box.dispatchEvent(new Event("input"))`, "cash_declined"},
+		{"review-hostile", "/batches/hostile/review", "", hostile},
+		{"review-audit", "/batches/intents/review?queue=audit", "", "with 95% confidence"},
+		{"review-undrawn", "/batches/routing/review?queue=audit", "", "Draw the sample"},
+		{"item-quotes", "/batches/orders/items/1", "", "a pot of glue"},
+		{"score-intents", "/batches/intents/score?gold=intent", "", "confused most"},
 		{"choose", "/new", "", "here already"},
 		{"job", "/new?from=routing", "", "System prompt: "},
 		{"job-hostile", "/new?from=hostile", "", "onerror"},
@@ -82,7 +104,7 @@ func fill(s *site, rows int) []shown {
 		{"items-none", "/batches/routing/items?state=failed&search=" + url.QueryEscape(hostile), "", "No items match"},
 		{"item-failed", "/batches/hostile/items/2", "", hostile},
 		{"item-agent", "/batches/agent/items/1", "", "+This is a final " + hostile},
-		{"stale", "/batches/routing/items?state=failed", `retry.elements.revision.value = 1; retry.submit()`, "What happened meanwhile"},
+		{"stale", "/batches/routing/items?state=failed", `const form = retry.querySelector("form"); form.elements.revision.value = 1; form.submit()`, "Nothing was done"},
 		{"score-empty", "/batches/routing/score", "", "How good"},
 		{"score", "/batches/pilot-small/score?field=label&gold=category", "", "Confusion matrix"},
 		{"score-hostile", "/batches/hostile/score?gold=category", "", hostile},
@@ -92,6 +114,18 @@ func fill(s *site, rows int) []shown {
 		{"workers", "/workers", "", "does the work itself"},
 		{"not-found", "/batches/routng", "", "did you mean"},
 	}
+}
+
+// classify runs a batch that chooses among 77 labels.
+func (s *site) classify(id, version string, more ...any) {
+	schema, _ := schemaOf([]outputField{{"label", "choice", strings.Join(intents(), "\n")}})
+	s.create(id, version, "banker", append([]any{"prompt_template", "Classify {text}", "output_schema", schema}, more...)...)
+	s.run(id, "")
+}
+
+func (s *site) quoteOrders() {
+	s.create("orders", s.upload("orders.csv", "text\n\"Dear Sir, please send 40 nails and, if you have it, a pot of glue. Thank you.\"\n"), "quoter", "output_schema", "items: [{name, source: quote}]")
+	s.run("orders", "")
 }
 
 func chooseFile(content string, skipInvalid bool) string {
@@ -173,8 +207,6 @@ func (a *auditor) wantFaultsFound(s *site) {
 	want(a, "violations", a.eval(`axe.run().then((result) => result.violations.map((v) => v.id))`), "color-contrast,label")
 	wantText(a, a.eval(sideways), "<h1")
 }
-
-func (a *auditor) signIn(s *site) { a.do(chromedp.Navigate(s.URL + "/signin?token=" + testToken)) }
 
 func TestEveryPageIsAccessibleAndKeepsTextAsText(t *testing.T) {
 	t.Parallel()

@@ -29,6 +29,9 @@ func BenchmarkPages(b *testing.B) {
 	for _, page := range []struct{ name, path string }{
 		{"list", "/batches"}, {"batch", "/batches/b"}, {"items", "/batches/b/items"}, {"later-items", "/batches/b/items?after=%d"},
 		{"failed-items", "/batches/b/items?state=failed&after=%d"}, {"item", "/batches/b/items/%d"},
+		{"label", `/batches/b/items?where=output.label+==+"shipping"`}, {"review", "/batches/b/review?after=%d"}, {"definition", "/batches/b/definition"},
+		// These read every row the first time.
+		{"score", "/batches/b/score?gold=category"}, {"report", "/batches/b/report"},
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			// The sizes take turns, so that whatever else the machine does falls on both alike.

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/tranche/tranche/internal/dev/testenv"
 )
+
+const patience = 15 * time.Second
 
 // tab is a page of a real Chromium.
 type tab struct {
@@ -70,7 +73,7 @@ func (b *tab) eval(script string) string {
 // until waits, across loads of pages, for a script to give true.
 func (b *tab) until(script string) {
 	b.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		if holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState === "complete" && Boolean(`+script+")")); holds {
 			return
 		}
@@ -112,8 +115,63 @@ func (b *tab) press(name, keys string) {
 // follow presses Enter on a link or a button, and waits for the next page to show a text.
 func (b *tab) follow(name, text string) {
 	b.Helper()
+	b.leads(func() { b.press(name, kb.Enter) }, text)
+}
+
+func (b *tab) signIn(s *site) { b.open(s, "/signin?token="+testToken) }
+
+func (b *tab) open(s *site, path string) {
+	b.Helper()
+	b.do(chromedp.Navigate(s.URL + path))
+}
+
+// visit starts a site, and a browser that is signed in to it.
+func visit(t *testing.T, options Options) (*tab, *site) {
+	t.Helper()
+	t.Parallel()
+	s := newSite(t, "", options)
+	b := newTab(t)
+	b.signIn(s)
+	return b, s
+}
+
+// leads does something, and waits for the next page to show a text.
+func (b *tab) leads(do func(), text string) {
+	b.Helper()
 	b.eval("window.isOld = true")
-	b.press(name, kb.Enter)
+	do()
 	b.until("!window.isOld")
 	b.sees(text)
+}
+
+// keys types keys that lead to another page.
+func (b *tab) keys(keys, text string) {
+	b.Helper()
+	b.leads(func() { b.do(chromedp.KeyEvent(keys)) }, text)
+}
+
+// click presses the first link or button whose text starts so, on a page with too many to tab through.
+func (b *tab) click(name, text string) {
+	b.Helper()
+	b.leads(func() {
+		b.eval(fmt.Sprintf(`[...document.querySelectorAll("main a, main button")].find((e) => e.textContent.trim().startsWith(%q)).click()`, name))
+	}, text)
+}
+
+func (b *tab) reload(text string) {
+	b.Helper()
+	b.leads(func() { b.eval("location.reload()") }, text)
+}
+
+// paste puts a text into a field at once.
+func (b *tab) paste(selector, text string) {
+	b.Helper()
+	quoted, _ := json.Marshal(text)
+	b.eval(fmt.Sprintf(`((e) => (e.value = %s, e.dispatchEvent(new Event("input", {bubbles: true}))))(document.querySelector(%q))`, quoted, selector))
+}
+
+// texts lists those of the elements that match.
+func (b *tab) texts(selector string) string {
+	b.Helper()
+	return b.eval(fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.innerText.trim()).join("|")`, selector))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/tranche/tranche/internal/problem"
@@ -36,10 +37,15 @@ type failure struct {
 	message problem.Message
 }
 
-func failureOf(err error) (f failure, status int) {
+func overLimit(err error) error {
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		err = problem.New(tooLarge, "the request is over this server's limit of %s", size(over.Limit))
+		return problem.New(tooLarge, "the request is over this server's limit of %s", size(over.Limit))
 	}
+	return err
+}
+
+func failureOf(err error) (f failure, status int) {
+	err = overLimit(err)
 	f.message = problem.MessageOf(err)
 	f.Error.Code, f.Error.Message, f.Error.Remedies = cmp.Or(problem.CodeOf(err), internal), f.message.Text, f.message.Remedies
 	return f, cmp.Or(statuses[f.Error.Code], http.StatusInternalServerError)
@@ -57,8 +63,11 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 		writeJSON(w, status, map[string]any{"error": map[string]any{"message": f.Error.Message, "type": "invalid_request_error", "param": nil, "code": code}})
 	case !strings.Contains(r.Header.Get("Accept"), "text/html") && (strings.HasPrefix(path, "/api/") || path == "/metrics"), !s.answersTo(r.Host):
 		writeJSON(w, status, f)
+	case f.Error.Code == unauthorized && r.Method == http.MethodPost && strings.Contains(r.Header.Get("Accept"), "text/html"):
+		from, _ := url.Parse(r.Referer())
+		s.render(w, r, &view{redirect: amend("/signin", "next", cmp.Or(from, &url.URL{}).RequestURI())})
 	case f.Error.Code == unauthorized:
-		s.render(w, r, signInView(r.URL.RequestURI(), ""))
+		s.render(w, r, signInView(r.URL.RequestURI()))
 	default:
 		s.render(w, r, errorView(err))
 	}
@@ -69,7 +78,7 @@ func errorView(err error) *view {
 	title := map[int]string{
 		http.StatusNotFound: "Not found", http.StatusForbidden: "Not allowed", http.StatusInternalServerError: "Something went wrong",
 	}[status]
-	return &view{template: "error", Title: cmp.Or(title, "That did not work"), status: status, Fault: worded(f.message)}
+	return &view{template: "error", Title: cmp.Or(title, "That did not work"), status: status, note: note{Fault: place{}.word(f.message)}}
 }
 
 // blame puts on a form's own page an error that its user can mend there.
@@ -78,7 +87,7 @@ func (v *view) blame(err error) (*view, error) {
 	if status >= http.StatusInternalServerError {
 		return nil, err
 	}
-	v.status, v.Fault = status, worded(f.message)
+	v.status, v.Fault = status, place{}.word(f.message)
 	return v, nil
 }
 

@@ -108,9 +108,9 @@ func (f *feeds) publish(watched *feed, event []byte) {
 	}
 }
 
-// stream sends what load gives, whenever that changes, to all who ask for the same path.
+// stream sends what load gives, whenever that changes, to all who ask for the same address.
 func (f *feeds) stream(w http.ResponseWriter, r *http.Request, load loader) {
-	events, leave := f.watch(r.URL.Path, load)
+	events, leave := f.watch(r.URL.RequestURI(), load)
 	defer leave()
 	w.Header().Set("Content-Type", eventStream)
 	w.Header().Set("X-Accel-Buffering", "no")

@@ -5,16 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
-	"net/url"
 	"strings"
 	"time"
 
+	"github.com/tranche/tranche/internal/control/preflight"
 	"github.com/tranche/tranche/internal/data/record"
-	"github.com/tranche/tranche/internal/ledger/transcript"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
-	"github.com/tranche/tranche/model"
 )
 
 // maxShown bounds each text on a page. The API and exports have them whole.
@@ -24,8 +22,9 @@ const maxShown = 20_000
 func templateFunctions() template.FuncMap {
 	return template.FuncMap{
 		"number": text.Number[int64], "count": text.Count[int64], "rough": text.Rough, "duration": text.Duration, "size": size,
-		"cost": cost, "dollars": price.Rough, "percent": text.Percent, "portion": portion, "line": text.Line, "whole": whole, "worded": worded, "wordedError": wordedError, "pretty": pretty,
-		"fields": record.Parse, "join": strings.Join, "link": link, "pairs": pairs, "finished": finished, "question": question, "longest": longest,
+		"cost": cost, "dollars": price.Rough, "percent": text.Percent, "portion": portion, "line": text.Line, "whole": whole, "pretty": pretty,
+		"fields": record.Parse, "join": strings.Join, "link": amend, "pairs": pairs, "finished": finished, "confidence": confidenceOf,
+		"choices": choicesIn, "span": func(r job.Range) float64 { return r.High - r.Low }, "odd": func(n int) bool { return n%2 == 1 },
 		"int64": func(n int) int64 { return int64(n) },
 		"add":   func(a, b int64) int64 { return a + b },
 		"ago":   func(t time.Time) string { return text.Ago(t, time.Now()) },
@@ -39,35 +38,19 @@ func templateFunctions() template.FuncMap {
 
 func finished(c job.Counts) int64 { return c.Finished() }
 
-// question is what an attempt was asked: its prompt, or the correction that followed a bad answer.
-func question(attempt *transcript.Attempt) (asked string) {
-	for _, event := range attempt.Events {
-		if event.Kind == "prompt" && attempt.Pack == nil {
-			return event.Text
-		}
+// confidenceOf is "" for a field that has none.
+func confidenceOf(item *job.Item, field string) string {
+	if share, known := item.Confidence[field]; known {
+		return text.Percent(share)
 	}
-	if attempt.Request == nil {
-		return ""
-	}
-	for _, message := range attempt.Request.Messages {
-		if len(message.ToolCalls) > 0 && asked != "" {
-			break
-		}
-		if message.Role == model.User && message.Text != "" {
-			asked = message.Text
-		}
-	}
-	return asked
+	return ""
 }
 
-// longest picks the field that says most of a row.
-func longest(row json.RawMessage) (value record.Value) {
-	for _, field := range record.Parse(row) {
-		if len(field.Value) > len(value) {
-			value = field.Value
-		}
+func choicesIn(field preflight.Field) (labels []string) {
+	for _, choice := range field.Choices {
+		labels = append(labels, record.Value(choice).Text())
 	}
-	return value
+	return labels
 }
 
 func cost(amount *price.USD) string {
@@ -95,17 +78,6 @@ func pretty(data any) string {
 		return whole(string(raw))
 	}
 	return whole(indented.String())
-}
-
-// link adds the pairs of names and values that are not empty to a path.
-func link(path string, parameters ...any) string {
-	query := url.Values{}
-	for name, value := range pairs(parameters...) {
-		if written := fmt.Sprint(value); written != "" {
-			query.Set(name, written)
-		}
-	}
-	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
 }
 
 // pairs gives a template more than one argument.

@@ -124,9 +124,9 @@ func TestAJobNamesOnlyWhatTheOperatorAllows(t *testing.T) {
 		}
 		for _, r := range []reply{
 			c.site.send("POST", apiRoot+"/preflight", source), c.site.send("POST", apiRoot+"/batches", source),
-			c.site.send("POST", "/preflight", url.Values{"mode": {"file"}, "do": {"start"}, "source": {source}}.Encode(), "Content-Type", asForm),
+			c.site.enter(url.Values{"mode": {"file"}, "source": {source}}, "start"),
 		} {
-			if r.status/100 != 4 || !strings.Contains(r.body, c.named) || strings.Contains(r.body, "kept {text}") {
+			if r.status/100 != 4 && !strings.Contains(r.body, "That did not work") || !strings.Contains(r.body, c.named) || strings.Contains(r.body, "kept {text}") {
 				t.Errorf("%s: got %d %.300s", c.job, r.status, r.body)
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -58,10 +57,4 @@ func escaped(ask job.Ask) job.Ask {
 		ask.CachedPrompts[i] = escape(cached)
 	}
 	return ask
-}
-
-// starterFile is a job to edit, for someone who has written none.
-func starterFile(versionID, column, model string) string {
-	return fmt.Sprintf("dataset_version_id: %s\nmodel: %s\nprompt_template: |\n  Summarise {%s} in one sentence.\noutput_schema: \"summary\"\n",
-		versionID, cmp.Or(model, "PROVIDER/MODEL"), column)
 }

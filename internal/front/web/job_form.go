@@ -3,8 +3,12 @@ package web
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/url"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -14,12 +18,13 @@ import (
 	"github.com/tranche/tranche/internal/spec/schema"
 )
 
-// outputField is one line of the form's list of fields.
+// outputField is one line of the form's list of fields. For a list of objects, Choices has each object's own fields.
 type outputField struct{ Name, Type, Choices string }
 
-// fieldTypes are named as in a schema's shorthand, except for the two that take choices.
+// fieldTypes are named as in a schema's shorthand, except for those that take more.
 var fieldTypes = []struct{ Value, Label string }{
-	{"string", "Text"}, {"choice", "One of"}, {"choices", "Any of"}, {"int", "Whole number"}, {"number", "Number"}, {"bool", "Yes or no"}, {"[string]", "List of texts"},
+	{"string", "Text"}, {"choice", "One of"}, {"choices", "Any of"}, {"int", "Whole number"}, {"number", "Number"}, {"bool", "Yes or no"},
+	{"quote", "Exact quote from the row"}, {"[string]", "List of texts"}, {"objects", "List of objects"},
 }
 
 func outputFields(form url.Values) (fields []outputField) {
@@ -27,7 +32,7 @@ func outputFields(form url.Values) (fields []outputField) {
 		if i >= len(form[name]) {
 			return ""
 		}
-		return strings.TrimSpace(form[name][i])
+		return strings.TrimSpace(strings.ReplaceAll(form[name][i], "\r\n", "\n"))
 	}
 	for i := range form["field_name"] {
 		if field := (outputField{nth("field_name", i), nth("field_type", i), nth("field_choices", i)}); field.Name+field.Choices != "" {
@@ -40,48 +45,69 @@ func outputFields(form url.Values) (fields []outputField) {
 // schemaOf goes through the shorthand, so that a form and a command line give one batch and share answers.
 func schemaOf(fields []outputField) (json.RawMessage, error) {
 	var parts []string
-	for _, field := range fields {
+	choices := map[string][]schema.Label{}
+	for i, field := range fields {
 		if field.Name == "" || strings.ContainsAny(field.Name, ",:{") {
-			return nil, problem.New(problem.InvalidJob, "each output field needs a name, with no comma, colon or brace in it")
+			return nil, problem.New(problem.InvalidJob, "output_schema: each field needs a name, with no comma, colon or brace in it")
 		}
 		kind := cmp.Or(field.Type, "string")
-		if strings.HasPrefix(kind, "choice") {
-			var quoted []string
-			for choice := range strings.FieldsFuncSeq(field.Choices, func(r rune) bool { return r == ',' || r == '|' }) {
-				if choice = strings.TrimSpace(choice); choice != "" {
-					quoted = append(quoted, `"`+choice+`"`)
-				}
+		switch name := fmt.Sprint("field", i); kind {
+		case "choice", "choices":
+			var err error
+			if choices[name], err = job.ParseChoices(field.Choices); err != nil {
+				return nil, problem.New(problem.InvalidJob, "output_schema: the choices of %q: %w", field.Name, err)
 			}
-			if len(quoted) < 2 {
-				return nil, problem.New(problem.InvalidJob, "the output field %q needs two or more choices, with commas between them", field.Name)
-			}
-			if kind = strings.Join(quoted, "|"); field.Type == "choices" {
-				kind = "[" + kind + "]"
-			}
+			kind = map[string]string{"choice": "@" + name, "choices": "[@" + name + "]"}[kind]
+		case "objects":
+			kind = "[{" + field.Choices + "}]"
 		}
 		parts = append(parts, field.Name+": "+kind)
 	}
 	if parts == nil {
 		return nil, nil
 	}
-	return schema.Expand(strings.Join(parts, ", "))
+	return schema.ExpandWith(strings.Join(parts, ", "), func(name string) ([]schema.Label, error) {
+		if choices[name] == nil {
+			return nil, errors.New("list the choices, as in a|b|c")
+		}
+		return choices[name], nil
+	})
 }
 
 // jobOf reads the form's own fields. They are plain text, in which @ names no file.
 func jobOf(form url.Values) (*job.Job, error) {
 	in := reader{Values: form}
 	j := &job.Job{Title: in.word("title"), DatasetVersionID: in.word("dataset"), Settings: in.settings()}
-	j.Model, j.PromptTemplate, j.SystemPrompt = in.word("model"), in.lines("prompt"), in.lines("system")
+	j.Model, j.PromptTemplate, j.SystemPrompt, j.Pack = in.word("model"), in.lines("prompt"), in.lines("system"), in.count("pack", 0)
+	if j.Confidence = in.word("confidence") == "true"; !j.Confidence {
+		j.Votes = in.count("confidence", 0)
+	}
+	if share, err := job.ParseShare(in.word("agree")); err == nil {
+		j.Agree = &share
+	} else if in.word("agree") != "" {
+		in.refuse("agree", "a share, such as 95%")
+	}
+	if tokens := in.count("split", 0); tokens > 0 {
+		j.Dataset, j.DatasetVersionID = &job.Dataset{Source: j.DatasetVersionID, Split: tokens}, ""
+	}
 	var err error
 	j.OutputSchema, err = schemaOf(outputFields(form))
 	return j, cmp.Or(in.err, err)
 }
 
-// formOf fills the form from a job or, if it cannot hold all of the job, the text of a file.
-func formOf(j *job.Job) (url.Values, error) {
-	form := settingsForm(j.Settings)
-	for name, value := range map[string]string{"title": j.Title, "dataset": j.DatasetVersionID, "model": j.Model, "prompt": j.PromptTemplate, "system": j.SystemPrompt} {
+// formOf fills the form from a job, and says whether the form holds all of it.
+func formOf(j *job.Job) (form url.Values, isWhole bool) {
+	form = settingsForm(j.Settings)
+	count := func(n int) string { return map[bool]string{true: strconv.Itoa(n)}[n > 0] }
+	for name, value := range map[string]string{
+		"title": j.Title, "dataset": j.DatasetVersionID, "model": j.Model, "prompt": j.PromptTemplate, "system": j.SystemPrompt, "pack": count(j.Pack),
+		"confidence": map[bool]string{true: "true", false: count(j.Votes)}[j.Confidence],
+	} {
 		form.Set(name, value)
+	}
+	if setGiven(form, "agree", j.Agree); j.Dataset != nil && j.Dataset.IsVersion() {
+		form.Set("dataset", j.Dataset.Source)
+		form.Set("split", count(j.Dataset.Split))
 	}
 	gjson.GetBytes(j.OutputSchema, "properties").ForEach(func(name, property gjson.Result) bool {
 		field := fieldOf(property)
@@ -90,11 +116,8 @@ func formOf(j *job.Job) (url.Values, error) {
 		form.Add("field_choices", field.Choices)
 		return true
 	})
-	if again, err := jobOf(form); err == nil && saysTheSame(again, j) {
-		return form, nil
-	}
-	source, err := fileOf(j)
-	return url.Values{"mode": {"file"}, "dataset": {j.DatasetVersionID}, "source": {source}}, err
+	again, err := jobOf(form)
+	return form, err == nil && saysTheSame(again, j)
 }
 
 // saysTheSame leaves out where in a file each job was read from.
@@ -106,15 +129,38 @@ func saysTheSame(a, b *job.Job) bool {
 }
 
 func fieldOf(property gjson.Result) outputField {
-	for kind, path := range map[string]string{"choice": "enum", "choices": "items.enum"} {
-		var choices []string
-		for _, choice := range property.Get(path).Array() {
-			choices = append(choices, choice.String())
-		}
-		if choices != nil {
-			return outputField{Type: kind, Choices: strings.Join(choices, ", ")}
-		}
+	items := property.Get("items")
+	switch {
+	case property.Get("enum").Exists():
+		return outputField{Type: "choice", Choices: choicesOf(property)}
+	case items.Get("enum").Exists():
+		return outputField{Type: "choices", Choices: choicesOf(items)}
+	case items.Get("properties").Exists():
+		var parts []string
+		items.Get("properties").ForEach(func(name, inner gjson.Result) bool {
+			field := fieldOf(inner)
+			parts = append(parts, strings.TrimSuffix(name.Str+": "+cmp.Or(strings.ReplaceAll(field.Choices, "\n", "|"), field.Type), ": string"))
+			return true
+		})
+		return outputField{Type: "objects", Choices: strings.Join(parts, "\n")}
 	}
-	kind := property.Get("type").Str
+	kind := cmp.Or(property.Get("format").Str, property.Get("type").Str)
 	return outputField{Type: cmp.Or(map[string]string{"integer": "int", "boolean": "bool", "array": "[string]"}[kind], kind)}
+}
+
+// choicesOf writes a label on each line or, if any is described, a table.
+func choicesOf(property gjson.Result) string {
+	var lines, rows []string
+	for _, choice := range property.Get("enum").Array() {
+		meaning := property.Get("x-labels").Map()[choice.String()]
+		var examples []string
+		for _, example := range meaning.Get("examples").Array() {
+			examples = append(examples, example.String())
+		}
+		lines, rows = append(lines, choice.String()), append(rows, choice.String()+"\t"+meaning.Get("description").Str+"\t"+strings.Join(examples, "|"))
+	}
+	if property.Get("x-labels").Exists() {
+		lines = slices.Insert(rows, 0, "label\tdescription\texamples")
+	}
+	return strings.Join(lines, "\n")
 }

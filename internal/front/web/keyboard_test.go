@@ -65,8 +65,8 @@ func TestFromUploadToDownloadByKeyboard(t *testing.T) {
 
 	b.follow("invalid_json", "(garbled)")
 	b.follow("Row 25", "I think it is about billing")
-	b.follow("Retry this item", "1 item made pending again")
-	b.follow("Resume", "completed")
+	b.follow("Retry this item and resume", "completed")
+	want(t, "the commands", s.api("GET", "/batches/"+s.api("GET", "/batches", "").get("0.batch_id").Str, "").get("history.#(action==retry).items").Int(), 1)
 
 	b.check(chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: filepath.Join(s.folder, "downloads")}))
 	b.press("Download", kb.Enter)

@@ -90,6 +90,18 @@ func TestEveryOperationAnswersAsItsDocumentSays(t *testing.T) {
 		try("get", "/batches/{id}"+path, "", "b")
 		try("get", "/batches/{id}"+path, "", "other")
 	}
+	try("get", "/batches/{id}/labels?where=row<9", "", "b")
+	try("get", "/diff?before=b&after=other&gold=category", "")
+	try("post", "/batches/{id}/corrections", `{"edits": [{"row": 1, "values": {"label": "shipping"}}]}`, "b")
+	try("post", "/batches/{id}/corrections/undo", `{"change": 1}`, "b")
+	edited := strings.Replace(s.api("GET", "/batches/b/export?format=csv", "").body, ",bug,bug,", ",bug,account,", 1)
+	want(t, "rows corrected by a file", try("post", "/batches/{id}/corrections/file?name=e.csv", edited, "b").get("rows").Int(), 1)
+	try("get", "/batches/{id}/corrections", "", "b")
+	try("post", "/batches/{id}/audit", `{"rows": 5}`, "b")
+	drawn := try("get", "/batches/{id}/audit/rows?open=true", "", "b").get("0.row").Raw
+	try("post", "/batches/{id}/audit/answers", `{"edits": [{"row": `+drawn+`, "values": {"label": "bug"}}]}`, "b")
+	try("post", "/batches/{id}/audit/file?name=a.csv", try("get", "/batches/{id}/audit/export", "", "b").body, "b")
+	want(t, "rows audited", try("get", "/batches/{id}/audit", "", "b").get("answered_rows").Int(), 1)
 	key := try("get", "/batches/{id}/items", "", "b").get("0.item_key").Str
 	item := try("get", "/batches/{id}/items/{item_key}", "", "b", key)
 	try("get", "/batches/{id}/items/{item_key}/artifacts/{name}", "", "b", key, item.get("artifact_names.0").Str)

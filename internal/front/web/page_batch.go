@@ -1,14 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/tranche/tranche/internal/control/batches"
 	"github.com/tranche/tranche/internal/control/results"
-	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/text"
 )
@@ -20,6 +19,8 @@ const firstAnswers = 5
 type batchHead struct {
 	*job.Batch
 	Tab string
+	// Here is the page's own address.
+	Here string
 }
 
 // Path is the address of the batch's overview.
@@ -33,8 +34,16 @@ func (h batchHead) CanRetry() bool { return h.State.Allows(job.Retry) && h.Unsuc
 
 // HasSettingsForm says whether the page has fields for run settings. Every button that leads towards running sends them.
 func (h batchHead) HasSettingsForm() bool {
-	return h.Tab == "overview" && (h.State == job.Ready || h.State == job.Paused)
+	return h.Tab == "overview" && (h.State == job.Ready || h.State == job.Paused || h.CanRetry())
 }
+
+// Verb is the command that would set the batch running.
+func (h batchHead) Verb() job.Action {
+	return cmp.Or(map[job.State]job.Action{job.Ready: job.Start, job.Paused: job.Resume, job.Running: job.Resume}[h.State], job.Retry)
+}
+
+// Rows is the address of some of the batch's items.
+func (h batchHead) Rows(parameters ...any) string { return amend(h.Path()+"/items", parameters...) }
 
 // PilotDefault says what an empty field for the pilot means.
 func (h batchHead) PilotDefault() string {
@@ -59,7 +68,7 @@ func (h batchHead) Announcement() string {
 
 func (s *Server) head(r *http.Request, tab string) (batchHead, error) {
 	b, err := s.svc.Batches.Get(r.Context(), r.PathValue("id"))
-	return batchHead{b, tab}, err
+	return batchHead{b, tab, here(r)}, err
 }
 
 func (h batchHead) view(data any) *view {
@@ -75,13 +84,15 @@ func (s *Server) batchesPage(r *http.Request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
+	open, err := s.openDrafts(r.Context())
 	in := reader{Values: r.Form}
 	batches, next := olderThan(all, batchOrder, int64(in.count("cursor", 0)), listLength)
 	return &view{template: "batches", Title: "Batches", Section: "batches", Data: struct {
 		Batches []*job.Batch
 		Next    int64
 		Upload  uploadForm
-	}{batches, next, uploadForm{Limit: s.options.MaxUploadBytes}}}, in.err
+		Drafts  []*draft
+	}{batches, next, uploadForm{Limit: s.options.MaxUploadBytes}, open}}, cmp.Or(err, in.err)
 }
 
 type overview struct {
@@ -104,8 +115,8 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 		return nil, err
 	}
 	o := &overview{batchHead: head, Advice: adviceFor(head.Batch), Form: settingsForm(head.Settings)}
-	if o.Typed = r.PostForm.Has("budget"); o.Typed {
-		o.Form = r.PostForm
+	if o.Typed = noteOf(r).Typed.Has("budget"); o.Typed {
+		o.Form = noteOf(r).Typed
 	}
 	if o.Activity, err = s.svc.Results.Activity(r.Context(), head.ID); err != nil {
 		return nil, err
@@ -124,68 +135,40 @@ func (s *Server) overviewPage(r *http.Request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.Answers, err = s.tableOf(r.Context(), head, answers)
+	o.Answers, err = s.tableOf(r, head, answers)
 	return head.view(o), err
 }
 
-// commandPage carries out a button's command, and leads back to the overview.
-func (s *Server) commandPage(r *http.Request) (*view, error) {
-	id, action := r.PathValue("id"), job.Action(r.PathValue("action"))
-	if !slices.Contains([]job.Action{job.Start, job.Pause, job.Resume, job.Cancel, job.Retry}, action) {
-		return nil, problem.New(problem.NotFound, "there is nothing at %s", r.URL.Path)
-	}
-	in := reader{Values: r.PostForm}
-	c := command{
-		ExpectedRevision: given(&in, "revision", int64(in.count("revision", 0))), Reason: in.word("reason"),
-		ErrorCode: in.word("error_code"), Pilot: in.count("pilot", 0), Settings: in.settings(),
-	}
-	if c.Pilot == 0 && in.word("pilot") != "" {
-		in.refuse("pilot", "a number of rows, from 1 upwards")
-	}
-	if in.Has("selection") {
-		c.ItemKeys = append([]string{}, in.Values["item"]...)
-	}
-	fault := in.err
-	if fault == nil {
-		if _, fault = s.apply(r.Context(), id, action, c); fault == nil {
-			return &view{redirect: "/batches/" + id}, nil
-		}
-	}
-	if problem.CodeOf(fault) == problem.StaleRevision {
-		return s.staleView(r, action, *c.ExpectedRevision)
-	}
-	v, err := s.overviewPage(r)
-	if err != nil {
-		return nil, err
-	}
-	return v.blame(fault)
-}
-
-// staleView shows what happened to a batch after the page with the button was drawn.
-func (s *Server) staleView(r *http.Request, action job.Action, seen int64) (*view, error) {
-	b, err := s.svc.Batches.Show(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return nil, err
-	}
-	since := slices.DeleteFunc(b.History, func(e job.Event) bool { return e.Revision <= seen })
-	return &view{template: "stale", Title: "Nothing was changed", Section: "batches", status: http.StatusConflict, Data: struct {
-		batchHead
-		Action job.Action
-		Seen   int64
-		Since  []job.Event
-	}{batchHead{Batch: b}, action, seen, since}}, nil
-}
-
 func (s *Server) reportPage(r *http.Request) (*view, error) {
-	report, err := s.svc.Results.Report(r.Context(), r.PathValue("id"))
+	head, err := s.head(r, "report")
 	if err != nil {
 		return nil, err
 	}
-	head := batchHead{report.Batch, "report"}
+	books, err := s.svc.Results.ProjectBooks(r.Context(), "")
+	if err != nil {
+		return nil, err
+	}
+	report, err := recall(r.Context(), s, fmt.Sprint("report ", books), []string{head.ID}, func() (*results.Report, error) { return s.svc.Results.Report(r.Context(), head.ID) })
 	return head.view(struct {
 		batchHead
 		Report *results.Report
-	}{head, report}), nil
+	}{head, report}), err
+}
+
+// downloadPage is an export whose refusal is shown on the page that asked for it.
+func (s *Server) downloadPage(r *http.Request) (*view, error) {
+	back := "/batches/" + url.PathEscape(r.PathValue("id"))
+	if r.Form.Has("shown") {
+		back = amend(back+"/items?"+r.URL.RawQuery, "format", "", "shown", "")
+	}
+	send := s.exportBatch
+	if r.Form.Has("audit") {
+		back, send = back+"/review?queue=audit", s.exportAudit
+	}
+	return &view{redirect: back, download: func(c *call) error {
+		_, err := send(c)
+		return err
+	}}, nil
 }
 
 func (s *Server) definitionPage(r *http.Request) (*view, error) {
@@ -198,10 +181,11 @@ func (s *Server) definitionPage(r *http.Request) (*view, error) {
 		return nil, err
 	}
 	source, err := fileOf(j)
-	head := batchHead{b, "definition"}
+	head := batchHead{b, "definition", here(r)}
 	return head.view(struct {
 		batchHead
-		Job    *job.Job
-		Source string
-	}{head, j, source}), err
+		Job       *job.Job
+		Source    string
+		Revisions []revision
+	}{head, j, source, revisionsOf(b.History)}), err
 }

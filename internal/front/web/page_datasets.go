@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/tranche/tranche/internal/control/datasets"
@@ -17,27 +16,7 @@ const (
 	maxColumns = 200
 )
 
-// uploadForm is the form that takes a file, with the options of a try that failed.
-type uploadForm struct {
-	Options url.Values
-	Limit   int64
-	Failed  bool
-}
-
-// Encodings are those on offer, with any other that the failed try named.
-func (f uploadForm) Encodings() []job.Encoding {
-	offered, named := job.UsualEncodings(), f.Options.Get("encoding")
-	if named != "" && !slices.ContainsFunc(offered, func(e job.Encoding) bool { return e.Name == named }) {
-		offered = append(offered, job.Encoding{Name: named, Languages: "Other"})
-	}
-	return offered
-}
-
 func (s *Server) datasetsPage(r *http.Request) (*view, error) {
-	return s.datasetsView(r, nil)
-}
-
-func (s *Server) datasetsView(r *http.Request, options url.Values) (*view, error) {
 	all, err := s.svc.Datasets.List(r.Context())
 	if err != nil {
 		return nil, err
@@ -48,23 +27,21 @@ func (s *Server) datasetsView(r *http.Request, options url.Values) (*view, error
 		Upload   uploadForm
 		Versions []*datasets.Version
 		Next     int64
-	}{uploadForm{options, s.options.MaxUploadBytes, options != nil}, versions, next}}, in.err
+	}{uploadForm{Limit: s.options.MaxUploadBytes}, versions, next}}, in.err
 }
 
-func (s *Server) uploadPage(r *http.Request) (*view, error) {
-	d, options, fault := s.importUpload(r)
-	switch {
-	case fault != nil:
-		v, err := s.datasetsView(r, options)
-		if err != nil {
-			return nil, err
-		}
-		return v.blame(fault)
-	case len(d.Warnings) > 0:
-		// Warnings are of this one file and are not stored, so a redirect would lose them.
-		return s.datasetView(r, d)
+// sampleTable is a dataset's first rows.
+type sampleTable struct {
+	Shown []job.Column
+	Cells [][]record.Value
+}
+
+func sampleOf(d *datasets.Dataset) sampleTable {
+	table := sampleTable{Shown: d.Columns[:min(len(d.Columns), maxColumns)]}
+	for _, row := range d.Sample {
+		table.Cells = append(table.Cells, cellsOf(record.Parse(row), d.ColumnNames()[:len(table.Shown)]))
 	}
-	return &view{redirect: "/datasets/" + d.VersionID}, nil
+	return table
 }
 
 func (s *Server) datasetPage(r *http.Request) (*view, error) {
@@ -72,25 +49,15 @@ func (s *Server) datasetPage(r *http.Request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.datasetView(r, d)
-}
-
-func (s *Server) datasetView(r *http.Request, d *datasets.Dataset) (*view, error) {
 	batches, err := s.batchesOver(r, d.VersionID)
 	if err != nil {
 		return nil, err
 	}
-	columns := d.Columns[:min(len(d.Columns), maxColumns)]
-	var sample [][]record.Value
-	for _, row := range d.Sample {
-		sample = append(sample, cellsOf(record.Parse(row), d.ColumnNames()[:len(columns)]))
-	}
 	return &view{template: "dataset", Title: d.Name, Section: "data", Data: struct {
 		*datasets.Dataset
-		Shown   []job.Column
-		Cells   [][]record.Value
+		First   sampleTable
 		Batches []*job.Batch
-	}{d, columns, sample, batches[:min(len(batches), listLength)]}}, nil
+	}{d, sampleOf(d), batches[:min(len(batches), listLength)]}}, nil
 }
 
 func (s *Server) batchesOver(r *http.Request, versionID string) ([]*job.Batch, error) {

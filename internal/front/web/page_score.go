@@ -1,18 +1,22 @@
 package web
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
 
 	"github.com/tranche/tranche/internal/control/results"
+	"github.com/tranche/tranche/internal/data/record"
 )
 
 const (
 	// matrixLabels is how many labels get a line of their own in the confusion matrix.
 	matrixLabels  = 12
-	otherLabels   = "(all others)"
-	maxConfusions = 10
+	maxConfusions = 20
+	// maxWrongRows are listed beside the score. The grid has any number.
+	maxWrongRows = 500
 )
 
 // labelChoice is the part of a form that names an answer's field and a gold column.
@@ -32,10 +36,24 @@ func (s *Server) labelChoice(r *http.Request, id string) (labelChoice, error) {
 
 type scoreSheet struct {
 	batchHead
-	Choice     labelChoice
-	Score      *results.Score
+	Choice labelChoice
+	Score  *results.Score
+	// Labels have the one with the most wrong rows first.
+	Labels     []*results.LabelScore
 	Matrix     matrix
 	Confusions []results.Confusion
+	Inputs     []string
+	Wrong      []wrongRow
+}
+
+type wrongRow struct {
+	results.Disagreement
+	Cells []record.Value
+}
+
+// Scored is the address of some of the rows that the score counts.
+func (s *scoreSheet) Scored(parameters ...any) string {
+	return amend(s.Rows("field", s.Score.Field, "gold", s.Score.Gold), parameters...)
 }
 
 func (s *Server) scorePage(r *http.Request) (*view, error) {
@@ -47,25 +65,41 @@ func (s *Server) scorePage(r *http.Request) (*view, error) {
 	if sheet.Choice, err = s.labelChoice(r, head.ID); err != nil || sheet.Choice.Gold == "" {
 		return head.view(sheet), err
 	}
-	if sheet.Score, err = s.svc.Results.Score(r.Context(), head.ID, sheet.Choice.Field, sheet.Choice.Gold, listLength); err != nil {
+	field, gold := sheet.Choice.Field, sheet.Choice.Gold
+	score, err := recall(r.Context(), s, fmt.Sprintf("score %q %q", field, gold), withGold(gold, head.ID), func() (*results.Score, error) {
+		return s.svc.Results.Score(r.Context(), head.ID, field, gold, maxWrongRows)
+	})
+	if err != nil {
 		return head.view(sheet).blame(err)
 	}
-	sheet.Matrix, sheet.Confusions = matrixOf(sheet.Score), sheet.Score.Confusions[:min(len(sheet.Score.Confusions), maxConfusions)]
-	return head.view(sheet), nil
+	sheet.Score, sheet.Matrix, sheet.Confusions = score, matrixOf(score), score.Confusions[:min(len(score.Confusions), maxConfusions)]
+	sheet.Labels = slices.SortedStableFunc(slices.Values(score.Labels), func(a, b *results.LabelScore) int { return cmp.Compare(b.Support-b.Correct, a.Support-a.Correct) })
+	if len(score.Disagreements) > 0 {
+		sheet.Inputs, err = s.inputsOf(r.Context(), head.ID, score.Disagreements[0].Input, maxInputs)
+	}
+	for _, row := range score.Disagreements {
+		sheet.Wrong = append(sheet.Wrong, wrongRow{row, cellsOf(record.Parse(row.Input), sheet.Inputs)})
+	}
+	return head.view(sheet), err
 }
 
-// matrix has a row for each right answer and a column for each answer given.
+// matrix has a row for each right answer and a column for each answer given. Of many labels, it has those most confused.
 type matrix struct {
 	Columns []string
 	Rows    []matrixRow
+	// IsPart says that some labels are left out.
+	IsPart bool
 }
 
 type matrixRow struct {
 	Label string
 	Cells []matrixCell
+	// Others counts the answers with a label that has no column.
+	Others int64
 }
 
 type matrixCell struct {
+	Said  string
 	Count int64
 	Right bool
 	// Heat is the cell's share of its row, from 0 for none to 4.
@@ -73,46 +107,35 @@ type matrixCell struct {
 }
 
 func matrixOf(score *results.Score) (m matrix) {
-	for _, label := range score.Labels[:min(len(score.Labels), matrixLabels)] {
-		m.Columns = append(m.Columns, label.Label)
+	include := func(labels ...string) {
+		labels = slices.DeleteFunc(labels, func(label string) bool { return label == results.FailedLabel || slices.Contains(m.Columns, label) })
+		if len(m.Columns)+len(labels) <= matrixLabels {
+			m.Columns = append(m.Columns, labels...)
+		}
 	}
-	named := len(m.Columns)
-	if len(score.Labels) > named {
-		m.Columns = append(m.Columns, otherLabels)
+	counts := map[[2]string]int64{}
+	for _, confusion := range score.Confusions {
+		include(confusion.Gold, confusion.Predicted)
+		counts[[2]string{confusion.Gold, confusion.Predicted}] = confusion.Count
 	}
-	labels := len(m.Columns)
-	if score.Failed > 0 {
+	support := map[string]int64{}
+	for _, label := range score.Labels {
+		include(label.Label)
+		counts[[2]string{label.Label, label.Label}], support[label.Label] = label.Correct, label.Support
+	}
+	labels := m.Columns
+	if m.IsPart = len(labels) < len(score.Labels); score.Failed > 0 {
 		m.Columns = append(m.Columns, results.FailedLabel)
 	}
-	place := func(label string) int {
-		if at := slices.Index(m.Columns, label); at >= 0 {
-			return at
+	for _, label := range labels {
+		row := matrixRow{Label: label, Others: support[label]}
+		for _, said := range m.Columns {
+			count := counts[[2]string{label, said}]
+			row.Cells, row.Others = append(row.Cells, matrixCell{said, count, said == label, int(math.Ceil(4 * portion(count, support[label])))}), row.Others-count
 		}
-		return named
-	}
-	for _, label := range m.Columns[:labels] {
-		m.Rows = append(m.Rows, matrixRow{label, make([]matrixCell, len(m.Columns))})
-	}
-	support := make([]int64, labels)
-	for _, label := range score.Labels {
-		at := min(place(label.Label), labels-1)
-		support[at] += label.Support
-		m.Rows[at].Cells[at].Count += label.Correct
-		// Among the others, right answers and wrong ones share a cell.
-		m.Rows[at].Cells[at].Right = at < named
-	}
-	for _, confusion := range score.Confusions {
-		m.Rows[min(place(confusion.Gold), labels-1)].Cells[place(confusion.Predicted)].Count += confusion.Count
-	}
-	for i, row := range m.Rows {
-		for j, cell := range row.Cells {
-			if i < named || j != named {
-				row.Cells[j].Heat = int(math.Ceil(4 * portion(cell.Count, support[i])))
-			}
+		if support[label] > 0 {
+			m.Rows = append(m.Rows, row)
 		}
 	}
-	m.Rows = slices.DeleteFunc(m.Rows, func(row matrixRow) bool {
-		return !slices.ContainsFunc(row.Cells, func(cell matrixCell) bool { return cell.Count > 0 })
-	})
 	return m
 }

@@ -39,35 +39,51 @@ func (s *Server) pages() []page {
 		{pattern: "GET /{$}", show: func(*http.Request) (*view, error) { return &view{redirect: "/batches"}, nil }},
 		{pattern: "GET /datasets", show: s.datasetsPage},
 		{pattern: "POST /datasets", show: s.uploadPage},
+		{pattern: "GET /uploads/{id}", show: s.keptUploadPage},
+		{pattern: "POST /uploads/{id}", show: s.importAgain},
 		{pattern: "GET /datasets/{id}", show: s.datasetPage},
-		{pattern: "GET /new", show: s.jobPage},
-		{pattern: "POST /new", show: s.jobPage},
-		{pattern: "POST /preflight", show: s.preflightPage},
+		{pattern: "GET /datasets/{id}/delete", show: s.confirmDatasetPage},
+		{pattern: "POST /datasets/{id}/delete", show: s.deleteDatasetPage},
+		{pattern: "GET /new", show: s.newPage},
+		{pattern: "GET /drafts/{id}", show: s.draftPage},
+		{pattern: "POST /drafts/{id}", show: s.saveDraft},
+		{pattern: "GET /drafts/{id}/price", show: s.pricePage},
+		{pattern: "POST /drafts/{id}/price", show: s.launchDraft},
 		{pattern: "GET /batches", show: s.batchesPage, live: true},
 		{pattern: "GET /batches/{id}", show: s.overviewPage, live: true},
 		{pattern: "POST /batches/{id}/{action}", show: s.commandPage},
-		{pattern: "GET /batches/{id}/items", show: s.itemsPage},
+		{pattern: "GET /batches/{id}/delete", show: s.confirmBatchPage},
+		{pattern: "POST /batches/{id}/delete", show: s.deleteBatchPage},
+		{pattern: "GET /batches/{id}/download", show: s.downloadPage},
+		{pattern: "GET /batches/{id}/items", show: s.itemsPage, live: true},
 		{pattern: "GET /batches/{id}/items/{row}", show: s.itemPage, live: true},
+		{pattern: "POST /batches/{id}/correct", show: s.correctPage},
+		{pattern: "POST /batches/{id}/corrections", show: s.correctionsFilePage},
+		{pattern: "POST /batches/{id}/undo", show: s.undoPage},
+		{pattern: "GET /batches/{id}/review", show: s.reviewPage},
+		{pattern: "POST /batches/{id}/review", show: s.reviewAnswer},
 		{pattern: "GET /batches/{id}/score", show: s.scorePage},
 		{pattern: "GET /batches/{id}/report", show: s.reportPage},
 		{pattern: "GET /batches/{id}/definition", show: s.definitionPage},
 		{pattern: "GET /compare", show: s.comparePage},
+		{pattern: "GET /models", show: s.modelsPage},
 		{pattern: "GET /workers", show: s.workersPage, live: true},
 	}
 }
 
-// view is what a page's handler decides: a template and its data, or a redirect.
+// view is what a page's handler decides: a template and its data, a redirect, or a download.
+// A POST always ends in a redirect, so that every page can be reloaded.
 type view struct {
 	template string
 	status   int
 	redirect string
 	cookie   *http.Cookie
+	download func(*call) error
 
 	Title string
 	// Section is the part of the navigation that the page belongs to.
 	Section string
-	// Fault is shown at the top of the page, and takes the focus.
-	Fault string
+	note
 	// Live says that the page should follow its stream.
 	Live bool
 	Data any
@@ -78,35 +94,46 @@ func (v *view) Navigable() bool { return v.template != "signin" }
 
 func (s *Server) pageHandler(p page) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if p.live && r.Header.Get("Accept") == eventStream {
-			s.feeds.stream(w, r, contentOf(p, r))
-			return
-		}
 		most := int64(maxFormBytes)
 		if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/form-data") {
 			most = s.options.MaxUploadBytes
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, most)
-		if err := r.ParseForm(); err != nil {
-			s.fail(w, r, problem.Default(problem.Usage, err))
+		var v *view
+		err := problem.Default(problem.Usage, r.ParseForm())
+		switch r = s.withNote(r); {
+		case err != nil:
+		case p.live && r.Header.Get("Accept") == eventStream:
+			s.feeds.stream(w, r, contentOf(p, r))
 			return
+		default:
+			v, err = p.show(r)
 		}
-		v, err := p.show(r)
+		if err == nil && v.download != nil {
+			if err = s.write(w, r, v.download); err == nil {
+				return
+			}
+			v, err = s.refuse(r, v.redirect, err)
+		}
+		if err != nil && r.Method == http.MethodPost {
+			v, err = s.refuse(r, "/batches", err)
+		}
 		if err != nil {
 			s.fail(w, r, err)
 			return
 		}
-		// A stream is shared by all who watch a path, so it knows nothing of a query.
-		v.Live = p.live && r.URL.RawQuery == ""
+		if v.Live = p.live && !r.Form.Has("edit"); v.Fault == nil {
+			v.note = *noteOf(r)
+		}
 		s.render(w, r, v)
 	})
 }
 
 // contentOf renders a page without its frame, for its stream.
 func contentOf(p page, r *http.Request) loader {
-	shared := r.Clone(context.Background())
+	shared, n := r.Clone(context.Background()), noteOf(r)
 	return func(ctx context.Context) (any, error) {
-		v, err := p.show(shared.WithContext(ctx))
+		v, err := p.show(shared.WithContext(context.WithValue(ctx, noteKey{}, n)))
 		if err != nil {
 			return nil, err
 		}

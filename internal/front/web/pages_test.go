@@ -13,35 +13,89 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tranche/tranche/internal/control/drafts"
 	"github.com/tranche/tranche/internal/control/results"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/job"
 )
 
+// follow goes where a reply leads, and fails unless it does lead somewhere. The last address is in the Location header.
+func (s *site) follow(r reply) reply {
+	s.Helper()
+	if r.status != http.StatusSeeOther {
+		s.Fatalf("no redirect, but %d: %.500s", r.status, r.body)
+	}
+	address := r.header.Get("Location")
+	if r = s.send("GET", address, ""); r.status == http.StatusSeeOther {
+		return s.follow(r)
+	}
+	r.header.Set("Location", address)
+	r.body = html.UnescapeString(r.body)
+	return r
+}
+
 func (s *site) submit(path string, form url.Values) reply {
-	return s.send("POST", path, form.Encode(), "Content-Type", asForm)
+	s.Helper()
+	return s.follow(s.send("POST", path, form.Encode(), "Content-Type", asForm))
+}
+
+// enter types a job into a new draft, asks for its price, and presses a button there if it gets so far.
+func (s *site) enter(form url.Values, button string) reply {
+	s.Helper()
+	form.Set("do", "price")
+	priced := s.submit("/drafts/"+drafts.NewID(), form)
+	digest := regexp.MustCompile(`name="digest" value="(\w+)"`).FindStringSubmatch(priced.body)
+	if digest == nil || button == "" {
+		return priced
+	}
+	return s.submit(priced.header.Get("Location"), url.Values{"do": {button}, "digest": {digest[1]}})
 }
 
 func TestAFormMakesTheSameBatchAsAFile(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "", Options{})
 	version := s.upload("t.csv", tickets(10))
-	created := s.submit("/preflight", url.Values{
-		"do": {"create"}, "dataset": {version}, "model": {"small"}, "prompt": {"Label\r\n{text}"}, "system": {"@home"}, "budget": {"$0.50"}, "concurrency": {"3"},
-		"field_name": {"label", "", "tags", "n"}, "field_type": {"choice", "string", "choices", "int"}, "field_choices": {"a, b: c", "", "x,y,", "left over"},
-	})
+	created := s.enter(url.Values{
+		"dataset": {version}, "model": {"small"}, "prompt": {"Label\r\n{text}"}, "system": {"@home"}, "budget": {"$0.50"}, "concurrency": {"3"},
+		"field_name": {"label", "", "tags", "n"}, "field_type": {"choice", "string", "choices", "int"}, "field_choices": {"a, b: c", "", "x\r\ny\r\n", "left over"},
+	}, "create")
 	b := s.api("POST", "/batches", `{"dataset_version_id": "`+version+`", "model": "small", "prompt_template": "Label\n{text}", "system_prompt": "@@home",
 		"output_schema": "label: a|'b: c', tags: [x|y], n: int"}`)
 	want(t, "the batch", created.header.Get("Location"), "/batches/"+b.get("batch_id").Str)
 	want(t, "its settings", b.get("settings").Raw, `{"concurrency":3,"global_budget":{"cost_usd":0.5}}`)
 
-	for field, part := range map[string]string{"budget": "a number of dollars", "model": "unknown model", "deadline": "is not a deadline", "field_choices": "two or more choices"} {
+	for field, part := range map[string]string{
+		"budget": "“Budget”</a> must be a number of dollars", "model": "unknown model", "deadline": "is not a deadline", "field_choices": "two or more choices",
+		"max_output_tokens": `href="#max_output_tokens">“Longest reply”`, "agree": "such as 95%",
+	} {
 		form := url.Values{"dataset": {version}, "model": {"small"}, "prompt": {"Keep {text}"}, "field_name": {"label"}, "field_type": {"choice"}, "field_choices": {"a,b"}}
 		form.Set(field, "soon")
-		r := s.submit("/preflight", form)
-		want(t, "a bad "+field, r.status, http.StatusBadRequest)
-		wantText(t, r.body, part, "Keep {text}</textarea>", `value="soon"`)
+		wantText(t, s.enter(form, "").body, part, "Keep {text}</textarea>", "soon")
+	}
+}
+
+func TestAPriceThatIsOutOfDateStartsNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "", Options{})
+	form := url.Values{"dataset": {s.upload("t.csv", tickets(10))}, "model": {"small"}, "prompt": {"Label {text}"}}
+	priced := s.enter(form, "")
+	address, digest := priced.header.Get("Location"), regexp.MustCompile(`name="digest" value="(\w+)"`).FindStringSubmatch(priced.body)[1]
+	form.Set("model", "large")
+	s.submit(strings.TrimSuffix(address, "/price"), form)
+	wantText(t, s.submit(address, url.Values{"do": {"start"}, "digest": {digest}}).body, "nothing was started", "example/large")
+	want(t, "batches", s.api("GET", "/batches", "").body, "[]\n")
+}
+
+func TestMessagesUseTheWordsOfThePages(t *testing.T) {
+	t.Parallel()
+	for m, wanted := range map[*problem.Message]string{
+		new(problem.Messagef("if that is wrong, pass `--header-row`")):    "[{if that is wrong, use  } {“Header row” /d#header_row} { }]",
+		new(problem.Messagef("first type: `tranche retry %s`", "b")):      "[{first use  } {“Retry” /batches/b} { }]",
+		new(problem.Messagef("max_retries: too many, says the model")):    "[{ } {“Retries for a row” /d#max_retries} {: too many, says the model }]",
+		new(problem.Messagef("model %q is unknown; \x000\x00", "my_own")): `[{model "my_own" is unknown; 0 }]`,
+	} {
+		want(t, m.Text, fmt.Sprint([]part(place{form: "/d"}.word(*m))), wanted)
 	}
 }
 
@@ -49,19 +103,22 @@ func TestACopiedJobReadsBackTheSame(t *testing.T) {
 	t.Parallel()
 	for source, mode := range map[string]string{
 		`{"prompt_template": "@@a {x}", "output_schema": "a: b|c, d: [e|f], g: bool, h: [string], i: number", "max_retries": 0, "delivery": "batch"}`: "",
-		`{"prompt_template": "{x}", "output_schema": "a?: int"}`:                                                    "file",
-		`{"prompt_template": "<{x}>", "timeout_seconds": 5, "system_prompt": "@@notes.txt"}`:                        "file",
-		`{"steps": [{"name": "a", "prompt_template": "@@x", "cached_prompts": ["@ y", "@@@z"]}], "model": "small"}`: "file",
+		`{"prompt_template": "{x}", "output_schema": "a: [{b, c: number, d: quote, e: f|g}], h: quote", "votes": 3, "dedupe": true}`:                  "",
+		`{"prompt_template": "{x}", "output_schema": "a: b|c", "pack": 25, "agree": "95%", "confidence": true, "timeout_seconds": 5}`:                 "",
+		`{"prompt_template": "{x}", "output_schema": "a?: int"}`:                                                                                      "file",
+		`{"prompt_template": "<{x}>", "max_turns": 5, "system_prompt": "@@notes.txt"}`:                                                                "file",
+		`{"steps": [{"name": "a", "prompt_template": "@@x", "cached_prompts": ["@ y", "@@@z"]}], "model": "small"}`:                                   "file",
 	} {
 		j, err := job.Parse("job", []byte(source), "")
 		if err != nil {
 			t.Fatal(err)
 		}
-		form, _ := formOf(j)
-		want(t, "the mode for "+source, form.Get("mode"), mode)
+		form, isWhole := formOf(j)
+		want(t, "whether the form holds "+source, isWhole, mode == "")
 		again, err := jobOf(form)
 		if mode == "file" {
-			again, err = job.Parse("job", []byte(form.Get("source")), "")
+			file, _ := fileOf(j)
+			again, err = job.Parse("job", []byte(file), "")
 		}
 		if err != nil || !saysTheSame(again, j) {
 			t.Errorf("%s came back as %+v, %v", source, again, err)
@@ -76,17 +133,18 @@ func TestButtons(t *testing.T) {
 	s.run("b", "")
 	wantText(t, s.send("GET", "/batches/b", "").body, "would not fit the budget", `name="budget_calls" value="5"`, `name="revision" value="3"`)
 
-	stale := s.submit("/batches/b/resume", url.Values{"revision": {"1"}})
-	want(t, "a stale revision", stale.status, http.StatusConflict)
-	wantText(t, stale.body, "Nothing was changed", "as it was at revision 1", "come to revision 3 and is paused", "<td>start</td>")
+	stale := s.submit("/batches/b/resume", url.Values{"revision": {"1"}, "budget": {"12.5"}})
+	wantText(t, stale.body, "Nothing was done", "(start, pause", "is now paused", `name="budget" value="12.5"`)
 	s.submit("/batches/b/resume", url.Values{"revision": {"3"}, "budget_calls": {"500"}})
 	s.await("b", func(b reply) bool { return b.get("state").Str == "completed" })
+
+	wantText(t, s.send("GET", "/batches/b/definition", "").body, "Budget in calls: 500, was 5")
 
 	none := s.submit("/batches/b/retry", url.Values{"selection": {"true"}})
 	wantText(t, none.body, "no item is selected")
 	keys := regexp.MustCompile(`name="item" value="(\w+)"`).FindAllStringSubmatch(s.send("GET", "/batches/b/items?state=failed", "").body, -1)
 	want(t, "boxes", len(keys), 5)
-	s.submit("/batches/b/retry", url.Values{"selection": {"true"}, "item": {keys[1][1], keys[3][1]}})
+	s.submit("/batches/b/retry", url.Values{"selection": {"true"}, "then": {"wait"}, "item": {keys[1][1], keys[3][1]}})
 	want(t, "the selection", s.api("GET", "/batches/b/items?state=pending", "").get("#.row").Raw, "[50,100]")
 
 	path, firstRows := "/batches/b/items?state=succeeded", ""
@@ -131,10 +189,9 @@ func TestTheMatrixAccountsForEveryRow(t *testing.T) {
 		score.Labels = append(score.Labels, &results.LabelScore{Label: fmt.Sprint("L", i), Correct: 4, Support: map[int]int64{0: 4, 1: 2, 12: 4}[i] + 4})
 	}
 	m := matrixOf(score)
-	want(t, "the last columns", strings.Join(m.Columns[11:], " "), "L11 (all others) (failed)")
-	want(t, "L0", fmt.Sprint(m.Rows[0].Cells[:2], m.Rows[0].Cells[12]), "[{4 true 2} {3 false 2}] {1 false 1}")
-	want(t, "L1's failures", m.Rows[1].Cells[13].Count, 2)
-	want(t, "the others, right and wrong together", m.Rows[12].Cells[12], matrixCell{Count: 12})
+	want(t, "the columns", strings.Join(m.Columns, " "), "L0 L1 L13 L12 L2 L3 L4 L5 L6 L7 L8 L9 (failed)")
+	want(t, "L0", fmt.Sprint(m.Rows[0].Cells[:3], m.Rows[0].Others), "[{L0 4 true 2} {L1 3 false 2} {L13 1 false 1}] 0")
+	want(t, "L1's failures", m.Rows[1].Cells[12].Count, 2)
 }
 
 func TestCharts(t *testing.T) {
@@ -146,5 +203,4 @@ func TestCharts(t *testing.T) {
 	}
 	plot := scatterOf(&results.Comparison{Batches: []*results.Compared{compared(0.1, 0.7), {}, compared(10, 0.9)}})
 	want(t, "the dots", fmt.Sprint(plot.Dots, plot.Across), "[{1 0 75 87.5 62.5} {3 100 25 37.5 12.5}] [{0 $0.10} {50 $1.00} {100 $10.00}]")
-	want(t, "a message", worded(problem.Messagef("if that is wrong, pass `--header-row`")), "if that is wrong, use “Header row”")
 }

@@ -27,18 +27,23 @@ func (s *Server) parseJob(data []byte) (*job.Job, error) {
 }
 
 // preflight is the one way in for a job, whether it came as a form or as text.
-func (s *Server) preflight(ctx context.Context, j *job.Job, fresh bool) (*preflight.Preflight, error) {
-	if err := s.permit(j); err != nil {
+func (s *Server) preflight(ctx context.Context, request preflight.Request) (*preflight.Preflight, error) {
+	if err := s.permit(request.Job); err != nil {
 		return nil, err
 	}
-	p, err := s.svc.Preflight.Check(ctx, preflight.Request{Job: j, Fresh: fresh, WorkDir: s.options.WorkDir})
-	if err != nil {
-		return nil, err
+	request.WorkDir = s.options.WorkDir
+	return s.svc.Preflight.Check(ctx, request)
+}
+
+// unlessOthersWork drops the lack of a key here, if another host of a cluster may have it.
+func (s *Server) unlessOthersWork(ctx context.Context, lacking error) error {
+	if lacking == nil {
+		return nil
 	}
-	if err := s.svc.Preflight.CheckKeys(ctx, p); err != nil {
-		p.Warnings = append(p.Warnings, problem.MessageOf(err))
+	if workers, err := s.svc.Upkeep.Workers(ctx); err != nil || len(workers) > 1 {
+		return err
 	}
-	return p, nil
+	return problem.New(problem.InvalidConfig, "this server cannot run the job: %w. To add a key, see `tranche models`", lacking)
 }
 
 func (s *Server) permit(j *job.Job) error {
@@ -76,7 +81,7 @@ func (s *Server) powersOf(j *job.Job) (paths, commands, approvals []string) {
 			*fields = append(*fields, field)
 		}
 	}
-	note(&paths, "dataset", j.Dataset != nil && (j.Dataset.Source == "" || address.File(j.Dataset.Source) != ""))
+	note(&paths, "dataset", j.Dataset != nil && !j.Dataset.IsVersion() && (j.Dataset.Source == "" || address.File(j.Dataset.Source) != ""))
 	note(&paths, "workspace", j.Workspace != nil)
 	note(&paths, "repo", j.Repo != nil)
 	// A variable can make git, or any other program, run a command.

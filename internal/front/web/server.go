@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/control"
+	"github.com/tranche/tranche/internal/control/drafts"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/price"
 )
@@ -24,7 +25,7 @@ type Options struct {
 	// WorkDir is the folder that a job's paths start from, and where its commands run.
 	WorkDir        string
 	MaxUploadBytes int64
-	// Models are offered as choices. A job may still name any other.
+	// Models are listed, and offered as choices if they can run. A job may still name any other.
 	Models []Model
 	// Mounts are further handlers by pattern, behind the same checks.
 	Mounts map[string]http.Handler
@@ -33,12 +34,19 @@ type Options struct {
 	Answered func(route string, status int, took time.Duration)
 }
 
-// Model is a profile, or a model whose key the server has.
+// Model is a profile, or a model whose price is known.
 type Model struct {
 	Name string `json:"name"`
 	// Price is for a million tokens, or nil if it is unknown.
-	Price *price.Rates `json:"price"`
+	Price    *price.Rates `json:"price"`
+	Provider string       `json:"-"`
+	// KeyVariable is "" for one that needs no key.
+	KeyVariable string `json:"-"`
+	KeyFound    bool   `json:"-"`
 }
+
+// CanRun says whether the server has what it needs to call the model.
+func (m Model) CanRun() bool { return m.KeyFound || m.KeyVariable == "" }
 
 // Server answers for one store.
 type Server struct {
@@ -47,12 +55,17 @@ type Server struct {
 	options Options
 	mux     *http.ServeMux
 	feeds   *feeds
+	drafts  drafts.Shelf[draft]
+	notes   drafts.Shelf[note]
+	memos   memos
 }
 
 // New returns the server of a store. Its streams of events end with ctx.
 func New(ctx context.Context, svc *control.Services, options Options) *Server {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	s := &Server{svc: svc, options: options, mux: http.NewServeMux(), feeds: newFeeds(ctx)}
+	s.drafts, s.notes = drafts.Shelf[draft]{Store: svc.Store, Kind: "draft"}, drafts.Shelf[note]{Store: svc.Store, Kind: "note"}
+	go s.tidy(ctx)
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
 	})
@@ -69,6 +82,21 @@ func New(ctx context.Context, svc *control.Services, options Options) *Server {
 	}
 	s.Handler = s.record(s.guard(s.mux))
 	return s
+}
+
+// tidy deletes old notes and uploads, until ctx ends.
+func (s *Server) tidy(ctx context.Context) {
+	for ticks := time.Tick(10 * time.Minute); ; {
+		s.expireUploads(time.Now().Add(-uploadLifetime))
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticks:
+			if err := s.notes.Expire(ctx, now.Add(-noteLifetime)); err != nil && ctx.Err() == nil {
+				s.options.Log.Warn("cannot delete old notes", "error", err)
+			}
+		}
+	}
 }
 
 func (s *Server) unrouted(w http.ResponseWriter, r *http.Request) {

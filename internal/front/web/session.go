@@ -66,21 +66,24 @@ func localPath(next string) string {
 	return next
 }
 
-func signInView(next, fault string) *view {
-	return &view{template: "signin", Title: "Sign in", status: http.StatusUnauthorized, Fault: fault, Data: localPath(next)}
+func signInView(next string) *view {
+	return &view{template: "signin", Title: "Sign in", status: http.StatusUnauthorized, Data: localPath(next)}
 }
 
 func (s *Server) signIn(r *http.Request) (*view, error) {
 	next := localPath(r.Form.Get("next"))
+	v := signInView(next)
 	switch {
-	case !r.Form.Has("token"):
-		v := signInView(next, "")
+	case s.isToken(strings.TrimSpace(r.Form.Get("token"))):
+		return &view{redirect: next, cookie: sessionCookie(r, s.session(time.Now().Add(sessionLength).Unix()), sessionLength)}, nil
+	case r.Method == http.MethodPost:
+		return &view{redirect: amend("/signin", "next", next, "token", "refused")}, nil
+	case r.Form.Has("token"):
+		v.Fault = say("That is not this server's token. A token that the server made lasts only until it stops.")
+	default:
 		v.status = http.StatusOK
-		return v, nil
-	case !s.isToken(strings.TrimSpace(r.Form.Get("token"))):
-		return signInView(next, "That is not this server's token. A token that the server made lasts only until it stops."), nil
 	}
-	return &view{redirect: next, cookie: sessionCookie(r, s.session(time.Now().Add(sessionLength).Unix()), sessionLength)}, nil
+	return v, nil
 }
 
 func signOut(r *http.Request) (*view, error) {

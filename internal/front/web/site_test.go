@@ -13,8 +13,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,8 +48,14 @@ type site struct {
 	permits chan struct{}
 	// delay is how long the other models take.
 	delay time.Duration
-	// rest stops the host, and leaves the server up.
-	rest func()
+	// rest stops the host, and leaves the server up. stop closes the store too.
+	rest, stop func()
+	// start opens the store, and serves it with a token.
+	start func(token string)
+	// serving is nil while the server is down.
+	serving atomic.Pointer[Server]
+	// asked counts the calls for each prompt.
+	asked sync.Map
 }
 
 // newSite starts a site on the store at a location, or on a new folder if that is "".
@@ -58,32 +66,79 @@ func newSite(t testing.TB, location string, options Options) *site {
 		Outputs: config.Outputs{Root: filepath.Join(s.folder, "runs")},
 		Tools:   map[string]config.Command{"lint": {Command: []string{"true"}}}, MCPServers: map[string]config.MCPServer{"search": {Command: []string{"true"}}},
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	var err error
-	if s.svc, err = control.Open(ctx, cmp.Or(location, filepath.Join(s.folder, "store")), cfg, s.resolve); err != nil {
-		t.Fatal(err)
+	options.WorkDir, options.MaxUploadBytes = s.folder, cmp.Or(options.MaxUploadBytes, 1<<30)
+	options.Models = []Model{
+		{Name: "small", Provider: "example", KeyVariable: "EXAMPLE_API_KEY", KeyFound: true, Price: &price.Rates{Input: price.Dollar}},
+		{Name: "keyless", Provider: "elsewhere", KeyVariable: "ELSEWHERE_API_KEY"},
 	}
-	options.Token, options.WorkDir, options.MaxUploadBytes = testToken, s.folder, cmp.Or(options.MaxUploadBytes, 1<<30)
-	options.Models = []Model{{Name: "small", Price: &price.Rates{Input: price.Dollar}}}
-	s.server = New(ctx, s.svc, options)
-	s.Server = httptest.NewServer(s.server)
-	var hosting sync.WaitGroup
-	working, stopWorking := context.WithCancel(ctx)
-	hosting.Go(func() { host.New(s.svc.Store, cfg, s.resolve, true).Serve(working, slog.New(slog.DiscardHandler)) })
-	s.rest = func() {
-		stopWorking()
-		hosting.Wait()
-	}
-	t.Cleanup(func() {
-		stop()
-		close(s.permits)
-		s.rest()
-		s.Close()
-		if err := s.svc.Close(); err != nil {
-			t.Error(err)
+	s.start = func(token string) {
+		ctx, cancel := context.WithCancel(context.Background())
+		svc, err := control.Open(ctx, cmp.Or(location, filepath.Join(s.folder, "store")), cfg, s.resolve)
+		if err != nil {
+			t.Fatal(err)
 		}
+		options.Token = token
+		s.svc, s.server = svc, New(ctx, svc, options)
+		s.serving.Store(s.server)
+		var hosting sync.WaitGroup
+		working, stopWorking := context.WithCancel(ctx)
+		hosting.Go(func() { host.New(svc.Store, cfg, s.resolve, true).Serve(working, slog.New(slog.DiscardHandler)) })
+		s.rest = func() {
+			stopWorking()
+			hosting.Wait()
+		}
+		s.stop = func() {
+			s.serving.Store(nil)
+			cancel()
+			s.rest()
+			if err := svc.Close(); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+	s.start(testToken)
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		server := s.serving.Load()
+		if server == nil {
+			panic(http.ErrAbortHandler)
+		}
+		server.ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() {
+		close(s.permits)
+		s.stop()
+		s.Close()
 	})
 	return s
+}
+
+// intents are 77 labels, and questions is a table with one of them beside each text.
+func intents() (labels []string) {
+	for _, thing := range strings.Fields("card cash payment transfer refund account passcode balance exchange deposit statement") {
+		for _, trouble := range strings.Fields("declined delayed missing blocked wrong duplicated limit") {
+			labels = append(labels, thing+"_"+trouble)
+		}
+	}
+	return labels
+}
+
+func questions(rows int) string {
+	table := "id,text,notes,intent\n"
+	for row := range rows {
+		label := intents()[row%77]
+		table += fmt.Sprintf("Q%d,Why is my %s? (%d),%s,%s\n", row+1, strings.Replace(label, "_", " ", 1), row, strings.Repeat("an internal remark ", 8), label)
+	}
+	return table
+}
+
+// intentOf gets all the questions about the last three things wrong, and changes its mind about every seventh.
+func (s *site) intentOf(asked string) string {
+	at := slices.IndexFunc(intents(), func(label string) bool { return strings.Contains(asked, strings.Replace(label, "_", " ", 1)) })
+	calls, _ := s.asked.LoadOrStore(asked, new(atomic.Int64))
+	if call := calls.(*atomic.Int64).Add(1); at >= 56 || at%7 == 3 && call == 2 {
+		at -= 7 - 14*map[bool]int{true: 1}[at < 7]
+	}
+	return intents()[at]
 }
 
 var topics = []struct{ label, text string }{
@@ -121,7 +176,7 @@ func hostileTable() string {
 // resolve knows small, medium and large, each dearer and right more often than the last; held,
 // which waits for permits; locked, whose key is refused; echo; and agent, which uses tools.
 func (s *site) resolve(name string) (*config.Target, error) {
-	cents, known := map[string]price.USD{"small": 10, "medium": 80, "large": 500, "held": 100, "locked": 100, "echo": 100, "agent": 100}[name]
+	cents, known := map[string]price.USD{"small": 10, "medium": 80, "large": 500, "held": 100, "locked": 100, "echo": 100, "agent": 100, "twohanded": 100, "banker": 100, "quoter": 100, "keyless": 100}[name]
 	if !known {
 		return nil, problem.New(problem.InvalidConfig, "unknown model %q", name)
 	}
@@ -131,7 +186,12 @@ func (s *site) resolve(name string) (*config.Target, error) {
 	rate := cents * price.Dollar / 100
 	return &config.Target{
 		Traits: fake.Traits(), Rates: &price.Rates{Input: rate, Output: 5 * rate, CacheRead: rate, CacheWrite: rate},
-		Open: func(context.Context) (model.Model, error) { return fake, nil },
+		Open: func(context.Context) (model.Model, error) {
+			if name == "keyless" {
+				return nil, problem.New(problem.InvalidConfig, "ELSEWHERE_API_KEY is not set")
+			}
+			return fake, nil
+		},
 	}, nil
 }
 
@@ -163,7 +223,15 @@ func (s *site) answer(ctx context.Context, name string, request *model.Request) 
 		return modeltest.Call("edit_file", map[string]string{"path": "notes.txt", "old": "draft", "new": "final " + hostile}), nil
 	case name == "agent" && len(request.Messages) == 3:
 		return modeltest.Call("save_output", map[string]string{"path": "a report #1.html", "content": hostile}), nil
-	case name == "agent":
+	case name == "twohanded" && len(request.Messages) == 1:
+		both := modeltest.Call("save_output", map[string]string{"path": "first.txt", "content": "1"})
+		both.Message.ToolCalls = append(both.Message.ToolCalls, model.ToolCall{ID: "second", Name: "save_output", Arguments: `{"path": "second.txt", "content": "2"}`})
+		return both, nil
+	case name == "banker":
+		return modeltest.JSON(map[string]string{"label": s.intentOf(asked)}), nil
+	case name == "quoter":
+		return modeltest.JSON(pairs("items", []any{pairs("name", "Nails", "source", "40 nails"), pairs("name", "Glue", "source", "a pot of glue")})), nil
+	case name == "agent", name == "twohanded":
 		return modeltest.Text("The notes are final."), nil
 	}
 	if strings.Contains(asked, "(garbled)") {

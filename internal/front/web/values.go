@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net/url"
 	"strconv"
 	"strings"
@@ -65,7 +66,12 @@ func (r *reader) settings() job.Settings {
 	if err != nil {
 		r.refuse("budget", "a number of dollars, such as 5 or 0.50")
 	}
+	seconds, err := strconv.ParseFloat(cmp.Or(r.word("timeout_seconds"), "0"), 64)
+	if err != nil || math.IsNaN(seconds) || math.IsInf(seconds, 0) {
+		r.refuse("timeout_seconds", "a number of seconds")
+	}
 	return job.Settings{
+		TimeoutSeconds: given(r, "timeout_seconds", seconds), Dedupe: given(r, "dedupe", r.flag("dedupe")),
 		GlobalBudget: job.Budget{CostUSD: given(r, "budget", dollars), Tokens: large("budget_tokens"), ModelCalls: large("budget_calls")},
 		Concurrency:  count("concurrency"), MaxOutputTokens: count("max_output_tokens"), MaxRetries: count("max_retries"),
 		FallbackProfile: word("fallback_profile"), Delivery: word("delivery"), Deadline: word("deadline"),
@@ -82,6 +88,8 @@ func settingsForm(s job.Settings) url.Values {
 	setGiven(form, "budget_calls", s.GlobalBudget.ModelCalls)
 	setGiven(form, "concurrency", s.Concurrency)
 	setGiven(form, "max_output_tokens", s.MaxOutputTokens)
+	setGiven(form, "timeout_seconds", s.TimeoutSeconds)
+	setGiven(form, "dedupe", s.Dedupe)
 	setGiven(form, "max_retries", s.MaxRetries)
 	setGiven(form, "fallback_profile", s.FallbackProfile)
 	setGiven(form, "delivery", s.Delivery)

@@ -101,6 +101,7 @@ func runCommand(ctx context.Context, t *Task) error {
 	result, err := process.Run(timed, command)
 	secrets := r.passedSecrets()
 	result.Stdout, result.Combined = secrets.Mask(result.Stdout), secrets.Mask(result.Combined)
+	t.output = strings.TrimPrefix(printed(result), ":\n")
 	switch {
 	case err != nil && timed.Err() != nil && allowed < settings.Timeout():
 		return agent.BudgetSpent(settings)

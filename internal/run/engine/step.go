@@ -23,7 +23,7 @@ func (t *Task) enterStep(ctx context.Context, step *pipeline.Step) (err error) {
 	since := t.Item.Position.Since
 	t.step, t.journal.Step, t.journal.Thread = step, int64(step.Index), since
 	t.run.supply.move(&t.place, 2*step.Index)
-	t.started, t.asking, t.asked, t.sure = time.Now(), 0, "", nil
+	t.started, t.asking, t.asked, t.sure, t.output = time.Now(), 0, "", nil, ""
 	t.history, err = t.journal.History(ctx, since)
 	return err
 }
@@ -71,6 +71,8 @@ func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
 		if position.Failing == nil {
 			position.LastError = fault.Message
 		}
+	default:
+		end.Message = t.output
 	}
 	if step.Prompt == nil && !skipped {
 		end.Usage.Time = time.Since(t.started) - t.asking

@@ -59,6 +59,8 @@ type Task struct {
 	asked  string
 	// sure is the confidence of a prompt step's answer.
 	sure job.Confidence
+	// output is the start and the end of what a run step printed.
+	output string
 
 	folder *artifact.Run
 	// reader is set if the item has a run folder, and logErr if that could not be written.

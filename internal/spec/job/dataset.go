@@ -2,6 +2,7 @@ package job
 
 import (
 	"crypto/sha256"
+	"regexp"
 
 	"github.com/tranche/tranche/internal/address"
 )
@@ -13,7 +14,7 @@ const VersionPrefix = "dsv_"
 type Dataset struct {
 	DatasetID string `json:"dataset_id,omitempty"`
 	Name      string `json:"name,omitempty"`
-	// Source is a file, a folder, an address, batch:ID, or "-" for standard input.
+	// Source is a file, a folder, an address, batch:ID, a dataset version's id, or "-" for standard input.
 	Source         string            `json:"source"`
 	Format         string            `json:"format,omitempty"`
 	IdentityField  string            `json:"identity_field,omitempty"`
@@ -44,7 +45,14 @@ type Dataset struct {
 }
 
 // IsPath says whether the source is a file or a folder.
-func (d *Dataset) IsPath() bool { return d.Source != "-" && !address.Is(d.Source) && d.BatchID() == "" }
+func (d *Dataset) IsPath() bool {
+	return d.Source != "-" && !address.Is(d.Source) && d.BatchID() == "" && !d.IsVersion()
+}
+
+var versionID = regexp.MustCompile(`^` + VersionPrefix + `[0-9a-f]{32}$`)
+
+// IsVersion says whether the source is a stored dataset version.
+func (d *Dataset) IsVersion() bool { return versionID.MatchString(d.Source) }
 
 // Column describes one column over all of a dataset's valid rows.
 type Column struct {
@@ -58,6 +66,9 @@ type Column struct {
 	// Missing counts the rows that lack the key, and MissingLines has the first few.
 	Missing      int64   `json:"missing,omitempty"`
 	MissingLines []int64 `json:"missing_lines,omitempty"`
+	// Blank counts those in which it is null, empty or only spaces, and MaxChars is the length of its longest value.
+	Blank    int64 `json:"blank,omitempty"`
+	MaxChars int64 `json:"max_chars,omitempty"`
 	// Bytes and MaxBytes are the total and the largest size of its values as JSON.
 	Bytes    int64 `json:"bytes"`
 	MaxBytes int64 `json:"max_bytes"`

@@ -63,8 +63,57 @@ func labelsIn(dir string) schema.LabelReader {
 	}
 }
 
+// ParseChoices reads labels as people type or paste them: on one line with commas between, or in any form that a file may have.
+func ParseChoices(typed string) ([]schema.Label, error) {
+	var list labelList
+	var err error
+	switch typed = strings.TrimSpace(typed); {
+	case strings.HasPrefix(typed, "[") && strings.HasSuffix(typed, "]"):
+		var raw []byte
+		if raw, err = document.JSON("the list", []byte(typed)); err == nil {
+			err = list.readJSON(gjson.ParseBytes(raw))
+		}
+	case !strings.Contains(typed, "\n"):
+		err = list.readLine(typed)
+	default:
+		lines := strings.Split(typed, "\n")
+		if !strings.ContainsAny(strings.Trim(lines[0], ",; \t"), ",;\t|") && (labelColumn(lines[0]) == "label" || otherHeader.MatchString(strings.TrimSpace(lines[0]))) {
+			return nil, fmt.Errorf("the first line, %q, looks like a column's header; delete it or, if it is a choice, move it down", strings.TrimSpace(lines[0]))
+		}
+		for i, line := range lines {
+			lines[i] = quotedLine.ReplaceAllString(strings.TrimRight(line, ",; \t"), "$1$2")
+		}
+		err = list.readText(strings.Join(lines, "\n"), false)
+		if err == nil && slices.ContainsFunc(list.labels, func(l schema.Label) bool { return strings.Contains(l.Name, "\t") }) {
+			err = errors.New("several columns were pasted; paste one, or name them label and description in a first row")
+		}
+	}
+	if err == nil && len(list.labels) < 2 {
+		err = errors.New("write two or more choices, each on a line or with commas between them")
+	}
+	return list.labels, err
+}
+
+// readLine takes the labels of one line, between the first kind of separator that it has.
+func (l *labelList) readLine(line string) error {
+	delimiter := ','
+	if at := slices.IndexFunc([]rune("\t|;"), func(r rune) bool { return strings.ContainsRune(line, r) }); at >= 0 {
+		delimiter = []rune("\t|;")[at]
+	}
+	reader := cellReader(line, delimiter)
+	reader.LazyQuotes = true
+	cells, _ := reader.Read() // With lazy quotes, only an empty line fails.
+	for i, cell := range cells {
+		if err := l.add(fmt.Sprint("choice ", i+1), quotedLine.ReplaceAllString(cell, "$1$2"), "", nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 var (
-	jsonStart = regexp.MustCompile(`^(\[\s*["{]|\{\s*")`)
+	quotedLine = regexp.MustCompile(`^\s*(?:"([^"]*)"|'([^']*)')\s*$`)
+	jsonStart  = regexp.MustCompile(`^(\[\s*["{]|\{\s*")`)
 	// otherHeader is what people call a column of labels.
 	otherHeader = regexp.MustCompile(`(?i)^(intents?|categor(y|ies)|class(es)?|tags?|topics?|names?|choices?|(label|intent|category|class)[ _]name)$`)
 )

@@ -1,6 +1,9 @@
 // Pages work without scripts. These add live updates, the preview, and small comforts.
+import { keepDraft } from "./draft.js";
 import { setUpEditor } from "./editor.js";
 import { follow } from "./live.js";
+import { setUpReview } from "./review.js";
+import { keepTicks } from "./ticks.js";
 
 for (const element of document.querySelectorAll("[data-scripted]")) element.hidden = false;
 
@@ -32,7 +35,7 @@ function setUpMenus() {
 function setUpDrop(zone) {
   const input = zone.querySelector("input");
   // A browser that is cut off in the middle of an upload shows no reason, so the size is checked first.
-  const checkSize = () => input.setCustomValidity(input.files[0]?.size > Number(input.dataset.limit) ? "This file is over the server's limit." : "");
+  const checkSize = () => input.setCustomValidity([...input.files].reduce((sum, file) => sum + file.size, 0) > Number(input.dataset.limit) ? "This is over the server's limit." : "");
   input.addEventListener("change", checkSize);
   zone.addEventListener("dragover", (event) => {
     event.preventDefault();
@@ -55,7 +58,24 @@ function setUpBusy(form) {
   window.addEventListener("pageshow", () => (status.textContent = idle));
 }
 
+// A second press on a slow link must not send the form again.
+function sendOnce() {
+  let sending = false;
+  window.addEventListener("pageshow", () => (sending = false));
+  document.addEventListener("submit", (event) => {
+    if (sending || event.submitter?.ariaDisabled === "true") return event.preventDefault();
+    sending = true;
+    // The reader may have stopped the page from loading.
+    setTimeout(() => (sending = false), 5000);
+  });
+}
+
 setUpMenus();
-for (const [selector, setUp] of [["#theme", setUpTheme], [".drop", setUpDrop], ["[data-busy]", setUpBusy], ["#job", setUpEditor], ["[data-live]", follow]]) {
+sendOnce();
+keepTicks();
+for (const [selector, setUp] of [
+  ["#theme", setUpTheme], [".drop", setUpDrop], ["[data-busy]", setUpBusy], ["#job", setUpEditor],
+  ["[data-draft]", keepDraft], ["[data-review]", setUpReview], ["[data-live]", follow],
+]) {
   document.querySelectorAll(selector).forEach((element) => setUp(element));
 }

@@ -6,7 +6,7 @@ export function setUpEditor(form) {
     chip.addEventListener("click", () => {
       prompt.setRangeText(`{${chip.dataset.insert}}`, prompt.selectionStart, prompt.selectionEnd, "end");
       prompt.focus();
-      prompt.dispatchEvent(new Event("input"));
+      prompt.dispatchEvent(new Event("input", { bubbles: true }));
     });
   }
   setUpPreview(form);
@@ -48,7 +48,7 @@ function setUpFields(list, add) {
   const blank = list.firstElementChild.cloneNode(true);
   add.addEventListener("click", () => {
     const field = list.appendChild(blank.cloneNode(true));
-    for (const input of field.querySelectorAll("input")) input.value = "";
+    for (const input of field.querySelectorAll("input, textarea")) input.value = "";
     field.querySelector("select").selectedIndex = 0;
     field.querySelector("input").focus();
   });
@@ -57,5 +57,12 @@ function setUpFields(list, add) {
     if (!field) return;
     field.remove();
     add.focus();
+    list.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  list.addEventListener("change", async ({ target }) => {
+    if (!target.matches("[data-choices]") || !target.files[0]) return;
+    const box = target.closest(".output-field").querySelector("textarea");
+    box.value = await target.files[0].text();
+    box.dispatchEvent(new Event("input", { bubbles: true }));
   });
 }

@@ -1,5 +1,10 @@
 // A live page's own address also streams its content, drawn by the same templates.
 
+const edited = new WeakSet();
+
+// A form that is open or has been typed in stays as its reader saw it, with the revision that it was drawn at.
+const isHeld = (node) => edited.has(node) || node.matches?.("details[open]:has(form), [data-own]");
+
 export function follow(content) {
   const connection = document.getElementById("connection");
   let source;
@@ -10,11 +15,12 @@ export function follow(content) {
     source?.close();
     // A browser keeps only six connections to a server, so tabs out of sight give theirs up.
     if (document.hidden) return;
-    source = new EventSource(location.pathname);
+    source = new EventSource(location.pathname + location.search);
     source.onmessage = (event) => {
       const next = document.createElement("template");
       next.innerHTML = JSON.parse(event.data);
       patchChildren(content, next.content);
+      document.dispatchEvent(new Event("patched"));
       warn("");
     };
     source.onerror = () =>
@@ -22,6 +28,7 @@ export function follow(content) {
     source.addEventListener("fault", () => warn("The store cannot be read, so this page may be out of date. Trying again…"));
     source.addEventListener("gone", () => location.reload());
   };
+  content.addEventListener("input", ({ target }) => target.type !== "checkbox" && edited.add(target.form));
   document.addEventListener("visibilitychange", connect);
   connect();
 }
@@ -38,14 +45,19 @@ function patchChildren(parent, wanted) {
       parent.insertBefore(next, rest[0] ?? null);
       continue;
     }
-    for (const dropped of rest.slice(0, at)) dropped.remove();
+    for (const dropped of rest.slice(0, at)) drop(dropped);
     patch(rest[at], next);
     rest = rest.slice(at + 1);
   }
-  for (const dropped of rest) dropped.remove();
+  for (const dropped of rest) drop(dropped);
+}
+
+function drop(node) {
+  if (!isHeld(node)) node.remove();
 }
 
 function patch(node, wanted) {
+  if (isHeld(node)) return;
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.data !== wanted.data) node.data = wanted.data;
     return;

@@ -1,0 +1,23 @@
+package job
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestParseChoices(t *testing.T) {
+	for typed, want := range map[string]string{
+		"a, b c,d,": "a|b c|d", "a|b, c": "a|b, c", "a\tb\tc": "a|b|c", "a; b": "a|b", `"a, b", 'c'`: "a, b|c", `["a", "b, c"]`: "a|b, c", "['a', 'b']": "a|b", "[a, b]": "a|b",
+		"a\n\n b, c \n": "a|b, c", "\"a\",\n\"b\",": "a|b", "label\tdescription\na\tThe first\nb": "a|b", "1, 2.50": "1|2.50",
+		"a": "two or more", "": "two or more", "a, a": "repeats", "Intent\na\nb": "header", "a\tx\nb\ty": "several columns", `["a", ["b"]]`: "must be a label",
+	} {
+		labels, err := ParseChoices(typed)
+		var names []string
+		for _, label := range labels {
+			names = append(names, label.Name)
+		}
+		if got := strings.Join(names, "|"); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %q and %v, want %q", typed, got, err, want)
+		}
+	}
+}
