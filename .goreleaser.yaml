@@ -12,6 +12,14 @@ builds:
     goarch: [amd64, arm64]
     ldflags: ["-s -w -X github.com/tranche/tranche/internal/front/cli.release={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+    hooks:
+      post:
+        - cmd: python3 -m pip wheel -q --no-deps -w dist/wheels ./python
+          env:
+            - GOOS={{ .Os }}
+            - GOARCH={{ .Arch }}
+            - TRANCHE_WHEEL_PROGRAM={{ .Path }}
+            - TRANCHE_WHEEL_VERSION={{ .Major }}.{{ .Minor }}.{{ .Patch }}{{ if .IsSnapshot }}.dev0{{ end }}
 
 archives:
   - formats: [tar.gz]
@@ -21,7 +29,7 @@ archives:
     files:
       - README.md
       - LICENSE
-      - docs/*.md
+      - docs/**/*.md
       - docs/*.json
       - docs/images/*
       - examples/tickets.csv
@@ -31,3 +39,7 @@ archives:
 
 checksum:
   name_template: checksums.txt
+  extra_files: [{glob: dist/wheels/*.whl}]
+
+release:
+  extra_files: [{glob: dist/wheels/*.whl}]

@@ -1,4 +1,5 @@
 """The script that people write instead: rows.csv in, out.jsonl out, with no resume and no budget."""
+
 import asyncio
 import csv
 import json

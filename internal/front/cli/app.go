@@ -28,6 +28,8 @@ type app struct {
 	out, say, alert *terminal.Screen
 	// events is nil unless standard output takes those of a run.
 	events *events
+	// written is where a run has put its results, or "".
+	written string
 
 	store, configFile      string
 	json, noSandbox, quiet bool

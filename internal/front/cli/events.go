@@ -38,3 +38,14 @@ func (e *events) progress(b *job.Batch, summary, waiting string) {
 		"batch_id": b.ID, "done": done, "total": total, "failed": b.Counts.Failed, "cost_usd": b.Usage.CostUSD, "summary": summary, "waiting": waiting,
 	})
 }
+
+// remediesOf lists the options that may end a pause.
+func remediesOf(pause *job.Fault) []problem.Remedy {
+	switch {
+	case pause == nil:
+		return []problem.Remedy{}
+	case pause.Code == job.PausedBudget:
+		return []problem.Remedy{{Option: "budget"}}
+	}
+	return append([]problem.Remedy{}, pause.Remedies()...)
+}

@@ -140,7 +140,7 @@ func (e *execution) conclude(ctx context.Context, b *job.Batch) (err error) {
 	}
 	switch {
 	case e.events != nil:
-		e.events.send("result", map[string]any{"batch": b, "failures": failures})
+		e.events.send("result", map[string]any{"batch": b, "failures": failures, "remedies": remediesOf(b.PauseReason), "output": e.written})
 	case e.json:
 		err = e.printJSON(b)
 	case e.out.IsTerminal() && !e.quiet && (!delivered || pausedBy(b, job.PausedPilot)):

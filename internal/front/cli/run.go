@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -32,7 +33,7 @@ type run struct {
 	dryRun, retryFailed, fresh, yes, withEvents bool
 	pilot                                       int
 	draw                                        lifecycle.Draw
-	corrections                                 string
+	corrections, needs                          string
 	allowed                                     allowedFailures
 
 	flags *pflag.FlagSet
@@ -81,11 +82,13 @@ Exit status: 0 no item failed, 1 some failed, 2 bad usage or data,
 	flags.Var(&r.allowed, "allow-failures", "exit with 0 unless more than `N` rows fail, or a share such as 2%")
 	a.registerQuiet(flags)
 	flags.BoolVar(&r.withEvents, "events", false, "print progress, warnings and the result as JSON lines, for a program")
+	flags.StringVar(&r.needs, "needs", "", "only say which of the columns in this JSON array the job reads, and stop; `FILE` holds the array")
 	r.settings.register(flags)
 	r.data.register(flags)
 	r.registerTools(flags)
 	a.registerNoSandbox(flags)
 	r.list.register(flags)
+	groupFlags(command, runFlagGroups)
 	return command
 }
 
@@ -108,6 +111,9 @@ func (r *run) do(ctx context.Context) error {
 		defer stop()
 		r.say.Silence(true)
 		r.events = &events{onClosed: func() { r.interrupt(stop) }}
+	}
+	if r.needs != "" {
+		return r.printNeeds(ctx)
 	}
 	p, err := r.preflight(ctx)
 	if err != nil {
@@ -150,7 +156,24 @@ func (r *run) do(ctx context.Context) error {
 	return e.run(ctx, b)
 }
 
-func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
+func (r *run) printNeeds(ctx context.Context) error {
+	var columns []string
+	listed, err := os.ReadFile(r.needs)
+	if err = cmp.Or(err, json.Unmarshal(listed, &columns)); err != nil {
+		return problem.New(problem.Usage, "--needs takes a file with a JSON array of column names: %w", err)
+	}
+	request, err := r.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	if columns, err = r.svc.Preflight.Needs(ctx, *request, columns); err != nil {
+		return err
+	}
+	return r.printJSON(columns)
+}
+
+// prepare reads the flags, and opens the store.
+func (r *run) prepare(ctx context.Context) (*preflight.Request, error) {
 	if r.json && r.output == "-" {
 		return nil, problem.New(problem.Usage, "--json and -o - both write to standard output; write the results to a file")
 	}
@@ -169,18 +192,23 @@ func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
 		return nil, err
 	}
 	request.Output, request.Fresh, request.RetryFailed = r.output, r.fresh, r.retryFailed
-	if err := r.open(ctx); err != nil {
+	request.DryRun, request.Draw, request.Corrections = r.dryRun, r.draw, r.corrections
+	return &request, r.open(ctx)
+}
+
+func (r *run) preflight(ctx context.Context) (*preflight.Preflight, error) {
+	request, err := r.prepare(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if d := request.Job.Dataset; d != nil && d.Source == "-" && terminal.IsTerminal(os.Stdin) {
 		r.say.Line("Reading rows from standard input; end them with Ctrl-D.")
 	}
-	request.DryRun, request.Draw, request.Corrections = r.dryRun, r.draw, r.corrections
-	p, err := r.svc.Preflight.Check(ctx, request)
+	p, err := r.svc.Preflight.Check(ctx, *request)
 	if err != nil || r.output == "" && r.export.Format+r.export.Table+r.export.Explode == "" && r.export.Columns == nil {
 		return p, err
 	}
-	inputs := slices.Concat([]string{p.Dataset.Source, r.file, cfg.Batch.PromptsFile}, r.args, r.list.files)
+	inputs := slices.Concat([]string{p.Dataset.Source, r.file, r.cfg.Batch.PromptsFile}, r.args, r.list.files)
 	for _, value := range []string{r.prompt, r.system, r.schema} {
 		if path, isFile := strings.CutPrefix(value, "@"); isFile {
 			inputs = append(inputs, path)
@@ -245,6 +273,7 @@ func (r *run) deliver(ctx context.Context, b *job.Batch) (bool, error) {
 			return false, err
 		}
 		r.warnOfExport(b.ID, exported)
+		r.written = exported.Path
 		r.say.Field("Results", "%s", placeOf(exported))
 		return true, nil
 	case r.output == "-" || !r.json && r.events == nil && (r.export.Format != "" || !terminal.IsTerminal(os.Stdout)):

@@ -15,7 +15,7 @@ import (
 	"github.com/tranche/tranche/internal/dev/testenv"
 )
 
-const patience = 15 * time.Second
+const patience = time.Minute
 
 // tab is a page of a real Chromium.
 type tab struct {

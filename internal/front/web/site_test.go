@@ -246,7 +246,7 @@ func (s *site) answer(ctx context.Context, name string, request *model.Request) 
 			label = topic.label
 		}
 	}
-	answer := map[string]any{"label": label}
+	answer := map[string]any{map[bool]string{false: "label", true: "desk"}[bytes.Contains(request.Schema, []byte("desk"))]: label}
 	if bytes.Contains(request.Schema, []byte("urgent")) {
 		answer["urgent"] = luck%5 == 0
 	}

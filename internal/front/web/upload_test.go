@@ -111,6 +111,6 @@ func TestTheUploadPageOffersEncodingsByTheirLanguages(t *testing.T) {
 		return s.send("POST", path, body, header...)
 	}
 	wantText(t, s.follow(post("/datasets")).body, "line 1: the text is not valid UTF-8", `<option value="windows-1250">Czech, Polish`)
-	wantText(t, s.follow(post("/datasets", "encoding", "windows-1250")).body, `<option value="windows-1250" selected>`)
+	wantText(t, s.follow(post("/datasets", "encoding", "windows-1250", "identity_field", "id")).body, `<option value="windows-1250" selected>`, "Děkuji")
 	want(t, "the row", post(apiRoot+"/datasets", "encoding", "windows-1250", "no_header", "true").get("sample.0.column_2").Str, "Děkuji")
 }

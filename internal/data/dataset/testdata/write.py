@@ -1,4 +1,5 @@
 """Writes, into the folder named, the files that TestFilesFromPython reads."""
+
 import datetime as dt
 import os
 import sys
@@ -19,31 +20,40 @@ def write(name, columns, **options):
     pq.write_table(pa.table(columns), name + ".parquet", **options)
 
 
-write("numbers", {
-    "i8": pa.array([-128], pa.int8()),
-    "u32": pa.array([2**32 - 1], pa.uint32()),
-    "u64": pa.array([2**64 - 1], pa.uint64()),
-    "f16": pa.array([-1.5], pa.float16()),
-    "f32": pa.array([0.1], pa.float32()),
-    "f64": [1e-7],
-    "cents": pa.array([Decimal("-0.50")], pa.decimal128(5, 2)),
-    "wide": pa.array([Decimal("12345678901234567890.1234567890")], pa.decimal128(38, 10)),
-})
-write("times", {
-    "day": [moment.date()],
-    "clock": pa.array([moment.time()], pa.time32("ms")),
-    "local": pa.array([moment], pa.timestamp("ns")),
-    "zoned": pa.array([moment], pa.timestamp("ms", "Asia/Tokyo")),
-})
+write(
+    "numbers",
+    {
+        "i8": pa.array([-128], pa.int8()),
+        "u32": pa.array([2**32 - 1], pa.uint32()),
+        "u64": pa.array([2**64 - 1], pa.uint64()),
+        "f16": pa.array([-1.5], pa.float16()),
+        "f32": pa.array([0.1], pa.float32()),
+        "f64": [1e-7],
+        "cents": pa.array([Decimal("-0.50")], pa.decimal128(5, 2)),
+        "wide": pa.array([Decimal("12345678901234567890.1234567890")], pa.decimal128(38, 10)),
+    },
+)
+write(
+    "times",
+    {
+        "day": [moment.date()],
+        "clock": pa.array([moment.time()], pa.time32("ms")),
+        "local": pa.array([moment], pa.timestamp("ns")),
+        "zoned": pa.array([moment], pa.timestamp("ms", "Asia/Tokyo")),
+    },
+)
 write("int96", {"at": [moment]}, use_deprecated_int96_timestamps=True)
-write("others", {
-    "flag": [True],
-    "none": pa.nulls(1),
-    "kind": pa.array(["a"]).dictionary_encode(),
-    "uuid": pa.array([uuid.UUID(int=255).bytes], pa.uuid()),
-    "json": pa.array(['{"a": 1.0}'], pa.json_()),
-    "bytes": [b"\xff\x00"],
-})
+write(
+    "others",
+    {
+        "flag": [True],
+        "none": pa.nulls(1),
+        "kind": pa.array(["a"]).dictionary_encode(),
+        "uuid": pa.array([uuid.UUID(int=255).bytes], pa.uuid()),
+        "json": pa.array(['{"a": 1.0}'], pa.json_()),
+        "bytes": [b"\xff\x00"],
+    },
+)
 nested = {
     "grid": [[[1, None], [], None], [], None],
     "people": [[{"name": "a", "tags": ["x", "y"]}, {"name": None, "tags": []}], [None], None],
@@ -76,8 +86,16 @@ patch("bad-dictionary", b"kettle", b"kittle")
 count = range(3000)
 many = {"n": count, "text": [None if n % 7 == 0 else f"row {n}" for n in count], "list": [[n] * (n % 3) for n in count]}
 for at, codec in enumerate(["none", "snappy", "gzip", "brotli", "lz4", "zstd"]):
-    write("many-" + codec, many, compression=codec, row_group_size=1100, data_page_size=512, write_batch_size=50,
-          data_page_version=["1.0", "2.0"][at % 2], use_dictionary=at % 3 == 0)
+    write(
+        "many-" + codec,
+        many,
+        compression=codec,
+        row_group_size=1100,
+        data_page_size=512,
+        write_batch_size=50,
+        data_page_version=["1.0", "2.0"][at % 2],
+        use_dictionary=at % 3 == 0,
+    )
 
 for name in ("1900", "1904"):
     book = openpyxl.Workbook()
