@@ -9,6 +9,7 @@ package bench
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -74,6 +75,13 @@ func newProject(b *testing.B, p *provider) *project {
 }
 
 func ticket(n int) string { return fmt.Sprint("Ticket ", n, strings.Repeat(" was billed wrongly", 10)) }
+
+func (p *project) write(name string, content []byte) {
+	path := filepath.Join(p.folder, name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)); err != nil {
+		p.b.Fatal(err)
+	}
+}
 
 // writeRows writes rows.csv, whose rows are numbered from first.
 func (p *project) writeRows(first, count int) {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -71,7 +72,7 @@ func (u *user) certified(batch document, guesser string) (cheap int) {
 	}
 	batch.has(fields{"agreement.certified": true, "agreement.cheap_rows": cheap, "agreement.target": 0.95, "agreement.risk": 0.05})
 	if 20*wrong > len(items) || 2*cheap < len(items) {
-		u.Errorf("%d of %d answers are cheap, and %d wrong", cheap, len(items), wrong)
+		u.Errorf("%d of %d answers are cheap, and %d wrong: %s", cheap, len(items), wrong, batch.Get("agreement|@ugly").Raw)
 	}
 	u.run(0, "check")
 	return cheap
@@ -118,9 +119,8 @@ func TestAnEditedTableTrainsOnWhatWasPaidFor(t *testing.T) {
 	again := u.json(0, agreeing()...)
 	u.certified(again, "local")
 	again.has(fields{"counts.reused": first})
-	if calls := again.Get("usage.model_calls").Int(); calls > again.Get("agreement.audited").Int()+first/2 {
-		t.Errorf("the first run took %d calls, and the second %d", first, calls)
-	}
+	prompts := u.provider.prompts()
+	equal(u, "rows that were asked about twice", len(prompts)-len(slices.Compact(slices.Sorted(slices.Values(prompts)))), 0)
 }
 
 func TestEmbeddingsAreFetchedManyAtATimeAndKept(t *testing.T) {

@@ -23,6 +23,7 @@ type workload struct {
 	rows   int
 	job    string
 	script func(*request) reply
+	flags  []string
 }
 
 func workloads() map[string]workload {
@@ -33,7 +34,11 @@ func workloads() map[string]workload {
 				return reply{Text: "second thoughts"}
 			}
 			return echo(r)
-		}},
+		}, nil},
+		"pieces": {20, "prompt_template: '%{text} %{piece}'\noutput_schema: label\n", echo, []string{"--split", "5000", "--split-column", "bulk", "--max-output-tokens", "100"}},
+		"agreement": {700, "prompt_template: '%{text}'\noutput_schema: 'label: usual|rare'\nagree: 90%\n", func(r *request) reply {
+			return object(fields{"label": map[bool]string{false: "usual", true: "rare"}[strings.HasSuffix(r.Prompt, "77")]})
+		}, nil},
 		"packs": {300, "prompt_template: '%{text}'\noutput_schema: label\npack: 10\n", func(r *request) reply {
 			if r.pack() == nil {
 				return echo(r)
@@ -42,21 +47,21 @@ func workloads() map[string]workload {
 			return reply{Text: r.pack().Reply(func(values gjson.Result) string {
 				return map[bool]string{false: labelOf(values)}[strings.HasSuffix(values.Get("text").Str, "17")]
 			})}
-		}},
+		}, nil},
 		"agents": {6, `
 prompt_template: '%{text}'
 workspace: {dir: app, init_mode: copy, copy_root: scratch}
 allowed_tools: [edit_file, read_file, remember, recall, save_output]
 `, agent(call{"remember", `{"key":"k","value":"PROMPT"}`}, call{"edit_file", `{"path":"log","old":"END","new":"PROMPT END"}`},
 			call{"save_output", `{"path":"saved","content":"PROMPT"}`}, call{"edit_file", `{"path":"log","old":"END","new":"again END"}`},
-			call{"read_file", `{"path":"log"}`}, call{"recall", `{"key":"k"}`})},
+			call{"read_file", `{"path":"log"}`}, call{"recall", `{"key":"k"}`}), nil},
 		"pipelines": {4, `
 repo: {dir: app, worktrees_root_dir: scratch, worktree_branch_prefix: fix, worktree_envs: [{}, {}]}
 steps:
   - {name: edit, prompt_template: '%{text}', allowed_tools: [edit_file], save_as: summary}
   - {name: test, run: 'echo >> tries; test $(wc -l < tries) -ge 2 && cat log', save_as: log, on_error: {rewind_to: edit, max: 1}}
   - {name: save, commit: 'Update %{id}'}
-`, agent(call{"edit_file", `{"path":"log","old":"END","new":"PROMPT END"}`})},
+`, agent(call{"edit_file", `{"path":"log","old":"END","new":"PROMPT END"}`}), nil},
 	}
 }
 
@@ -69,7 +74,7 @@ func (w workload) setUp(t *testing.T) (u *user, line []string) {
 	header, rows, _ := strings.Cut(u.read("rows.csv"), "\n")
 	u.write("rows.csv", header+"\n"+strings.ReplaceAll(rows, "bulk", strings.Repeat("x", 3_000_000/w.rows)))
 	u.provider.answer(w.script)
-	return u, append(line, "-c", fmt.Sprint(killConcurrency), "-o", "out.jsonl", "--json")
+	return u, append(append(line, w.flags...), "-c", fmt.Sprint(killConcurrency), "-o", "out.jsonl", "--json")
 }
 
 // outcome is all that a finished run leaves behind, without its times and random names.
@@ -177,7 +182,18 @@ func TestKilledRunsEndLikeUndisturbedOnes(t *testing.T) {
 					before := total(landed)
 					u.disturb(line, calls, rand.New(rand.NewPCG(uint64(seed), uint64(round))), landed)
 					ended := u.run(status, line...).json()
-					equal(u, "the outcome", u.outcome(packed), want)
+					if name == "agreement" {
+						// Each batch draws rows of its own, so what is the same is that every row is asked about once or guessed.
+						guessed := int(u.lines(u.read("out.jsonl")).Get(`#(model=="local")#|#`).Int())
+						ended.has(fields{"agreement.certified": true, "agreement.cheap_rows": guessed, "counts.succeeded": w.rows})
+						calls = w.rows - guessed
+					} else {
+						got := u.outcome(packed)
+						equal(u, "the outcome's length", len(got), len(want))
+						for i := 0; i < min(len(got), len(want)) && !t.Failed(); i++ {
+							equal(u, fmt.Sprint("part ", i, " of the outcome"), got[i], want[i])
+						}
+					}
 					if paid := int(ended.Get("usage.model_calls").Int()); packed {
 						// The last pack may be short, or a single row.
 						atMost(u, "calls paid for", paid, calls+1)

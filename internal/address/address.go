@@ -72,6 +72,12 @@ func Parse(address string) *url.URL {
 	if before, _, _ := strings.Cut(rest, "?"); IsDatabase(address) && (strings.Contains(parsed.EscapedPath()+parsed.Fragment, "@") || parsed.User == nil && strings.Contains(before, "@")) {
 		return nil
 	}
+	// So would what follows a ?, which then makes a parameter's name.
+	for name := range parsed.Query() {
+		if IsDatabase(address) && strings.Contains(name, "@") {
+			return nil
+		}
+	}
 	return parsed
 }
 

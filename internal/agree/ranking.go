@@ -47,7 +47,8 @@ func (p *planner) guess(ctx context.Context, rows []int32, guesser func(*Row) (l
 			}
 			numbers[key] = number
 		}
-		if number < 0 || row.Barred {
+		// An answered row is only guessed at to try the guesser.
+		if number < 0 || row.Barred && row.Answer == nil {
 			margin = -1
 		}
 		all.ranked = append(all.ranked, guess{row.Number, number, margin, uint32(row.hash())})

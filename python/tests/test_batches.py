@@ -60,7 +60,7 @@ def test_failed_rows_warn_at_the_callers_line():
     [
         ({"prompt": "Classify {txet}"}, "invalid_job", 'did you mean "text"'),
         ({"pilot_by": "gold"}, "usage", "pilot=60"),
-        ({"split_overlap": 10}, "usage", "split"),
+        ({"split_overlap": 10}, "invalid_job", "split"),
         ({"max_retries": -1}, "invalid_job", "max_retries="),
     ],
 )

@@ -3,6 +3,7 @@ package batches
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,17 +26,20 @@ func wordsOf(plan *job.Plan) []string {
 	var prompts, rest []string
 	for _, ask := range plan.Asks() {
 		prompts = slices.Concat(prompts, []string{ask.PromptTemplate, ask.SystemPrompt}, ask.CachedPrompts)
-		if rest = append(rest, strings.ReplaceAll(string(ask.OutputSchema), ",", ", "), ask.Params.ReasoningEffort); ask.Params.Temperature != nil {
+		if rest = append(rest, schemaSyntax.ReplaceAllString(string(ask.OutputSchema), " "), ask.Params.ReasoningEffort); ask.Params.Temperature != nil {
 			rest = append(rest, fmt.Sprint("temperature ", *ask.Params.Temperature))
 		}
 	}
 	for _, step := range plan.Steps {
 		prompts = append(prompts, step.Run, step.Check)
 	}
-	return strings.Fields(strings.Join(slices.Concat(prompts, []string{endOfPrompts}, rest, plan.ModelNames()), " "))
+	return strings.Fields(strings.Join(slices.Concat(prompts, []string{endOfPrompts}, rest), " "))
 }
 
 const endOfPrompts = "|"
+
+// schemaSyntax leaves of a schema its names, types and choices.
+var schemaSyntax = regexp.MustCompile(`"(type|properties|enum|items)":("object")?|"required":\[[^]]*]|"additionalProperties":false|[][{}",:]`)
 
 // Excerpts gives for each plan enough of its prompt to tell it from the others.
 func Excerpts(plans []*job.Plan) []string {
@@ -76,6 +80,9 @@ func excerpt(words []string, rivals [][]string) string {
 			// Where the prompt has ended, its last words tell it from a longer one.
 			shown = min(shown, end)
 			from = max(min(from, shown-wordsShown), 0)
+		}
+		if fork > end {
+			from = max(from, end+1)
 		}
 		part := text.Line(strings.Join(words[from:shown], " "), maxExcerptRunes+wordsShown)
 		if from > 0 {

@@ -43,7 +43,7 @@ func (w *world) judge() {
 	for item, err := range w.store.Items(ctx, b, ledger.Filter{}) {
 		w.must(err)
 		items = append(items, item)
-		w.judgeOutcome(item, int64(len(items)))
+		w.judgeOutcome(b, item, int64(len(items)))
 		w.judgeRepeats(item.Number)
 		w.judgeAttempts(item)
 	}
@@ -54,14 +54,14 @@ func (w *world) judge() {
 	w.judgeExport(b, items)
 }
 
-func (w *world) judgeOutcome(item *ledger.Item, row int64) {
+func (w *world) judgeOutcome(b *ledger.Batch, item *ledger.Item, row int64) {
 	if want := w.row(row); item.Number != row || item.Key != want.Key || !bytes.Equal(item.Data, want.Data) {
 		w.broke(noRowLost, "place %d holds row %d, %s", row, item.Number, item.Data)
 	}
 	switch item.State {
 	case job.ItemSucceeded:
 		w.counts.add("outcome: succeeded", 1)
-		w.judgeOutput(item)
+		w.judgeOutput(b, item)
 	case job.ItemFailed:
 		w.counts.add("outcome: "+item.Fault.Code, 1)
 		if !w.isOwnFault(item) {
@@ -73,7 +73,7 @@ func (w *world) judgeOutcome(item *ledger.Item, row int64) {
 }
 
 // judgeOutput holds that a success is made of valid answers that the provider gave to this very row.
-func (w *world) judgeOutput(item *ledger.Item) {
+func (w *world) judgeOutput(b *ledger.Batch, item *ledger.Item) {
 	var output struct {
 		Answer, Review, Echo string
 		Approved             bool
@@ -81,6 +81,13 @@ func (w *world) judgeOutput(item *ledger.Item) {
 	err := json.Unmarshal(item.Output, &output)
 	gave := func(is func(*call) bool) bool {
 		return slices.ContainsFunc(w.provider.byRow[item.Number], func(c *call) bool { return c.delivered && c.answer != "" && is(c) })
+	}
+	if item.Model == job.LocalModel {
+		w.counts.add("outcome: guessed", 1)
+		if a, err := w.store.AgreementOf(w.t.Context(), b); err != nil || !a.Certified || !slices.Contains(labels, output.Answer) && output.Answer != "other" {
+			w.broke(noRowLost, "row %d was guessed as %s under %+v: %v", item.Number, item.Output, a, err)
+		}
+		return
 	}
 	right := err == nil && gave(func(c *call) bool { return c.step == "answer" && c.answer == output.Answer })
 	if w.job.shape == pipeline {

@@ -147,6 +147,9 @@ func (p *provider) reply(c *call, request *model.Request, d dice) (*model.Respon
 // answer repeats the row's text, which then goes through later prompts and the export.
 func (p *provider) answer(c *call, d dice) (text, encoded string) {
 	text = fmt.Sprintf("%s call %d", p.job.texts[c.row-1], c.serial)
+	if p.job.shape == agreeing {
+		text = p.job.label(c.row)
+	}
 	fields := map[string]any{c.step: text}
 	if c.step == "review" {
 		c.approved = d.chance(75)

@@ -22,6 +22,7 @@ const (
 	plain    shape = "one prompt"
 	agent    shape = "agent"
 	pipeline shape = "pipeline"
+	agreeing shape = "one prompt with agree"
 	shell    shape = "pipeline with a command"
 )
 
@@ -89,6 +90,13 @@ func drawScenario(seed uint64, d dice) scenario {
 	for range 50 + d.IntN(6) {
 		s.texts = append(s.texts, awkwardText(d))
 	}
+	// It needs a table large enough to repay an audit.
+	if seed%50 == 7 {
+		s.shape, s.texts = agreeing, nil
+		for row := range 600 {
+			s.texts = append(s.texts, "about "+labels[row%len(labels)])
+		}
+	}
 	if d.chance(10) {
 		s.invalid = 1 + d.Int64N(50)
 	}
@@ -115,6 +123,16 @@ func drawScenario(seed uint64, d dice) scenario {
 		s.limits = config.Limits{Concurrency: pick(d, 0, 6, 12), RequestsPerMinute: pick(d, 0, 0, 12000)}
 	}
 	return s
+}
+
+var labels = []string{"refunds", "crashes", "passwords"}
+
+// label follows from the text in all but one row of a hundred.
+func (s scenario) label(row int64) string {
+	if row%100 == 0 {
+		return "other"
+	}
+	return strings.TrimPrefix(s.texts[row-1], "about ")
 }
 
 // replyLength is in tokens, where the cap adapts. Some rows think for long.
@@ -153,6 +171,8 @@ func (w *world) definition() job.Definition {
 	switch w.job.shape {
 	case plain:
 		return d
+	case agreeing:
+		return job.Definition{Ask: ask("answer", "null", "answer: other|"+strings.Join(labels, "|")), Cascade: job.Cascade{Agree: new(job.Share(0.9))}}
 	case agent:
 		d.AllowedTools = []string{"remember", "recall"}
 		return d

@@ -1,8 +1,11 @@
 package job
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tranche/tranche/internal/spec/schema"
 )
 
 func TestParseChoices(t *testing.T) {
@@ -20,4 +23,16 @@ func TestParseChoices(t *testing.T) {
 			t.Errorf("%q gives %q and %v, want %q", typed, got, err, want)
 		}
 	}
+}
+
+func FuzzParseChoices(f *testing.F) {
+	for _, typed := range []string{"a, b", `["a", {"label": "b", "examples": ["x"]}]`, "label;description\na;x\nb;y"} {
+		f.Add(typed)
+	}
+	f.Fuzz(func(t *testing.T, typed string) {
+		labels, err := ParseChoices(typed)
+		if err == nil && (len(labels) < 2 || slices.ContainsFunc(labels, func(l schema.Label) bool { return l.Name == "" || strings.Contains(l.Name, "\n") })) {
+			t.Errorf("%q gives %q", typed, labels)
+		}
+	})
 }

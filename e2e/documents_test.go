@@ -1,0 +1,90 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tranche/tranche/internal/dev/fake"
+)
+
+var lineItem = regexp.MustCompile(`(\w+) for (\d+) euros`)
+
+// listItems quotes each item of the text. A row about ghosts gets a quote that is made up.
+func listItems(r *request) reply {
+	if !strings.Contains(r.Raw, `"source"`) {
+		return echo(r)
+	}
+	items := []fields{}
+	for _, found := range lineItem.FindAllStringSubmatch(r.Prompt, -1) {
+		amount, _ := strconv.Atoi(found[2])
+		items = append(items, fields{"name": found[1], "amount": amount, "source": strings.Replace(found[0], "ghosts", "spirits", 1)})
+	}
+	return object(fields{"items": items})
+}
+
+func extracting(more ...string) []string {
+	return append([]string{"run", "invoices", "-p", "List %{text}", "--schema", "items: [{name, amount: number, source: quote}]", "--explode", "items"}, more...)
+}
+
+func TestDocumentsBecomeAFlatTableAndThenASummary(t *testing.T) {
+	u := begin(t)
+	u.provider.answer(listItems)
+	u.write("invoices/a.pdf", string(fake.PDF("Invoice\nnails for 4 euros", "glue for 9 euros")))
+	u.write("invoices/b.html", "<p>Nothing was bought.</p>")
+	u.write("invoices/c.txt", "ghosts for 1 euros")
+	u.write("invoices/d.pdf", "%PDF-1.4 and no more")
+	u.write("invoices/notes.md", "Not an invoice")
+	u.run(1, extracting("--include", "*.{pdf,html,txt}", "--batch-id", "b", "-o", "items.csv",
+		"--columns", "path,output_name,output_amount,output_source_*,item_error_code")...).says("ungrounded", "damaged")
+	equal(u, "the table", u.csv("items.csv"), [][]string{
+		{"path", "output_name", "output_amount", "output_source_start", "output_source_end", "output_source_page", "item_error_code"},
+		{"a.pdf", "nails", "4", "8", "25", "1", ""}, {"a.pdf", "glue", "9", "27", "43", "2", ""},
+		{"b.html", "", "", "", "", "", ""}, {"c.txt", "", "", "", "", "", "ungrounded"}, {"d.pdf", "", "", "", "", "", "invalid_row"},
+	})
+	u.sent(2 + 3)
+	equal(u, "whether the model is shown its wrong quote", strings.Contains(u.provider.last().Get("messages.@reverse.0.content").Str, "spirits for 1 euros"), true)
+
+	u.run(0, "run", "batch:b", "--group-by", "item_state", "-p", "Sum up %{count}: {rows}", "-o", "sums.jsonl").says("2 ")
+	u.lines(u.read("sums.jsonl")).has(fields{"#.input.item_state": []string{"succeeded", "failed"}, "0.input.count": 2, "0.input.rows.#.path": []string{"a.pdf", "b.html"}})
+}
+
+func TestPiecesArePaidForOnceAndWhatOverlapsAppearsOnce(t *testing.T) {
+	u := begin(t)
+	u.provider.answer(listItems)
+	var text strings.Builder
+	for n := range 120 {
+		fmt.Fprintf(&text, "We bought item%d for %d euros on that day.\n\n", n, 7*n)
+	}
+	u.write("invoices/long.txt", text.String())
+	line := extracting("--split", "100", "--split-overlap", "25", "-o", "items.csv", "--columns", "output_source,output_source_start,output_source_end")
+	pieces := int(u.json(0, line...).Get("counts.total").Int())
+	lines := u.csv("items.csv")[1:]
+	equal(u, "lines", len(lines), 120)
+	for _, line := range lines {
+		start, _ := strconv.Atoi(line[1])
+		end, _ := strconv.Atoi(line[2])
+		equal(u, "the text at its place", text.String()[start:end], line[0])
+	}
+	u.write("invoices/long.txt", strings.Replace(text.String(), "item60 ", "a_much_longer_name ", 1))
+	u.run(0, line...)
+	atMost(u, fmt.Sprint("calls after an edit to one of ", pieces, " pieces"), len(u.provider.requests())-pieces, 4)
+}
+
+func TestAScanIsAttachedAndNeverSentAsEmptyText(t *testing.T) {
+	u := begin(t)
+	u.write("docs/scan.pdf", string(fake.PDF(fake.ScannedPage)))
+	u.run(0, "run", "docs", "-p", "Read {text}")
+	u.provider.last().has(fields{`messages.#(role=="user").content.#(type=="file")#|#`: 1})
+}
+
+func TestAnUnfinishedBatchIsNoData(t *testing.T) {
+	u := begin(t)
+	u.create(3, "")
+	u.run(2, "run", "batch:b", "-p", "{text}").says("tranche ")
+	u.sent(0)
+}
