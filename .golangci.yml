@@ -5,7 +5,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
-    # The layers of docs/architecture.md. Tests may reach across them.
+    # The layers of docs/reference/architecture.md. Tests may reach across them.
     depguard:
       rules:
         foundations:

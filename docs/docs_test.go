@@ -20,8 +20,8 @@ var (
 )
 
 func pages() []string {
-	own, _ := filepath.Glob("*.md")
-	return append(own, "../README.md", "../CONTRIBUTING.md", "../examples/README.md")
+	own, _ := filepath.Glob("*/*.md")
+	return append(own, "tutorial.md", "glossary.md", "../CHANGELOG.md", "../README.md", "../CONTRIBUTING.md", "../examples/README.md")
 }
 
 func read(t *testing.T, path string) string {

@@ -65,7 +65,7 @@ func TestBatchesAndItemsHaveTheFieldsShown(t *testing.T) {
 			}
 		}
 	}
-	for _, b := range blocks(read(t, "commands.md")) {
+	for _, b := range blocks(read(t, "reference/commands.md")) {
 		if b.language == "json" {
 			compare("", gjson.Parse(b.text), gjson.Parse(printed[0]))
 			printed = printed[1:]

@@ -71,7 +71,7 @@ func TestTheFirstProgramResumes(t *testing.T) {
 }
 
 func TestThePromptsFileLoads(t *testing.T) {
-	shown := blocks(read(t, "library.md"))
+	shown := blocks(read(t, "reference/library.md"))
 	t.Chdir(t.TempDir())
 	for _, b := range shown {
 		if promptsFile.MatchString(b.text) {

@@ -19,19 +19,21 @@ var unrunnable = []struct{ page, start, reason string }{
 	{"../CONTRIBUTING.md", "go test", "it runs this test"},
 	{"../CONTRIBUTING.md", "npm install", "it downloads packages"},
 	{"../CONTRIBUTING.md", "goreleaser", "it compiles for six systems"},
-	{"performance.md", "go test", "the benchmarks take hours"},
+	{"guides/python.md", "pip install", "the Python package has tests of its own, which run the page's Python"},
+	{"reference/performance.md", "go test", "the benchmarks take hours"},
 }
 
 // preparations give a reader what a page takes for granted.
 var preparations = map[string]func(*reader){
-	"../README.md": func(r *reader) { r.must(os.CopyFS(filepath.Join(r.dir, "examples"), os.DirFS("../examples"))) },
-	"api.md":       needs("curl", "jq"),
-	"pipelines.md": needs("git"),
-	"tools.md":     needs("bwrap"),
-	"cluster.md": func(r *reader) {
+	"../README.md":           func(r *reader) { r.must(os.CopyFS(filepath.Join(r.dir, "examples"), os.DirFS("../examples"))) },
+	"reference/api.md":       needs("curl", "jq"),
+	"guides/code-changes.md": needs("git"),
+	"guides/sql-and-cron.md": needs("sqlite3"),
+	"reference/tools.md":     needs("bwrap"),
+	"guides/cluster.md": func(r *reader) {
 		r.swaps = append(r.swaps, "postgres://tranche@db.example.com/tranche", "'"+testenv.Postgres(r).NewDatabase(r)+"'")
 	},
-	"openai-batch-api.md": func(r *reader) {
+	"reference/openai-batch-api.md": func(r *reader) {
 		needs("node", "jq")(r)
 		r.env = append(r.env, "PACKAGE="+testenv.Named(r, "TRANCHE_TEST_OPENAI", "the folder of npm's openai package"))
 		r.swaps = append(r.swaps, "npm install openai", `mkdir node_modules && ln -s "$PACKAGE" node_modules/openai`)
@@ -51,13 +53,16 @@ var results = map[string]struct {
 	file string
 	rows int
 }{
-	"../README.md":        {"labelled.csv", 12},
-	"api.md":              {"labelled.csv", 2},
-	"commands.md":         {"labelled.csv", 3},
-	"delivery.md":         {"labelled.csv", 3},
-	"exports.md":          {"labelled.csv", 3},
-	"job-files.md":        {"labelled.csv", 3},
-	"openai-batch-api.md": {"answers.csv", 1},
+	"../README.md":                  {"labelled.csv", 12},
+	"tutorial.md":                   {"labelled.csv", 7},
+	"guides/labels.md":              {"labelled.csv", 2},
+	"guides/documents.md":           {"summaries.csv", 2},
+	"reference/api.md":              {"labelled.csv", 2},
+	"reference/commands.md":         {"labelled.csv", 3},
+	"guides/delivery.md":            {"labelled.csv", 3},
+	"reference/exports.md":          {"labelled.csv", 3},
+	"reference/job-files.md":        {"labelled.csv", 3},
+	"reference/openai-batch-api.md": {"answers.csv", 1},
 }
 
 var (
@@ -82,7 +87,7 @@ func TestEachPageWorksInAnEmptyFolder(t *testing.T) {
 		if !slices.ContainsFunc(blocks(content), func(b block) bool { return runs(page, b) }) {
 			continue
 		}
-		t.Run(filepath.Base(page), func(t *testing.T) {
+		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			r := newReader(t)
 			if prepare := preparations[page]; prepare != nil {

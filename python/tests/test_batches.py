@@ -1,6 +1,7 @@
 import asyncio
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -159,3 +160,11 @@ def test_the_example_notebook_runs_in_a_kernel():
     shown = "".join(output.get("data", {}).get("text/html", "") for cell in notebook.cells for output in cell.get("outputs", []))
     assert '<progress value="6" max="6">' in shown
     assert "output_label" in shown
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guides/python.md"])
+def test_the_manuals_python_runs(page):
+    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.DOTALL)[1]
+    names = {"df": numbered(2)}
+    exec(code.replace("openai/MODEL", "fake"), names)
+    assert names["labelled"].output_label.notna().all()

@@ -1,4 +1,4 @@
-// Stamp is a program of a module of its own, which uses only what docs/library.md
+// Stamp is a program of a module of its own, which uses only what docs/reference/library.md
 // describes. Fifty tasks each have a model write a file, test it, and commit it.
 //
 //	stamp FOLDER [POINT]

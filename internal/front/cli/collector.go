@@ -11,12 +11,12 @@ import (
 const headroom = 32 << 20
 
 // adaptCollector sets the collector's percentage after each collection, so that
-// a small heap gets the headroom and a large one no more than doubles.
+// a small heap gets the headroom and a large one grows by no more than two fifths.
 func adaptCollector(setPercent func(int) int) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(live)
 	scanned := max(live[0].Value.Uint64()+live[1].Value.Uint64(), 4<<20)
-	setPercent(int(max(100, 100*headroom/scanned)))
+	setPercent(int(max(40, 100*headroom/scanned)))
 	runtime.AddCleanup(new(*int), adaptCollector, setPercent)
 }
 

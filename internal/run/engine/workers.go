@@ -35,7 +35,7 @@ type workers struct {
 const maxRowBytes = 32 << 20
 
 // Each row in flight has a goroutine, so there are no more than these unless the user asks for more calls at once.
-const usualRows, maxRows = 3000, 100_000
+const usualRows, maxRows = 1600, 100_000
 
 type assignment struct {
 	item      *ledger.Item

@@ -220,7 +220,7 @@ func TestConfigurationOfAnotherTool(t *testing.T) {
 }
 
 func TestDocumentedExamplesLoadWithoutWarnings(t *testing.T) {
-	page, err := document.ReadText("../../../docs/configuration.md")
+	page, err := document.ReadText("../../../docs/reference/configuration.md")
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(page, -1)
 	if examples == nil {
 		t.Fatal("found no examples: ", err)

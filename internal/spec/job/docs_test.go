@@ -88,7 +88,7 @@ func (s editorSchema) compareFields(path string, node gjson.Result, of reflect.T
 }
 
 func TestTheEditorsSchemaDescribesEveryField(t *testing.T) {
-	s := editorSchema{t, gjson.Parse(readDoc(t, "job.schema.json")), readDoc(t, "job-files.md")}
+	s := editorSchema{t, gjson.Parse(readDoc(t, "job.schema.json")), readDoc(t, "reference/job-files.md")}
 	s.compare("job", s.root, reflect.TypeFor[Job]())
 }
 
@@ -111,7 +111,7 @@ func TestDocumentedJobsLoadAndFitTheEditorsSchema(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readDoc(t, "job-files.md")+readDoc(t, "prompts.md"), -1)
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readDoc(t, "reference/job-files.md")+readDoc(t, "reference/prompts.md"), -1)
 	if examples == nil {
 		t.Fatal("the pages have no examples")
 	}
