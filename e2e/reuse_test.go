@@ -19,7 +19,7 @@ func TestOnlyEditedRowsArePaidFor(t *testing.T) {
 	u.run(1, unnamed("--max-retries", "0")...)
 	u.provider.answer(echo)
 	u.write("rows.csv", strings.NewReplacer("r5,t5\n", "r5,edited\n", "r6,t6\n", "renamed,t6\n").Replace(u.read("rows.csv")))
-	u.json(0, unnamed("--dry-run")...).has(fields{"reuse": fields{"reused_rows": 98, "partly_reused_rows": 0, "paid_rows": 2}, "forecast.model_calls.low": 2})
+	u.json(0, unnamed("--dry-run")...).has(fields{"reuse": fields{"reused_rows": 98, "partly_reused_rows": 0, "paid_rows": 2, "duplicate_rows": 0}, "forecast.model_calls.low": 2})
 	second := u.run(0, unnamed("--max-output-tokens", "50", "--budget", "2calls", "--json")...).says("98").json()
 	second.has(fields{"counts.reused": 98, "usage.model_calls": 2})
 	equal(u, "paid for", slices.Sorted(slices.Values(u.provider.prompts()[100:])), []string{"edited", "t9"})

@@ -78,10 +78,10 @@ func TestAnswersAreCountedExactlyAsABatchGoesOn(t *testing.T) {
 	}
 	j.GlobalBudget.ModelCalls = new(int64(1000))
 	runJob(t, s, j, 0)
-	expect("[{label 1000 0 [{a 1000}]}]")
+	expect(`[{label 1000 0 [{a 1000 output.label == "a"}]}]`)
 	j.GlobalBudget.ModelCalls = new(int64(9000))
 	runJob(t, s, j, 0)
-	expect("[{label 3000 0 [{a 2960} {b 27} {c 13}]}]")
+	expect(`[{label 3000 0 [{a 2960 output.label == "a"} {b 27 output.label == "b"} {c 13 output.label == "c"}]}]`)
 	if _, err := s.Lifecycle.Apply(t.Context(), "b", lifecycle.Change{Action: job.Rewind, Step: "prompt"}); err != nil {
 		t.Fatal(err)
 	}

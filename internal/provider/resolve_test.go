@@ -96,7 +96,9 @@ func TestAProfilesAddressGetsOnlyTheKeyThatItNames(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			_, err = opened.Generate(t.Context(), &model.Request{Messages: []model.Message{{Role: model.User, Text: "hi"}}})
+			_, err = opened.Generate(t.Context(), &model.Request{
+				Messages: []model.Message{{Role: model.User, Text: "hi"}}, Schema: []byte(`{"type":"object","properties":{"a":{"type":"boolean"}},"required":["a"],"additionalProperties":false}`),
+			})
 			if len(headers) != 1 {
 				t.Fatalf("%s sent nothing: %v", p.Name, err)
 			}

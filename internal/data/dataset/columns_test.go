@@ -55,11 +55,11 @@ func TestSchemaOverride(t *testing.T) {
 func TestColumnSummary(t *testing.T) {
 	staged, _ := mustStage(t, piped(lines(`{"i":1,"n":1,"s":"abc","m":1}`, `{"i":22,"n":2.5,"s":null,"m":"x"}`, "", `{"i":3,"n":3,"b":true}`), Options{}))
 	want := []job.Column{
-		{Name: "i", Type: "integer", Bytes: 4, MaxBytes: 2},
-		{Name: "n", Type: "number", Bytes: 5, MaxBytes: 3},
-		{Name: "s", Type: "string", Nullable: true, Missing: 1, MissingLines: []int64{4}, Bytes: 9, MaxBytes: 5},
-		{Name: "m", Type: "json", Nullable: true, Missing: 1, MissingLines: []int64{4}, Bytes: 4, MaxBytes: 3},
-		{Name: "b", Type: "boolean", Nullable: true, Missing: 2, MissingLines: []int64{1, 2}, Bytes: 4, MaxBytes: 4},
+		{Name: "i", Type: "integer", MaxChars: 2, Bytes: 4, MaxBytes: 2},
+		{Name: "n", Type: "number", MaxChars: 3, Bytes: 5, MaxBytes: 3},
+		{Name: "s", Type: "string", Nullable: true, Missing: 1, MissingLines: []int64{4}, MaxChars: 3, Blank: 1, Bytes: 9, MaxBytes: 5},
+		{Name: "m", Type: "json", Nullable: true, Missing: 1, MissingLines: []int64{4}, MaxChars: 1, Bytes: 4, MaxBytes: 3},
+		{Name: "b", Type: "boolean", Nullable: true, Missing: 2, MissingLines: []int64{1, 2}, MaxChars: 4, Bytes: 4, MaxBytes: 4},
 	}
 	if !reflect.DeepEqual(staged.Columns, want) {
 		t.Errorf("columns %+v, want %+v", staged.Columns, want)

@@ -74,7 +74,7 @@ func TestHeaders(t *testing.T) {
 		{name: "joined files", content: "a,b\n1,2\na,b\n", rows: lines(`{"a":"1","b":"2"}`, `{"a":"a","b":"b"}`), warning: "header appears again as 1 row (line 3)"},
 		{name: "total", content: "a,b\nx,2\nTotal:,2\n", rows: lines(`{"a":"x","b":"2"}`, `{"a":"Total:","b":"2"}`), warning: "(line 3) looks like a total"},
 		{name: "duplicate", opts: naming("note", "a", "sku"), content: "note,sku,note\n1,2,3\n", refusal: []string{"t.csv: line 1", `duplicate column name "note"`}},
-		{name: "only a header", content: "sku,note\n", refusal: []string{"no rows"}},
+		{name: "only a header", content: "sku,note\n"},
 		{name: "nothing", refusal: []string{"no rows"}},
 	})
 }

@@ -27,7 +27,7 @@ func TestParquet(t *testing.T) {
 		{name: "not a number", content: parquetOf(t, []struct{ X float64 }{{1}, {math.NaN()}}), rows: lines(`{"X":1}`, `{"X":null}`), warning: "(line 2)"},
 		{name: "bad text", content: parquetOf(t, []struct{ X string }{{"a"}, {"\xff"}}), refusal: []string{"line 2", `column "X"`, "UTF-8"}},
 		{name: "cut", content: whole[:len(whole)-9], refusal: []string{"truncated"}},
-		{name: "no rows", content: parquetOf(t, []parcel{}), refusal: []string{"no rows"}},
+		{name: "no rows", content: parquetOf(t, []parcel{})},
 	})
 }
 

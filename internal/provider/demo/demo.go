@@ -51,7 +51,7 @@ func (Model) Generate(ctx context.Context, request *model.Request) (*model.Respo
 	}
 	answer := placeholder + ": no model was asked"
 	if len(request.Schema) > 0 {
-		f := filler{root: gjson.ParseBytes(request.Schema), random: rand.New(rand.NewPCG(hash.Sum64(), 1)), room: maxValues}
+		f := filler{root: gjson.ParseBytes(request.Schema), random: rand.New(rand.NewPCG(hash.Sum64(), 1)), room: maxValues, asked: request.Messages[0].Text}
 		if answer = f.pack(request); answer == "" {
 			answer = string(f.value(f.root, 0))
 		}

@@ -25,6 +25,8 @@ type filler struct {
 	root   gjson.Result
 	random *rand.Rand
 	room   int
+	// asked is the prompt, or a row's line of a pack.
+	asked string
 }
 
 // rules are the schemas that one value must fit together.

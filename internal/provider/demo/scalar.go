@@ -3,10 +3,15 @@ package demo
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"regexp/syntax"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tranche/tranche/internal/spec/schema"
 
 	"github.com/tranche/tranche/internal/data/record"
 )
@@ -44,7 +49,28 @@ func (f *filler) number(r rules, whole bool) record.Value {
 // margin keeps a number clear of a bound that it must not touch.
 func margin(bound float64) float64 { return max(1, math.Abs(bound)) * 1e-12 }
 
+// insertedText matches a value that a template has put in as JSON, and not a key before one.
+var insertedText = regexp.MustCompile(`("(?:[^"\\]|\\.)*")(:?)`)
+
+// quote takes the first words of the longest value in the prompt or, if it has none, its last word.
+func (f *filler) quote() string {
+	var longest string
+	for _, found := range insertedText.FindAllStringSubmatch(f.asked, -1) {
+		if value := gjson.Parse(found[1]).Str; found[2] == "" && len(value) > len(longest) {
+			longest = value
+		}
+	}
+	if words := strings.Fields(longest); len(words) > 0 {
+		return strings.Join(words[:min(len(words), 5)], " ")
+	}
+	words := strings.Fields(placeholder + " " + f.asked)
+	return words[len(words)-1]
+}
+
 func (f *filler) text(r rules, rank int) string {
+	if strings.HasSuffix(r.get("description").Str, schema.QuoteDescription) {
+		return f.quote()
+	}
 	switch day := rank%28 + 1; r.get("format").Str {
 	case "date":
 		return fmt.Sprintf("2000-01-%02d", day)

@@ -100,7 +100,7 @@ func TestCatalogHasNoFalseZero(t *testing.T) {
 			t.Errorf("%s of %s is free", entry.Model, entry.Provider)
 		}
 	}
-	if len(providers) != 9 || day(price.CatalogDate()).IsZero() {
+	if len(providers) != 11 || day(price.CatalogDate()).IsZero() {
 		t.Errorf("the catalog of %q has %v", price.CatalogDate(), providers)
 	}
 }

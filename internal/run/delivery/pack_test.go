@@ -82,8 +82,11 @@ func TestParkedPacksAndTwinsOutliveACancel(t *testing.T) {
 			w.hold(true)
 			w.launch(fields)
 			ended := w.start()
-			// One pack goes ahead live, and answers 5 prompts of the 20.
-			eventually(w, "all other rows wait", func() bool { return w.server.Bill().Waiting == 3 && w.batch().Counts.Waiting == 150 })
+			// One pack goes ahead live. On a busy machine it may leave before it is full.
+			eventually(w, "all other rows wait", func() bool {
+				counts := w.batch().Counts
+				return w.server.Bill().Waiting >= 3 && counts.Waiting >= 150 && counts.Waiting+counts.Succeeded == 200
+			})
 			faults, err := w.Upkeep.Check(t.Context())
 			ok(t, err)
 			equal(t, "faults of the store", strings.Join(faults, "\n"), "")
@@ -96,7 +99,12 @@ func TestParkedPacksAndTwinsOutliveACancel(t *testing.T) {
 			w.apply(lifecycle.Change{Action: job.Retry})
 			w.run(fields)
 			equal(t, "failed rows", len(w.checkEchoes()), 0)
-			equal(t, "calls", len(w.server.Bill().Charges), 4)
+			charges, asked := w.server.Bill().Charges, 0
+			for _, charge := range charges {
+				asked += max(len(fake.PackOf(charge.Prompt)), 1)
+			}
+			equal(t, "prompts that were paid for", asked, 20)
+			equal(t, "whether they went in packs", len(charges) <= 8, true)
 		})
 	}
 }

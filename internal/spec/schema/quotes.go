@@ -17,7 +17,8 @@ import (
 // quoteFormat marks a string that must stand in the row's text. A schema cannot judge that, so it passes any.
 var quoteFormat = &jsonschema.Format{Name: "quote", Validate: func(any) error { return nil }}
 
-const quoteDescription = "One unbroken passage, copied word for word from the given text."
+// QuoteDescription is how a model is told that a field is a quote.
+const QuoteDescription = "One unbroken passage, copied word for word from the given text."
 
 func mayQuote(raw []byte) bool { return bytes.Contains(raw, []byte(`"quote"`)) }
 
@@ -51,7 +52,7 @@ func describeQuotes(value gjson.Result) (_ record.Value, changed bool) {
 		return record.Value("[" + strings.Join(elements, ",") + "]"), changed
 	}
 	if isQuote {
-		members.Set("description", record.String(strings.TrimSpace(value.Get("description").Str+" "+quoteDescription)))
+		members.Set("description", record.String(strings.TrimSpace(value.Get("description").Str+" "+QuoteDescription)))
 	}
 	return record.Value(members.JSON()), changed || isQuote
 }

@@ -35,7 +35,8 @@ func TestRefresh(t *testing.T) {
 {"model":"tiered","names":["alias"],"patterns":["^tiered\\.1"],"periods":[{"input":1,"output":5,"cache_read":0.1,"cache_write":1,` +
 		`"long_above":200000,"long":{"input":2,"output":5,"cache_read":0.1,"cache_write":2}}]},
 {"model":"dated","periods":[{"input":2,"output":2,"cache_read":2,"cache_write":2},{"from":"2027-01-01","input":3,"output":3,"cache_read":3,"cache_write":3}],` +
-		`"tiers":[{"name":"priority","from":"2027-01-01","factor":2}]}
+		`"tiers":[{"name":"priority","from":"2027-01-01","factor":2}]},
+{"model":"embedding","periods":[{"input":1,"output":0,"cache_read":1,"cache_write":1}]}
 ]
 `
 	for name, want := range map[string]string{"azure.json": want, "bedrock.json": want, "DATE": "2026-12-01\n"} {
