@@ -51,7 +51,7 @@ func TestTheDoctorFindsWhatWouldHarmARun(t *testing.T) {
 		status int
 		want   fields
 	}{
-		"a cap that is ignored": {func(r *request, answer *reply) {
+		"a cap that is ignored": {func(_ *request, answer *reply) {
 			if answer.Truncated {
 				*answer = reply{Text: "1, 2", Usage: tokens(0, 600)}
 			}
@@ -67,7 +67,7 @@ func TestTheDoctorFindsWhatWouldHarmARun(t *testing.T) {
 			}
 		}, 1, fields{statusOf("tool"): "failed"}},
 		"no usage": {func(_ *request, answer *reply) { answer.NoUsage = true }, 0, fields{statusOf("usage"): "warning", statusOf("cache"): "warning"}},
-		"no images": {func(r *request, answer *reply) {
+		"no images": {func(_ *request, answer *reply) {
 			if answer.Text == "Red" {
 				*answer = rejection(400, "", "this model has no vision")
 			}

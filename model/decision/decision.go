@@ -77,12 +77,12 @@ func New(_ context.Context, config Config) (model.Model, error) {
 		return nil, err
 	}
 	a := &adapter{
-		traits: traits, model: config.Model, client: wire.NewClient(config.HTTPClient, base), format: openAI{}, to: base.JoinPath("decisions"),
+		traits: traits, model: config.Model, client: wire.NewClient(config.HTTPClient, base), format: openAI{}, to: new(*base),
 		header: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"tranche"}},
 	}
-	if !config.isOpenAI() {
-		a.format, a.to = systemOne{}, new(*base)
-		a.to.Path = strings.TrimSuffix(base.Path, "/v1") + "/v1/systemone"
+	root := strings.TrimSuffix(base.Path, "/")
+	if a.to.Path = root + "/decisions"; !config.isOpenAI() {
+		a.format, a.to.Path = systemOne{}, strings.TrimSuffix(root, "/v1")+"/v1/systemone"
 	}
 	if key != "" {
 		a.header.Set("Authorization", "Bearer "+key)

@@ -58,7 +58,7 @@ func (sqlite) quote(name string) string { return quoteWith("`", name) }
 // sqliteKinds are tried in order against the words of a declared type, which may be any.
 var sqliteKinds = [][2]string{
 	{"BOOL", logical.Boolean}, {"INT", logical.Integer}, {"JSON", logical.JSON}, {"UUID", logical.UUID}, {"DECIMAL", logical.Decimal},
-	{"REAL", logical.Number}, {"FLOA", logical.Number}, {"DOUB", logical.Number}, {"TIMESTAMPTZ", logical.Instant},
+	{"REAL", logical.Number}, {"FLOA", logical.Number}, {"DOUB", logical.Number}, {"TIMESTAMPTZ", logical.Instant}, //nolint:misspell // SQLite goes by these four letters.
 	{"TIMESTAMP", logical.Timestamp}, {"DATETIME", logical.Timestamp}, {"DATE", logical.Date}, {"TIME", logical.Time}, {"TEXT", logical.String},
 }
 

@@ -78,7 +78,7 @@ func looksOf(f *flat, t Table) ([]look, error) {
 
 // wraps says whether a cell's text is shown on several lines.
 func (l *look) wraps(cell string) bool {
-	return l.width == maxWidth && !l.folded && len(cell) <= maxWidth*maxWrappedLines && strings.Count(cell, "\n") < maxWrappedLines
+	return (l.width == maxWidth || strings.Contains(cell, "\n")) && !l.folded && len(cell) <= maxWidth*maxWrappedLines && strings.Count(cell, "\n") < maxWrappedLines
 }
 
 func appendColumns(out []byte, looks []look) []byte {

@@ -1,17 +1,13 @@
 package testenv
 
 import (
-	"bufio"
-	"context"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 )
 
 // Llama starts a real llama.cpp server for the length of the test, and returns
@@ -33,34 +29,11 @@ func LlamaOn(t testing.TB, port string) (baseURL string, stop func()) {
 		t.Fatalf("cannot write the tiny model: %v\n%s", err, output)
 	}
 
-	ctx, cancel := context.WithCancel(context.Background())
-	server := exec.CommandContext(ctx, program, "-m", weights, "--host", "127.0.0.1", "--port", port,
-		"-c", "16384", "-np", "4", "-t", "1", "--alias", "tiny", "--offline", "--no-webui")
-	// The server would take a key and other settings from these.
-	server.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LLAMA_") })
-	log, err := server.StderrPipe()
-	if err == nil {
-		err = server.Start()
-	}
-	stop = sync.OnceFunc(func() {
-		cancel()
-		_ = server.Wait() // It reports only that it was killed.
-	})
-	t.Cleanup(stop)
-	if err != nil {
-		t.Fatalf("cannot start llama-server: %v", err)
-	}
-	defer time.AfterFunc(time.Minute, cancel).Stop()
-
 	// It names the port that it was given once the model is loaded.
-	var said strings.Builder
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if _, address, ready := strings.Cut(lines.Text(), "is listening on "); ready {
-			go io.Copy(io.Discard, log) //nolint:errcheck // A full pipe would block the server.
-			return strings.TrimSpace(address) + "/v1", stop
-		}
-		said.WriteString(lines.Text() + "\n")
-	}
-	t.Fatalf("llama-server did not start:\n%s", &said)
-	return "", nil
+	const ready = "is listening on "
+	said, stop := serve(t, regexp.MustCompile(ready+`\S+`), func(server *exec.Cmd) {
+		// The server would take a key and other settings from these.
+		server.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LLAMA_") })
+	}, program, "-m", weights, "--host", "127.0.0.1", "--port", port, "-c", "16384", "-np", "4", "-t", "1", "--alias", "tiny", "--offline", "--no-webui")
+	return strings.TrimPrefix(said, ready) + "/v1", stop
 }

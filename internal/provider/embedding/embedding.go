@@ -13,7 +13,8 @@ const Providers = "an OpenAI-compatible server, azure, ollama, gemini, vertex or
 
 const (
 	// MaxTexts and MaxBytes are the least of the providers' limits on a call's texts, and on each of them.
-	MaxTexts, MaxBytes = 96, 2000
+	MaxTexts = 96
+	MaxBytes = 2000
 	// maxDimensions keeps the classifier's work in bounds.
 	maxDimensions = 512
 )

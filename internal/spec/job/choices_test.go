@@ -11,7 +11,7 @@ import (
 func TestParseChoices(t *testing.T) {
 	for typed, want := range map[string]string{
 		"a, b c,d,": "a|b c|d", "a|b, c": "a|b, c", "a\tb\tc": "a|b|c", "a; b": "a|b", `"a, b", 'c'`: "a, b|c", `["a", "b, c"]`: "a|b, c", "['a', 'b']": "a|b", "[a, b]": "a|b",
-		"a\n\n b, c \n": "a|b, c", "\"a\",\n\"b\",": "a|b", "label\tdescription\na\tThe first\nb": "a|b", "1, 2.50": "1|2.50",
+		"a\n\n b, c \n": "a|b, c", "\"a\",\n\"b\",": "a|b", "label\tdescription\na\tThe first\nb": "a|b", "1, 2.50": "1|2.50", "```text\na\nb\n```": "a|b",
 		"a": "two or more", "": "two or more", "a, a": "repeats", "Intent\na\nb": "header", "a\tx\nb\ty": "several columns", `["a", ["b"]]`: "must be a label",
 	} {
 		labels, err := ParseChoices(typed)

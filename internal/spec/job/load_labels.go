@@ -112,6 +112,7 @@ func (l *labelList) readLine(line string) error {
 }
 
 var (
+	codeFence  = regexp.MustCompile("(?m)^```\\w*[ \\t]*$")
 	quotedLine = regexp.MustCompile(`^\s*(?:"([^"]*)"|'([^']*)')\s*$`)
 	jsonStart  = regexp.MustCompile(`^(\[\s*["{]|\{\s*")`)
 	// otherHeader is what people call a column of labels.
@@ -212,7 +213,8 @@ func (l *labelList) addEntry(place string, entry gjson.Result) error {
 
 // readText takes a table if it finds its header, and otherwise a label from each line.
 func (l *labelList) readText(content string, isTable bool) error {
-	lines := strings.Split(content, "\n")
+	// A list that was copied from a chat comes in a code fence.
+	lines := strings.Split(codeFence.ReplaceAllString(content, ""), "\n")
 	titles := 0
 	for i, line := range lines {
 		for _, delimiter := range ",\t;|" {

@@ -48,7 +48,7 @@ func TestAFileOfLabelsThatIsUnclearNamesThePlace(t *testing.T) {
 		"lost,It is gone\nother,Anything\n":    "no column is named label",
 		"label\nlost\nother\nlost\n":           "line 4 repeats",
 		"label,description\nlost,a,b\nother\n": "line 2 has more cells",
-		"label,descripton\nlost,a\nother,b\n":  `did you mean "description"`,
+		"label,descrption\nlost,a\nother,b\n":  `did you mean "description"`,
 		"label\nlost\n":                        "needs two",
 	} {
 		if _, err := labelsFrom(t, "a.csv", content); err == nil || !strings.Contains(err.Error(), want) {

@@ -59,9 +59,10 @@ func expandShorthand(spec string, read LabelReader) (json.RawMessage, error) {
 func nesting(s string) (deepest int) {
 	depth := 0
 	for _, c := range s {
-		if c == '{' {
+		switch c {
+		case '{':
 			depth++
-		} else if c == '}' {
+		case '}':
 			depth--
 		}
 		deepest = max(deepest, depth)
