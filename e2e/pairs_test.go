@@ -24,6 +24,7 @@ func TestFeaturesInPairs(t *testing.T) {
 	refused := map[string]string{
 		"--pack --tool": "tools", "--schema --output-table": "one line for each row", "--agree --schema": "neither", "--agree --tool": "tools", "--agree --budget": "fallback",
 		"--pack --votes": "votes", "--votes --confidence": "keep one", "--votes --tool": "tools", "--votes --schema": "choice", "--confidence --schema": "choice",
+		"--split --output-table": "Pieces and groups have none", "--group-by --output-table": "Pieces and groups have none", "--split --group-by": "counted twice",
 	}
 	table := "id,kind,text\n"
 	for row := range 12 {

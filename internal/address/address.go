@@ -72,9 +72,9 @@ func Parse(address string) *url.URL {
 	if before, _, _ := strings.Cut(rest, "?"); IsDatabase(address) && (strings.Contains(parsed.EscapedPath()+parsed.Fragment, "@") || parsed.User == nil && strings.Contains(before, "@")) {
 		return nil
 	}
-	// So would what follows a ?, which then makes a parameter's name.
-	for name := range parsed.Query() {
-		if IsDatabase(address) && strings.Contains(name, "@") {
+	// So would what follows a ?, and the host would then be inside a parameter.
+	for parameter := range strings.SplitSeq(parsed.RawQuery, "&") {
+		if before, after, found := strings.Cut(parameter, "@"); found && IsDatabase(address) && (!strings.Contains(before, "=") || strings.Contains(after, "/")) {
 			return nil
 		}
 	}

@@ -27,7 +27,7 @@ func (s *Service) tableFor(d *ledger.Dataset, location string, o Options) (datab
 	case o.Explode != "":
 		usage = "a table has one line for each row, and `--explode` makes several; leave it out, or write a file"
 	case d.IdentityField == "":
-		usage = "a table is keyed by the column that identifies each row, and these rows have none; name it with `--id-field COLUMN` when they are read. Pieces have none, so write those to a file"
+		usage = "a table is keyed by the column that identifies each row, and these rows have none; name it with `--id-field COLUMN` when they are read. Pieces and groups have none, so write those to a file"
 	case address.File(location) != "":
 		return to, s.protectStore(address.File(location))
 	default:

@@ -127,7 +127,7 @@ func (r *Reader) extract(ctx context.Context, format Format, file *io.SectionRea
 	case out.pictures && strings.TrimSpace(text) == "":
 		return "", Unreadable("without text: it holds only pictures; save it as a PDF")
 	default:
-		return text, nil
+		return strings.ToValidUTF8(text, "\uFFFD"), nil
 	}
 }
 

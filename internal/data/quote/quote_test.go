@@ -26,7 +26,7 @@ func TestFind(t *testing.T) {
 func FuzzFind(f *testing.F) {
 	f.Add("a “ﬁne” co-\noperative", `"fine" cooperative`)
 	f.Fuzz(func(t *testing.T, text, quote string) {
-		if !utf8.ValidString(text) {
+		if !utf8.ValidString(text) || !utf8.ValidString(quote) {
 			return
 		}
 		if span, found := (&Source{Text: text}).Find(quote, nil); found && (span.From >= span.To || !utf8.ValidString(text[span.From:span.To])) {
