@@ -20,7 +20,12 @@ def read(path: str) -> list[dict[str, str]]:
 async def main(concurrency: int, labels: list[dict[str, str]]) -> None:
     client, slots = AsyncOpenAI(max_retries=10), asyncio.Semaphore(concurrency)
     choices = {"enum": [label["label"] for label in labels]} if labels else {}
-    schema = {"type": "object", "properties": {"label": {"type": "string", **choices}}, "required": ["label"], "additionalProperties": False}
+    schema = {
+        "type": "object",
+        "properties": {"label": {"type": "string", **choices}},
+        "required": ["label"],
+        "additionalProperties": False,
+    }
     guide = "\n".join(f"{label['label']}: {label['examples']}" for label in labels)
     opening: list[Any] = [{"role": "system", "content": guide}] if labels else []
 
