@@ -12,8 +12,9 @@ import (
 const Providers = "an OpenAI-compatible server, azure, ollama, gemini, vertex or bedrock"
 
 const (
-	// MaxTexts and MaxBytes are the least of the providers' limits on a call's texts, and on each of them.
+	// MaxTexts is the least of the providers' limits on the texts of a call.
 	MaxTexts = 96
+	// MaxBytes is the least of their limits on one text.
 	MaxBytes = 2000
 	// maxDimensions keeps the classifier's work in bounds.
 	maxDimensions = 512

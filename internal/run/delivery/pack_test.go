@@ -82,10 +82,10 @@ func TestParkedPacksAndTwinsOutliveACancel(t *testing.T) {
 			w.hold(true)
 			w.launch(fields)
 			ended := w.start()
-			// One pack goes ahead live. On a busy machine it may leave before it is full.
+			// One pack goes ahead live, and so may one row that found no pack to join.
 			eventually(w, "all other rows wait", func() bool {
 				counts := w.batch().Counts
-				return w.server.Bill().Waiting >= 3 && counts.Waiting >= 150 && counts.Waiting+counts.Succeeded == 200
+				return w.server.Bill().Waiting >= 3 && counts.Waiting >= 140 && counts.Waiting+counts.Succeeded == 200
 			})
 			faults, err := w.Upkeep.Check(t.Context())
 			ok(t, err)
