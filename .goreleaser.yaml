@@ -29,6 +29,7 @@ archives:
     files:
       - README.md
       - LICENSE
+      - docs/*.md
       - docs/**/*.md
       - docs/*.json
       - docs/images/*
