@@ -73,7 +73,12 @@ func (w workload) setUp(t *testing.T) (u *user, line []string) {
 	u.write("rows.csv", strings.ReplaceAll(u.read("rows.csv"), "\n", ",bulk\n"))
 	header, rows, _ := strings.Cut(u.read("rows.csv"), "\n")
 	u.write("rows.csv", header+"\n"+strings.ReplaceAll(rows, "bulk", strings.Repeat("x", 3_000_000/w.rows)))
-	u.provider.answer(w.script)
+	u.provider.answer(func(r *request) reply {
+		// Only the messages are billed, since the cap that is sent with them adapts to timing.
+		answer := w.script(r)
+		answer.Usage.InputTokens = int64(len(r.Get("messages").Raw) / 4)
+		return answer
+	})
 	return u, append(append(line, w.flags...), "-c", fmt.Sprint(killConcurrency), "-o", "out.jsonl", "--json")
 }
 
