@@ -59,7 +59,8 @@ func (t *twins) lock(stop context.Context, key string, row int64) (l *promptLock
 	}
 	select {
 	case l.held <- struct{}{}:
-		return l, func() { <-l.held; leave() }, nil
+		// The row leaves first, or the next holder might think that it still waits, and take its claim.
+		return l, func() { leave(); <-l.held }, nil
 	case <-stop.Done():
 		leave()
 		return nil, nil, ledger.ErrStopped
@@ -110,7 +111,8 @@ func (c *conversation) awaitTwin(ctx context.Context) (ended bool, err error) {
 func (c *conversation) claim(ctx context.Context, key []byte, l *promptLock) (*ledger.Entry, error) {
 	for began, pause := time.Now(), firstTwinPoll; ; {
 		claim, err := c.Journal.Claimant(ctx, key)
-		if err != nil || claim.Row == c.Journal.Item.Number {
+		// An item's claim from before a retry points at its old failure, so it is made anew.
+		if err != nil || claim.Row == c.Journal.Item.Number && claim.Thread == c.Journal.Thread {
 			return nil, err
 		}
 		end, state := endOf(claim)
