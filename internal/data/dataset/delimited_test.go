@@ -71,8 +71,6 @@ func TestHeaders(t *testing.T) {
 		{name: "empty rows and columns", content: ",sku,,note,\n,k1,,bent,\n,,,,\n \n,k2,,wet,\n", rows: twoRows},
 		{name: "unnamed column filled late", content: "a,b,\n" + strings.Repeat("1,2,\n", 150) + "3,4,5\n",
 			rows: strings.Repeat(`{"a":"1","b":"2","column_3":""}`+"\n", 150) + `{"a":"3","b":"4","column_3":"5"}`},
-		{name: "joined files", content: "a,b\n1,2\na,b\n", rows: lines(`{"a":"1","b":"2"}`, `{"a":"a","b":"b"}`), warning: "header appears again as 1 row (line 3)"},
-		{name: "total", content: "a,b\nx,2\nTotal:,2\n", rows: lines(`{"a":"x","b":"2"}`, `{"a":"Total:","b":"2"}`), warning: "(line 3) looks like a total"},
 		{name: "duplicate", opts: naming("note", "a", "sku"), content: "note,sku,note\n1,2,3\n", refusal: []string{"t.csv: line 1", `duplicate column name "note"`}},
 		{name: "only a header", content: "sku,note\n"},
 		{name: "nothing", refusal: []string{"no rows"}},

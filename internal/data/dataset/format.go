@@ -150,6 +150,7 @@ func warnOfUnusedOptions(b *builder) {
 		{"--sheet", b.opts.Sheet != "", format == "xlsx"},
 		{"--header-row", b.opts.HeaderRow != 0, delimited || format == "xlsx"},
 		{"--no-header", b.opts.NoHeader, delimited || format == "xlsx"},
+		{"--all-rows", b.opts.AllRows, delimited || format == "xlsx"},
 		{"--hidden", b.opts.TakeHidden, format == "folder"},
 		{"--include", b.opts.Include != nil, format == "folder"},
 		{"--markup", b.opts.Markup != "", format == "folder"},

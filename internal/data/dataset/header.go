@@ -27,6 +27,8 @@ type gridRow struct {
 	endless bool
 	// multiline says that a cell in quotes holds a line end.
 	multiline bool
+	// hadErrors says that some cells are blank in place of a spreadsheet's errors, so that it is no empty row.
+	hadErrors bool
 }
 
 func blank(cell string) bool { return strings.TrimSpace(cell) == "" }

@@ -50,11 +50,16 @@ type tableReader struct {
 	late bool
 	// named is the header's extent, and usual the width that all sampled rows under it share, or 0.
 	named, usual int
-	repeated     tally
+	// topEnd is the last line of the header and its legend.
+	topEnd int64
+	// totals holds the lines that are known to be totals.
+	totals map[int64]bool
+	// These count the rows that repeat the header, that are totals, and that are labelled as totals but taken as data.
+	repeated, summed, labelled tally
 	// names are the header's cells as columns are called, and guarded says that formulas have a ' to take off.
 	names   []string
 	guarded bool
-	// totalLine is the latest row's line if that row looks like a total.
+	// totalLine is the latest row's line if that row is labelled as a total.
 	totalLine int64
 	cells     []cell
 	values    []byte
@@ -73,20 +78,44 @@ func readTable(b *builder, t table) error {
 			r.markUsed(row)
 		}
 	}
-	err := r.pass()
-	if err == nil && r.late {
-		if err = b.restart(); err == nil {
-			err = r.pass()
-		}
+	r.topEnd = header.line
+	if legend, _ := t.legend(); legend != nil && !b.opts.AllRows {
+		r.topEnd = legend[len(legend)-1].line
 	}
+	err := r.read()
 	if r.warn(); errors.Is(err, errEnough) {
 		return nil
 	}
 	return err
 }
 
+// read makes a pass, and another whenever the last has shown a column or a total that it did not allow for.
+func (r *tableReader) read() error {
+	for {
+		err := r.pass()
+		if err != nil && !errors.Is(err, errEnough) {
+			return err
+		}
+		again := r.late
+		if r.labelled.count > 0 && r.totals == nil {
+			var failed error
+			if r.totals, failed = r.findTotals(); failed != nil {
+				return failed
+			}
+			again = again || len(r.totals) > 0
+		}
+		if !again {
+			return err
+		}
+		if err := r.b.restart(); err != nil {
+			return err
+		}
+	}
+}
+
 // warn points out the choices made, and rows that may not be data.
 func (r *tableReader) warn() {
+	const keepThem = "; if that is wrong, pass `--all-rows`"
 	header, below := r.header(), r.sample[r.at+1:]
 	if r.at > 0 {
 		r.b.warn("skipped %s above the header on line %d, starting with %s; if that is wrong, pass `--header-row`",
@@ -99,11 +128,19 @@ func (r *tableReader) warn() {
 	if at := slices.Index(r.afterBlank[1:], true) + 1; len(r.kept) == 1 && r.at == 0 && at > 0 && at < len(below) && at <= 5 && r.isGuess() && oneWord.MatchString(r.sample[at].cells[0]) {
 		r.b.warn("line %d is taken as the header; if it is a title and line %d is the header, pass `--header-row %[2]d`", header.line, r.sample[at].line)
 	}
-	if r.repeated.count > 0 {
-		r.b.warn("the header appears again as %s, kept as data; remove it if files were joined", r.repeated.of("row"))
+	if legend, what := r.legend(); r.topEnd > header.line {
+		r.b.warn("left out %s under the header, from line %d"+keepThem, what, legend[0].line)
+	}
+	if r.repeated.count > 0 && r.named > 1 {
+		r.b.warn("left out %s in which the header or a title appears again"+keepThem, r.repeated.of("row"))
+	} else if r.repeated.count > 0 {
+		r.b.warn("the only column's name is also the text of %s, kept as data; remove it if files were joined", r.repeated.of("row"))
+	}
+	if r.summed.count > 0 {
+		r.b.warn("left out %s of the rows above"+keepThem, r.summed.of("total"))
 	}
 	if r.totalLine > 0 {
-		r.b.warn("the last row (line %d) looks like a total, and is kept as data; remove it if it is one", r.totalLine)
+		r.b.warn("the last row (line %d) looks like a total but is not the sum of the rows above, so it is kept as data; remove it if it is one", r.totalLine)
 	}
 }
 
@@ -125,7 +162,7 @@ func (r *tableReader) markUsed(row gridRow) {
 
 func (r *tableReader) pass() (err error) {
 	header := r.header()
-	r.kept, r.late, r.repeated = nil, false, tally{}
+	r.kept, r.late, r.repeated, r.summed, r.labelled, r.totalLine = nil, false, tally{}, tally{}, tally{}, 0
 	r.names = slices.Clone(header.cells)
 	for at, name := range r.names {
 		r.names[at] = r.asTyped(name)
@@ -150,7 +187,7 @@ func (r *tableReader) pass() (err error) {
 		case err != nil:
 		case row.endless:
 			err = errorAt(row.line, "%s", row.fault)
-		case row.line > header.line && (row.extent() > 0 || row.fault != ""):
+		case row.line > r.topEnd && (row.extent() > 0 || row.fault != "" || row.hadErrors):
 			err = r.take(row)
 		}
 		if err != nil {
@@ -180,19 +217,38 @@ func (r *tableReader) nameAt(at int) string {
 	return name
 }
 
+// isData tells rows to be taken from totals and repeated headers.
+func (r *tableReader) isData(row gridRow) bool {
+	if r.totals[row.line] {
+		r.summed.note(row.line)
+		return false
+	}
+	if r.repeatsTop(row) {
+		r.repeated.note(row.line)
+		return r.named == 1 // A list of words may well hold its own name.
+	}
+	if r.totalLine = 0; r.named > 1 && row.isLabelledTotal() {
+		r.labelled.note(row.line)
+		r.totalLine = row.line
+	}
+	return true
+}
+
 func (r *tableReader) take(row gridRow) error {
+	if !r.b.opts.AllRows {
+		if !r.isData(row) {
+			return nil
+		}
+		if r.named > 1 && r.reordersHeader(row) {
+			return errorAt(row.line, "the header appears again with its columns in another order, as when unlike files are joined; "+
+				"put them in one order or, if this row is data, pass `--all-rows`")
+		}
+	}
 	if fault := r.faultOf(row); fault != "" {
 		return r.b.reject(row.line, r.salvage(row), fault)
 	}
 	if r.markUsed(row); r.late {
 		return nil // this pass only finds the other columns now
-	}
-	header := r.header().cells
-	if r.totalLine = 0; len(header) > 1 && isTotalLabel(row.cells[0]) {
-		r.totalLine = row.line
-	}
-	if len(row.cells) == len(header) && strings.TrimPrefix(row.cells[0], byteOrderMark) == header[0] && slices.Equal(row.cells[1:], header[1:]) {
-		r.repeated.note(row.line)
 	}
 	r.cells, r.values = r.cells[:0], r.values[:0]
 	for column, at := range r.kept {
@@ -204,13 +260,6 @@ func (r *tableReader) take(row gridRow) error {
 		r.cells = append(r.cells, cell{column, r.values[from:]})
 	}
 	return r.b.add(row.line, r.cells)
-}
-
-func isTotalLabel(cell string) bool {
-	cell = strings.Trim(cell, " :")
-	return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(label string) bool {
-		return len(cell) == len(label) && strings.EqualFold(cell, label)
-	})
 }
 
 // faultOf says what is wrong with a row, if anything. Extra fields are let through

@@ -1,14 +1,13 @@
 package dataset
 
 import (
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/xuri/excelize/v2"
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/problem"
@@ -31,7 +30,7 @@ func readXLSX(b *builder, src *source) error {
 	if chosen == nil {
 		return nil
 	}
-	if err := readTable(b, table{top: chosenTop, rows: chosen.rows, sparse: true}); err != nil {
+	if err := chosen.read(b, chosenTop); err != nil {
 		return err
 	}
 	if b.offered() == 0 && len(others) > 0 {
@@ -41,7 +40,7 @@ func readXLSX(b *builder, src *source) error {
 	if len(others) > 0 {
 		b.warn("read only the sheet %s; pass `--sheet` to read %s instead", quote(chosen.name), text.List(others, 10))
 	}
-	chosen.warn(b, chosenTop.header().line)
+	chosen.warn(b)
 	return nil
 }
 
@@ -88,45 +87,64 @@ type sheetReader struct {
 	*workbook
 	sheet
 	hiddenRows, errorCells tally
-	// lowestMerge is the merged range that reaches furthest down, to mergeEnd.
-	lowestMerge string
-	mergeEnd    int64
+	merges                 merges
+	// listed says that a pass has reached the end of the sheet, and so has seen its merged ranges.
+	listed bool
 }
 
-func (s *sheetReader) warn(b *builder, headerLine int64) {
+// read stages the sheet's rows, and does so again if it turns out to have merged cells.
+func (s *sheetReader) read(b *builder, t top) error {
+	if err := readTable(b, table{top: t, rows: s.rows, sparse: true}); err != nil {
+		return err
+	}
+	if hidden, errorCells := s.hiddenRows, s.errorCells; !s.listed {
+		// A limit on rows has cut the pass short.
+		for _, err := range s.rows {
+			if err = cmp.Or(err, b.ctx.Err()); err != nil {
+				return err
+			}
+		}
+		s.hiddenRows, s.errorCells = hidden, errorCells
+	}
+	if s.merges.byTop == nil {
+		return nil
+	}
+	if err := b.restart(); err != nil {
+		return err
+	}
+	return readTable(b, table{top: findHeader(s.rows, hintsOf(b.opts)), rows: s.rows, sparse: true})
+}
+
+func (s *sheetReader) warn(b *builder) {
 	if s.hiddenRows.count > 0 {
-		b.warn("the sheet has %s, read like the others; delete rows to leave them out", s.hiddenRows.of("hidden or filtered row"))
+		b.warn("the sheet has %s, read like the others; to leave rows out, delete them or pass `--where`", s.hiddenRows.of("hidden or filtered row"))
 	}
 	if s.errorCells.count > 0 {
-		b.warn("the sheet has %s, read as text such as #N/A", s.errorCells.of("error cell"))
-	}
-	if s.lowestMerge != "" && s.mergeEnd >= headerLine {
-		b.warn("the table has merged cells, such as %s; only the first cell of each has the value", text.Line(s.lowestMerge, 30))
+		b.warn("the sheet has %s such as #N/A, read as empty", s.errorCells.of("error cell"))
 	}
 }
 
 // rows yields the sheet's rows from the top. A row's cells last until the next.
 func (s *sheetReader) rows(yield func(gridRow, error) bool) {
-	s.hiddenRows, s.errorCells = tally{}, tally{}
+	s.hiddenRows, s.errorCells, s.merges.open = tally{}, tally{}, map[int]merge{}
 	var row gridRow
 	err := s.eachElement(s.part, func(r *partReader, e xml.StartElement) error {
 		switch e.Name.Local {
 		case "mergeCell":
-			_, last, _ := strings.Cut(attribute(e, "ref"), ":")
-			if _, line, err := excelize.SplitCellName(last); err == nil && int64(line) > s.mergeEnd {
-				s.lowestMerge, s.mergeEnd = attribute(e, "ref"), int64(line)
+			if !s.listed {
+				s.merges.add(attribute(e, "ref"))
 			}
 		case "row":
 			if err := s.readRow(r, e, &row); err != nil {
 				return err
 			}
-			if !yield(row, nil) {
+			if s.merges.fill(&row); !yield(row, nil) {
 				return errEnoughRows
 			}
 		}
 		return nil
 	})
-	if errors.Is(err, errElementTooLong) {
+	if s.listed = s.listed || err == nil; errors.Is(err, errElementTooLong) {
 		err = errRowTooLong(row.line)
 	}
 	if err != nil && !errors.Is(err, errEnoughRows) {
@@ -157,8 +175,7 @@ func (s *sheetReader) readRow(r *partReader, start xml.StartElement, row *gridRo
 			return errRowTooLong(line)
 		}
 		if content != "" {
-			row.cells = append(row.cells, make([]string, max(0, at+1-len(row.cells)))...)
-			row.cells[at] = content
+			row.set(at, content)
 		}
 		return err
 	})
@@ -213,7 +230,8 @@ func (s *sheetReader) readCell(r *partReader, start xml.StartElement, row *gridR
 		return strings.ToUpper(strconv.FormatBool(isTrue(value))), nil
 	case "e":
 		s.errorCells.note(row.line)
-		return value, nil
+		row.hadErrors = true
+		return "", nil
 	case "d":
 		return strings.TrimSuffix(value, "T00:00:00"), nil
 	case "", "n":

@@ -85,6 +85,7 @@ func TestXLSX(t *testing.T) {
 	one := func(parts map[string]string, cell string) string { return bookOf(parts, rowOf("v")+rowOf(cell)) }
 	workbook := func(content string) map[string]string { return map[string]string{"xl/workbook.xml": content} }
 	whole := bookOf(nil, table)
+	merged := bookOf(nil, rowOf("shop", "note")+rowOf("N", "a")+rowOf("", "b")+rowOf("", "c")+`<mergeCell ref="A2:A3"/>`)
 	runExamples(t, "t.xlsx", []example{
 		{name: "plain", content: whole, rows: twoRows, detected: `sheet "S1"`},
 		{name: "title", content: bookOf(nil, rowOf("Returns")+rowOf()+table), rows: twoRows, warning: "title row"},
@@ -94,10 +95,17 @@ func TestXLSX(t *testing.T) {
 		{name: "1904", content: one(map[string]string{"xl/styles.xml": `<cellXfs><xf numFmtId="14"/></cellXfs>`, "xl/workbook.xml": `<workbookPr date1904="1"/><sheet name="S1" r:id="S1"/>`}, "<c><v>366</v></c>"), rows: `{"v":"1905-01-01"}`},
 		{name: "formula", content: one(nil, "<c><f>1+1</f><v>2</v></c>"), rows: `{"v":"2"}`},
 		{name: "formula never worked out", content: one(nil, `<c r="A2"><f>1+1</f><v/></c>`), refusal: []string{"line 2", "A2", "no saved result"}},
-		{name: "error cell", content: one(nil, `<c t="e"><v>#REF!</v></c>`), rows: `{"v":"#REF!"}`, warning: "1 error cell (line 2)"},
+		{name: "error cell", content: one(nil, `<c t="e"><v>#REF!</v></c>`), rows: `{"v":""}`, warning: "1 error cell (line 2)"},
+		{name: "an error's name as text", content: one(nil, "#REF!"), rows: `{"v":"#REF!"}`},
 		{name: "hidden row", content: bookOf(nil, rowOf("v")+`<row hidden="1"><c><v>1</v></c></row>`), rows: `{"v":"1"}`, warning: "hidden or filtered"},
 		{name: "no header", content: bookOf(nil, rowOf("a")+rowOf("b", "c")), opts: with(job.Dataset{NoHeader: true}), rows: lines(`{"column_1":"a","column_2":""}`, `{"column_1":"b","column_2":"c"}`)},
-		{name: "merged", content: bookOf(nil, table+`<mergeCell ref="A2:A3"/>`), rows: twoRows, warning: "merged cells, such as A2:A3"},
+		{name: "merged down", content: merged, rows: lines(`{"shop":"N","note":"a"}`, `{"shop":"N","note":"b"}`, `{"shop":"","note":"c"}`)},
+		{name: "merged, with a limit", content: bookOf(nil, rowOf("shop", "note")+rowOf("N", "a")+strings.Repeat(rowOf("", "b"), 200)+`<mergeCell ref="A2:A202"/>`),
+			opts: with(job.Dataset{Limit: 2}), rows: lines(`{"shop":"N","note":"a"}`, `{"shop":"N","note":"b"}`)},
+		{name: "merged into tall rows", content: bookOf(nil, rowOf("sku", "note")+rowOf("k1", "bent")+rowOf()+rowOf("k2", "wet")+`<mergeCell ref="A2:A3"/><mergeCell ref="B2:B3"/>`), rows: twoRows},
+		{name: "merged across", content: bookOf(nil, table+rowOf("Unsorted")+`<mergeCell ref="A4:B4"/>`), rows: lines(twoRows, `{"sku":"Unsorted","note":""}`)},
+		{name: "merged in the header", content: bookOf(nil, rowOf("sku", "Remarks")+rowOf("", "note")+rowOf("k1", "bent")+rowOf("k2", "wet")+`<mergeCell ref="A1:A2"/>`),
+			opts: with(job.Dataset{HeaderRow: 2}), rows: twoRows},
 		{name: "first sheet with data", content: bookOf(nil, "", table, cover), rows: twoRows, warning: `pass --sheet to read "S3"`},
 		{name: "header row after an empty sheet", content: bookOf(nil, "", rowOf("a", "b")+table), opts: with(job.Dataset{HeaderRow: 2}), rows: twoRows},
 		{name: "sheet that the prompt needs", content: bookOf(nil, cover, table), opts: naming("note"), rows: twoRows, warning: `pass --sheet to read "S1"`},

@@ -33,6 +33,7 @@ func (f *dataFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&d.Sheet, "sheet", "", "the workbook's sheet, by `NAME` or number")
 	flags.IntVar(&d.HeaderRow, "header-row", 0, "the header is on row `N` (default: detected)")
 	flags.BoolVar(&d.NoHeader, "no-header", false, "the first row is data; name the columns column_1, column_2 and so on")
+	flags.BoolVar(&d.AllRows, "all-rows", false, "every row under the header is data, also totals, units and repeated headers")
 	flags.BoolVar(&d.TakeHidden, "hidden", false, "also read a folder's hidden and git-ignored files, though never keys")
 	flags.StringArrayVar(&d.Include, "include", nil, "read only a folder's files that match `GLOB`, such as '*.pdf'; repeatable")
 	flags.StringVar(&d.Markup, "markup", "", "read HTML and e-mail files as `KIND`: text or source (default: text, unless the job can change files)")
@@ -89,7 +90,7 @@ func (f *dataFlags) over(base *job.Dataset, path string) (_ *job.Dataset, err er
 	given := f.dataset
 	d.IdentityField, d.Format, d.Delimiter = cmp.Or(given.IdentityField, d.IdentityField), cmp.Or(given.Format, d.Format), cmp.Or(given.Delimiter, d.Delimiter)
 	d.Encoding, d.Sheet, d.HeaderRow = cmp.Or(given.Encoding, d.Encoding), cmp.Or(given.Sheet, d.Sheet), cmp.Or(given.HeaderRow, d.HeaderRow)
-	d.NoHeader, d.TakeHidden = d.NoHeader || given.NoHeader, d.TakeHidden || given.TakeHidden
+	d.NoHeader, d.AllRows, d.TakeHidden = d.NoHeader || given.NoHeader, d.AllRows || given.AllRows, d.TakeHidden || given.TakeHidden
 	d.Markup, d.GroupBy, d.SplitColumn = cmp.Or(given.Markup, d.Markup), cmp.Or(given.GroupBy, d.GroupBy), cmp.Or(given.SplitColumn, d.SplitColumn)
 	if d.Split, d.SplitOverlap = cmp.Or(given.Split, d.Split), cmp.Or(given.SplitOverlap, d.SplitOverlap); given.Include != nil {
 		d.Include = given.Include

@@ -17,7 +17,7 @@ var runFlagGroups = []flagGroup{
 	{"Answers", "confidence votes temperature attach corrections pilot-gold pilot-by"},
 	{"Choosing rows", "where limit query table include id-field skip-invalid"},
 	{"Documents and groups", "split split-overlap split-column group-by markup hidden"},
-	{"Reading a file", "input-format delimiter encoding sheet header-row no-header"},
+	{"Reading a file", "input-format delimiter encoding sheet header-row no-header all-rows"},
 	{"Writing results", "columns explode output-table format"},
 	{"Running again", "retry-failed fresh batch-id"},
 	{"Limits", "item-budget price concurrency max-output-tokens max-retries timeout fallback-profile"},

@@ -44,6 +44,7 @@ var importOptions = []parameter{
 	{"sheet", "string", "The sheet of a workbook."},
 	{"header_row", "integer", "The row that holds the column names, from 1."},
 	{"no_header", "boolean", "The first row is data, and the columns are column_1, column_2 and so on."},
+	{"all_rows", "boolean", "Every row under the header is data, also totals, units and repeated headers."},
 	{"skip_invalid", "boolean", "Import bad rows, to fail as items, instead of refusing the file."},
 	{"include", "string", "Of a zip or several files, only those that match a pattern such as *.pdf."},
 	{"where", "string", "A condition that chooses rows."},
@@ -217,7 +218,7 @@ func (u *upload) source() (datasets.Source, error) {
 	in := reader{Values: u.options}
 	source := datasets.Source{Uploaded: true, SkipInvalid: in.flag("skip_invalid"), Dataset: job.Dataset{
 		Source: u.path(), Name: cmp.Or(in.word("name"), u.name), DatasetID: in.word("dataset_id"), Format: in.word("format"), IdentityField: in.word("identity_field"),
-		Delimiter: in.Get("delimiter"), Encoding: in.word("encoding"), Sheet: in.Get("sheet"), HeaderRow: in.count("header_row", 0), NoHeader: in.flag("no_header"),
+		Delimiter: in.Get("delimiter"), Encoding: in.word("encoding"), Sheet: in.Get("sheet"), HeaderRow: in.count("header_row", 0), NoHeader: in.flag("no_header"), AllRows: in.flag("all_rows"),
 		Where: in.word("where"), GroupBy: in.word("group_by"), Split: in.count("split", 0), SplitOverlap: in.count("split_overlap", 0), SplitColumn: in.word("split_column"),
 	}}
 	if pattern := in.word("include"); pattern != "" {

@@ -38,6 +38,7 @@ type controlName struct{ id, label string }
 var (
 	controlsByOption = map[string]controlName{
 		"skip-invalid": {"skip_invalid", "Skip invalid rows"}, "header-row": {"header_row", "Header row"}, "no-header": {"no_header", "The first row is data"},
+		"all-rows": {"all_rows", "Keep totals, units and repeated headers as rows"},
 		"encoding": {"encoding", "Encoding"}, "delimiter": {"delimiter", "Delimiter"}, "sheet": {"sheet", "Sheet"}, "id-field": {"identity_field", "Column that names each row"},
 		"max-output-tokens": {"max_output_tokens", "Longest reply"}, "budget": {"budget", "Budget"}, "deadline": {"deadline", "Deadline"}, "delivery": {"delivery", "Delivery"},
 		"timeout": {"timeout_seconds", "Time for a call"}, "fallback-profile": {"fallback_profile", "Model for retries"}, "dedupe": {"dedupe", "Ask identical prompts once"},

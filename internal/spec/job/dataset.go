@@ -25,6 +25,8 @@ type Dataset struct {
 	HeaderRow      int               `json:"header_row,omitempty"`
 	// NoHeader says that the first row is data.
 	NoHeader bool `json:"no_header,omitempty"`
+	// AllRows keeps the totals, units and repeated headers of a table.
+	AllRows bool `json:"all_rows,omitempty"`
 	// TakeHidden has a folder's hidden and git-ignored files read too.
 	TakeHidden bool `json:"hidden,omitempty"`
 	// Query or Table says what to read from a database.

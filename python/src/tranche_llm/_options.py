@@ -63,6 +63,7 @@ class Options(TypedDict, total=False):
     sheet: str | int
     header_row: int
     no_header: bool
+    all_rows: bool
 
     output: Location
     columns: str | Sequence[str]

@@ -1,0 +1,51 @@
+package dataset
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	bracketed = regexp.MustCompile(`^(\(.*\)|\[.*\])$`)
+	unit      = regexp.MustCompile(`^(?i:[%‰°$€£¥#]|°[CF]|[kmcµn]?(m|g|l|s|w|wh|hz|pa)[23²³]?|k?m/[sh]|t|h|min|sec|lbs?|oz|ft|in|mi|mph|ppm|[kmgt]b|` +
+		`pcs|units?|count|days?|hours?|minutes|seconds|weeks|months|years?|usd|eur|gbp|jpy|chf|cny|inr|cad|aud)$`)
+)
+
+// legend returns the rows right under the header that describe its columns, and what they are.
+func (t top) legend() (rows []gridRow, what string) {
+	below := t.sample[t.at+1:]
+	switch {
+	case t.header().line == 0 || len(below) < 2:
+	case !slices.ContainsFunc(below[1].cells, func(cell string) bool { return !strings.HasPrefix(cell, `{"ImportId":`) }):
+		return below[:2], "the questions and ids of a Qualtrics export"
+	case below[0].isUnitsOf(below[1:]):
+		return below[:1], "a row of units"
+	}
+	return nil, ""
+}
+
+// isUnitsOf reports whether a row has nothing but units, and at least one of them above a column of numbers.
+func (r gridRow) isUnitsOf(below []gridRow) (aboveNumbers bool) {
+	for at, cell := range r.cells {
+		if cell = strings.Trim(cell, " -–"); cell == "" {
+			continue
+		}
+		if !unit.MatchString(cell) && !bracketed.MatchString(cell) || isAmount(cell) {
+			return false
+		}
+		aboveNumbers = aboveNumbers || holdsAmounts(below, at)
+	}
+	return aboveNumbers
+}
+
+func holdsAmounts(rows []gridRow, at int) (found bool) {
+	for _, row := range rows {
+		if at < len(row.cells) && !blank(row.cells[at]) {
+			if found = isAmount(row.cells[at]); !found {
+				return false
+			}
+		}
+	}
+	return found
+}
