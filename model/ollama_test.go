@@ -54,6 +54,19 @@ func TestAProxyWithoutOllamasOwnAPIGetsChatCompletions(t *testing.T) {
 	}
 }
 
+func TestAGatewayBeforeOllamaKeepsChatCompletions(t *testing.T) {
+	r, long := newRig(t, subjectNamed("chat")), ask(strings.Repeat("word ", 600))
+	answer := reply{body: `{"system_fingerprint":"fp_ollama","choices":[{"message":{"content":"a"},"finish_reason":"stop"}],"usage":{"prompt_tokens":700,"completion_tokens":1}}`}
+	for _, out := range []reply{answer, {status: 403, body: `{"error":"no such route"}`}} {
+		if _, _, err := r.call(long, out); faultOf(t, err).Fault != model.Transient {
+			t.Fatalf("%s gave %v", out.body, err)
+		}
+	}
+	if response, _, err := r.call(long, answer); err != nil || response.Message.Text != "a" {
+		t.Errorf("got %+v, %v", response, err)
+	}
+}
+
 // startOllama serves the model "tiny", whose tokens are bytes. It holds 2,048 of them by default, and at most 4,096.
 func startOllama(t *testing.T) (url string) {
 	program, python, script := testenv.Program(t, "ollama"), testenv.Program(t, "python3"), testenv.Data(t, "tiny_gguf.py")
@@ -124,9 +137,21 @@ func TestAgainstOllama(t *testing.T) {
 		})
 	}
 	// Through Chat Completions it does cut the prompt, and says nothing.
-	compatible := must(openai.New(t.Context(), openai.Config{Model: "tiny", BaseURL: url + "/v1"}))(t)
-	_, err := compatible.Generate(t.Context(), capped(ask(strings.Repeat("word ", 4000)), 5))
+	chat := must(openai.New(t.Context(), openai.Config{Model: "tiny", BaseURL: url + "/v1", API: "chat"}))(t)
+	_, err := chat.Generate(t.Context(), capped(ask(strings.Repeat("word ", 4000)), 5))
 	if fault := faultOf(t, err); fault.Fault != model.TooLarge || fault.Usage == nil {
 		t.Errorf("got %+v", fault)
+	}
+	// A cut that the counts do not show is avoided too, where the profile leaves the API open.
+	for _, stream := range []bool{false, true} {
+		taken, request := must(openai.New(t.Context(), openai.Config{Model: "tiny", BaseURL: url + "/v1"}))(t), capped(ask(strings.Repeat("word ", 600)), 5)
+		request.Stream = stream
+		response, err := taken.Generate(t.Context(), request)
+		for try := 0; try < 3 && err != nil && faultOf(t, err).Fault == model.Transient; try++ {
+			response, err = taken.Generate(t.Context(), request)
+		}
+		if err != nil || response.Usage.InputTokens < 3000 {
+			t.Errorf("taken for OpenAI, it gave %+v, %v", response, err)
+		}
 	}
 }

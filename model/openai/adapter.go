@@ -38,6 +38,8 @@ type adapter struct {
 	// onlyChat is set once the server is found to lack the other API, and otherWorked once it is found to have it.
 	onlyChat, otherWorked             atomic.Bool
 	markRefused, streamOptionsRefused atomic.Bool
+	// isOllama is set once a server that was taken for OpenAI has answered a long prompt as Ollama.
+	isOllama atomic.Bool
 }
 
 func newAdapter(s server, client *wire.Client, header http.Header, signIn *entra) *adapter {
@@ -80,6 +82,8 @@ func (a *adapter) apiFor(request *model.Request) api {
 		return chatAPI
 	case !a.maySwitch():
 		return a.api
+	case a.isOllama.Load():
+		return ollamaAPI
 	case a.allNeedResponses.Load():
 		return responsesAPI
 	case len(request.Tools) == 0:
@@ -162,6 +166,9 @@ func (a *adapter) exchange(ctx context.Context, request *model.Request, body []b
 	if a.provider.Name == "groq" {
 		reply.Header.Del("X-Ratelimit-Limit-Requests") // It is the limit for a day.
 	}
+	if fault := a.unmaskOllama(body, &reply, how); fault != nil {
+		return nil, fault
+	}
 	response, err := a.decode(request, &reply, how.api)
 	if err == nil {
 		a.learnFromAnswer(response, how)
@@ -208,7 +215,7 @@ func (a *adapter) learnFromRefusal(request *model.Request, fault *model.Error, h
 	// Where the API was only preferred, a gateway may lack it.
 	preferred := how.api == ollamaAPI && !lacksModel.MatchString(said) || how.api == responsesAPI && a.maySwitch()
 	switch {
-	case preferred && learn.LacksPath(fault) && !a.otherWorked.Load():
+	case preferred && (learn.LacksPath(fault) || a.isOllama.Load() && fault.Fault == model.Unauthorized) && !a.otherWorked.Load():
 		a.onlyChat.Store(true)
 	case fault.Fault != model.Misconfigured && fault.Fault != model.Rejected:
 		return false

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"maps"
@@ -177,4 +178,24 @@ func foldOllama(reply *wire.Draft, event wire.Event) {
 	}
 	reply.Complete = event.Data.Get("done").Bool()
 	reply.Over = reply.Complete
+}
+
+// minCutBytes is the shortest request that Ollama might cut: its least context, at a token for each byte.
+const minCutBytes = 2048
+
+// unmaskOllama refuses a reply of Ollama's Chat Completions to a prompt that it may have cut without a word.
+// Calls then go through its own API.
+func (a *adapter) unmaskOllama(sent []byte, reply *wire.Reply, how requestOptions) *model.Error {
+	if len(sent) < minCutBytes || how.api != chatAPI || !a.maySwitch() || a.onlyChat.Load() || !bytes.Contains(reply.Body, []byte(`"fp_ollama"`)) {
+		return nil
+	}
+	root := gjson.ParseBytes(reply.Body)
+	if root.Get("system_fingerprint").Str != "fp_ollama" {
+		return nil
+	}
+	a.isOllama.Store(true)
+	return &model.Error{
+		Fault: model.Transient, Status: reply.Status, Usage: readUsage(root.Get("usage")), MaybeBilled: true, Raw: reply.Body,
+		Message: "the server is Ollama, which may have cut this prompt, so it is asked again through Ollama's own API",
+	}
 }
