@@ -2,7 +2,6 @@ package tranche
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -44,7 +43,7 @@ func (s *Step[R]) Ask(ctx context.Context, prompt Prompt, answer any) (err error
 		return err
 	}
 	target.Elem().SetZero()
-	return unfit(json.Unmarshal(reply, answer))
+	return unfit(unmarshal(reply, answer))
 }
 
 // unfit is for an answer that its schema allows and its Go type does not.

@@ -41,7 +41,7 @@ func encodeRecord[R any](r *R) ([]byte, error) {
 
 // decodeRecord starts from a zero record, so that nothing survives which the JSON lacks.
 func decodeRecord[R any](data []byte) (r R, err error) {
-	if err := json.Unmarshal(data, &r); err != nil {
+	if err := unmarshal(data, &r); err != nil {
 		return r, fmt.Errorf("the record does not fit %v: %w", reflect.TypeFor[R](), err)
 	}
 	return r, nil

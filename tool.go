@@ -25,7 +25,7 @@ func NewTool[A any](name, description string, run func(ctx context.Context, w Wo
 		Writes: true,
 		Run: func(ctx context.Context, env *tool.Env, raw json.RawMessage) (string, error) {
 			var arguments A
-			if err := json.Unmarshal(raw, &arguments); err != nil {
+			if err := unmarshal(raw, &arguments); err != nil {
 				return "", fmt.Errorf("bad arguments: %w", err)
 			}
 			return run(ctx, Workspace{Dir: env.Dir, Env: env.Vars}, arguments)
