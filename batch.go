@@ -110,6 +110,7 @@ func (b *Batch[R]) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	b.host = host.New(nil, &config.Config{ProjectBudget: storeBudget}, b.targets.resolve, c.NoSandbox)
+	b.host.Variables = c.variables()
 	b.plan = &job.Plan{Kind: job.Library, Models: map[string]job.ResolvedModel{}, Definition: job.Definition{
 		Steps: named(c.Pipeline.steps), OnFailure: named(c.Pipeline.hooks), Workspace: c.Workspace.definition(), Repo: c.Repo.definition(),
 	}}

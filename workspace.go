@@ -44,7 +44,7 @@ func (w *Workspace) definition() *job.Workspace {
 	if w == nil {
 		return nil
 	}
-	return &job.Workspace{SourceRoot: absolute(w.Dir), InitMode: job.Bind, Env: maps.Clone(w.Env)}
+	return &job.Workspace{SourceRoot: absolute(w.Dir), InitMode: job.Bind}
 }
 
 // Repo is a git repository in whose worktrees tasks run, each on a new branch of
@@ -71,8 +71,20 @@ func (r *Repo) definition() *job.Repo {
 	}
 	return &job.Repo{
 		Dir: absolute(r.Dir), InitialRevision: r.InitialRevision, WorkingSubdir: r.WorkingSubdir,
-		WorktreesRootDir: absolute(r.WorktreesRootDir), WorktreeBranchPrefix: r.BranchPrefix, WorktreeEnvs: r.WorktreeEnvs,
+		WorktreesRootDir: absolute(r.WorktreesRootDir), WorktreeBranchPrefix: r.BranchPrefix, WorktreeEnvs: make([]map[string]string, len(r.WorktreeEnvs)),
 	}
+}
+
+// variables lists each workspace's Env. They may hold secrets, and so are no part of the stored plan.
+func (c *Config[R]) variables() (envs []map[string]string) {
+	if c.Workspace != nil {
+		envs = append(envs, maps.Clone(c.Workspace.Env))
+	} else if c.Repo != nil {
+		for _, env := range c.Repo.WorktreeEnvs {
+			envs = append(envs, maps.Clone(env))
+		}
+	}
+	return envs
 }
 
 // absolute leaves "" as it is, for validation to find.
@@ -86,12 +98,12 @@ func absolute(path string) string {
 // Workspaces lists the batch's shared folder or its worktrees. Worktrees exist only while it runs.
 func (b *Batch[R]) Workspaces() []Workspace {
 	if shared := b.plan.Workspace; shared != nil {
-		return []Workspace{{Dir: shared.SourceRoot, Env: maps.Clone(shared.Env)}}
+		return []Workspace{{Dir: shared.SourceRoot, Env: maps.Clone(b.host.Variables[0])}}
 	}
 	if b.plan.Repo == nil {
 		return nil
 	}
-	envs := b.plan.Repo.WorktreeEnvs
+	envs := b.host.Variables
 	trees := make([]Workspace, max(len(envs), 1))
 	for slot := range trees {
 		if trees[slot].Dir = workspace.WorktreeDir(b.places, slot); slot < len(envs) {

@@ -1,6 +1,7 @@
 package tranche_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tranche/tranche"
 	"github.com/tranche/tranche/internal/dev/testenv"
+	"github.com/tranche/tranche/model"
 	"github.com/tranche/tranche/model/modeltest"
 )
 
@@ -123,4 +125,62 @@ func TestABatchGoesOnAfterItsProjectHasMoved(t *testing.T) {
 	must(t, b.Close())
 	_, err := os.Stat(filepath.Join(root, "new", "src", "a"))
 	must(t, err)
+}
+
+func TestAnInterruptedStepsCodeAndToolsEachEditOnce(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	add := func(w tranche.Workspace, mark string) (string, error) {
+		return w.Run(t.Context(), "sh", "-c", `printf "$1" >> log; cat log`, "sh", mark)
+	}
+	tool := tranche.NewTool("add", "Adds a mark", func(_ context.Context, w tranche.Workspace, _ struct{}) (string, error) { return add(w, "T") })
+	first := true
+	c := configOf(t, pipelineOf(func(ctx context.Context, s *step) (err error) {
+		for _, mark := range []string{"a", "b"} {
+			if _, err := add(s.Workspace, mark); err != nil {
+				return err
+			}
+			if err := s.Ask(ctx, tranche.Prompt{Text: mark, Funcs: []tranche.Tool{tool}}, nil); err != nil {
+				return err
+			}
+		}
+		if s.Record.Trail, err = add(s.Workspace, "c"); first {
+			first = false
+			interrupt()
+		}
+		return err
+	}))
+	fake := modeltest.New(func(_ context.Context, request *model.Request) (*model.Response, error) {
+		if len(request.Messages) == 1 {
+			return modeltest.Call("add", struct{}{}), nil
+		}
+		return modeltest.Text("done"), nil
+	})
+	c.Model, c.Repo = fake, &tranche.Repo{Dir: newRepo(t)}
+	b := open(t, c, "1")
+	same(t, "the first run", b.Run(ctx, nil), context.Canceled)
+	same(t, "the file", finish(t, b, "1").Record.Trail, "aTbTc")
+	same(t, "calls", len(fake.Requests()), 4)
+}
+
+func TestVariablesReachStepsAndNotTheStore(t *testing.T) {
+	env := map[string]string{"PASSWORD": "correct-horse"}
+	for name, place := range map[string]func(*tranche.Config[card]){
+		"folder": func(c *tranche.Config[card]) { c.Workspace = &tranche.Workspace{Dir: t.TempDir(), Env: env} },
+		"repo": func(c *tranche.Config[card]) {
+			c.Repo = &tranche.Repo{Dir: newRepo(t), WorktreeEnvs: []map[string]string{env}}
+		},
+	} {
+		c := configOf(t, pipelineOf(func(_ context.Context, s *step) error {
+			s.Record.Score = len(s.Workspace.Env["PASSWORD"])
+			return nil
+		}))
+		place(&c)
+		same(t, name, finish(t, open(t, c, "1"), "1").Record.Score, 13)
+		for _, file := range []string{"tranche.db", "tranche.db-wal"} {
+			stored, err := os.ReadFile(filepath.Join(c.StorePath, file))
+			must(t, err)
+			same(t, "the password is in "+file, bytes.Contains(stored, []byte("correct-horse")), false)
+		}
+	}
 }

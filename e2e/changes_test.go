@@ -111,16 +111,45 @@ func TestResultsNeverReplaceARowsFile(t *testing.T) {
 	u.run(2, "export", "b", "rows.csv").says("is an input")
 }
 
-func TestAnotherServerUnderTheSameNameIsPointedOut(t *testing.T) {
+func TestAnotherServersAnswersAreNotPassedOffAsThisOnes(t *testing.T) {
 	u := begin(t)
 	elsewhere := newProvider(t)
+	elsewhere.spoil(object(fields{"label": "other"}))
 	u.configure(fmt.Sprintf("  moved: {provider: openai, model: small, base_url: %q}\n", elsewhere.url))
-	u.table(1)
+	u.table(3)
+	line := []string{"run", "rows.csv", "-p", "%{text}", "--schema", "label"}
+	pilot := u.json(0, append(line, "--pilot", "1")...).Get("batch_id").Str
+	if other := u.json(0, append(line, "--pilot", "1", "-m", "moved")...); other.Get("batch_id").Str == pilot {
+		t.Error("a pilot at another server took the first one's place")
+	}
 	u.run(0, label()...)
-	u.run(0, label("-m", "moved")...).says("was made for " + u.provider.url)
-	u.json(0, label("-m", "moved", "--batch-id", "c")...).has(fields{"usage.model_calls": 1})
+	u.run(2, label("-m", "moved")...).says("the model's address")
+	u.lines(u.run(0, append(line, "-m", "moved")...).stdout.String()).has(fields{"0.output.label": "other", "2.output.label": "other"})
+	u.run(0, append(line, "-m", "moved")...).says("nothing was sent")
+	equal(u, "the calls there", len(elsewhere.requests()), 3)
 }
 
+func TestABatchFollowsItsServerButNotToAnotherModel(t *testing.T) {
+	u := begin(t)
+	serving := func(name string) func(*request) reply {
+		return func(r *request) reply {
+			return reply{Body: object(fields{"model": name, "usage": fields{"prompt_tokens": 50, "completion_tokens": 1},
+				"choices": []fields{{"finish_reason": "stop", "message": fields{"content": echo(r).Text}}}}).Text}
+		}
+	}
+	elsewhere := newProvider(t)
+	u.table(4)
+	u.provider.answer(serving("/models/alpha-7b.gguf"))
+	u.run(3, label("--budget", "2calls")...)
+	elsewhere.answer(serving("beta-1b.gguf"))
+	u.write(u.configuration(), strings.ReplaceAll(u.read(u.configuration()), u.provider.url, elsewhere.url))
+	u.run(3, label("--budget", "99calls")...).says("began at another address", `serves "beta-1b.gguf"`, `"alpha-7b.gguf"`)
+	u.show().has(fields{"counts.succeeded": 2, "counts.failed": 0})
+	elsewhere.answer(serving("/data/alpha-7b.gguf"))
+	u.run(0, label()...)
+	u.allLabelled(u.items(), 4)
+	u.run(0, label()...).says("nothing was sent")
+}
 func TestAnOutputFolderThatVanishesCostsNoWork(t *testing.T) {
 	u := begin(t)
 	u.table(3)

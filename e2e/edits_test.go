@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/tranche/tranche/model"
 )
 
 // rewriting starts a user whose job rewrites each of four files from its text, and leaves a note beside it.
@@ -148,5 +150,34 @@ steps:
 	contains(u, u.read(u.only("run_outputs/*/*/*/changes.patch")), "+[$OPENAI_API_KEY]")
 	if history := u.json(0, "attempts", "b", "--item-key", u.items().Get("0.item_key").Str).Raw; strings.Contains(history, vendorKey) || !strings.Contains(history, "+[$OPENAI_API_KEY]") {
 		t.Errorf("the key is not masked in %s", history)
+	}
+}
+
+func TestACommandThatWasCutShortDoesNotEditItsFileTwice(t *testing.T) {
+	for name, job := range map[string]string{
+		"a run step": `steps: [{name: a, run: 'printf + >> "$ROW_path"'}, {name: b, run: 'sh ../edit.sh "$ROW_path"'}]`,
+		"a tool":     `steps: [{name: a, run: 'printf + >> "$ROW_path"'}, {name: b, prompt_template: '%{path}', allowed_tools: [shell], approved_tools: [shell]}]`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := begin(t)
+			u.write("src/f0", "old")
+			u.write("src/f1", "old")
+			u.write("edit.sh", `printf x >> "$1"; if [ "$1" = f1 ] && [ ! -e ../reached ]; then touch ../reached; sleep 90; fi`)
+			u.write("job.yaml", "dataset: src\nworkspace: {dir: src}\n"+job)
+			u.provider.answer(func(r *request) reply {
+				if len(r.Results) > 0 {
+					return reply{Text: "done"}
+				}
+				return reply{Calls: []model.ToolCall{{Name: "shell", Arguments: `{"command":"sh ../edit.sh ` + r.Prompt + `"}`}}}
+			})
+			run := u.start("run", "-f", "job.yaml", "--no-sandbox")
+			u.until("the command has edited", func() bool { return len(u.glob("reached")) > 0 })
+			run.kill()
+			u.write("src/f1", u.read("src/f1")+" and a note")
+			u.run(0, "run", "-f", "job.yaml", "--no-sandbox").says("f1 was being edited")
+			filesAre(u, "old+x old+x")
+			equal(u, "what it held", u.read(u.only(".tranche/work/*/edits/undone-*/f1")), "old+x and a note")
+			u.absent(".tranche/work/*/edits/before-*")
+		})
 	}
 }

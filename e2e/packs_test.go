@@ -251,3 +251,22 @@ func TestTwinsAreAskedOnceAcrossAKillAndInPacks(t *testing.T) {
 	}
 	u.run(0, "check")
 }
+
+func TestAPackedPilotAsksItsRowsInPacks(t *testing.T) {
+	u := beginPacks(t, 200)
+	plain := u.json(0, unnamed("--pilot", "40")...).Get("batch_id").Str
+	pilot := u.json(0, label("--pack", "10", "--pilot", "40")...)
+	pilot.has(fields{"counts.reused": 0, "usage.model_calls": 4, "forecast.model_calls.expected": 20})
+	u.run(0, "compare", plain, "b")
+	u.json(0, label("--pack", "10")...).has(fields{"usage.model_calls": 20})
+}
+
+func TestPlainAnswersSayNothingOfPacks(t *testing.T) {
+	u := beginPacks(t, 200)
+	plain := u.json(0, unnamed("--pilot", "100")...).Get("batch_id").Str
+	paused := u.json(3, label("--pack", "10", "-c", "1", "--budget", "5calls")...)
+	if calls := paused.Get("forecast.model_calls.expected").Num; calls < 9 || calls > 12 {
+		t.Errorf("100 rows in packs of 10 are forecast to take %v calls", calls)
+	}
+	u.run(2, "compare", plain, "b").says("nothing of what packs do", "--fresh")
+}

@@ -60,6 +60,8 @@ type Status struct {
 	// Saved is what the answers that finished items took from other batches would have taken to ask for.
 	Saved    Tally    `json:"saved,omitzero"`
 	Reusable Reusable `json:"reusable,omitzero"`
+	// TookPlain counts the items whose answers came from plain calls, though their step packs.
+	TookPlain int64 `json:"took_plain,omitempty"`
 	// WorkedAt is when a host last worked on the batch, and Downtime lists the stretches in which it was running with none.
 	WorkedAt time.Time `json:"worked_at,omitzero"`
 	Downtime []stretch `json:"downtime,omitempty"`

@@ -197,6 +197,16 @@ func (s *Store) Entries(ctx context.Context, b *Batch, row, since int64) (entrie
 	return entries, err
 }
 
+// FirstReply returns the body of a batch's first reply from a model, or nil.
+func (s *Store) FirstReply(ctx context.Context, b *Batch, model string) (raw []byte, err error) {
+	err = s.read(ctx, func(r *session) error {
+		r.row("SELECT raw FROM entries WHERE item BETWEEN $1 AND $2 AND model = $3 AND state IN ('answered', 'unreported') AND raw IS NOT NULL ORDER BY item, seq LIMIT 1",
+			pack(b.Number, 1), pack(b.Number, lastRow), model)(&raw)
+		return nil
+	})
+	return raw, err
+}
+
 // VisitEntries shows visit every entry of a batch, without its message, result or reply.
 func (s *Store) VisitEntries(ctx context.Context, b *Batch, visit func(row int64, e *Entry)) error {
 	return s.read(ctx, func(r *session) error {

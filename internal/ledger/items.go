@@ -30,8 +30,11 @@ type Item struct {
 	// Saved is what the answers that it took from other batches would have taken to ask for.
 	Saved Tally
 	// Surplus is what its shares of packs took beyond those of full ones. It is for forecasts, and is not stored.
-	Surplus  forecast.Observation
-	Position Position
+	Surplus forecast.Observation
+	// TookPlain says that a step which packs took the answer of a plain call, and PassedOver that it
+	// could have and did not. They too are for forecasts, and are not stored.
+	TookPlain, PassedOver bool
+	Position              Position
 	// Output is the answer, or all that a pipeline's steps have added so far.
 	Output []byte
 	// Confidence is the model's, in the fields of Output that have one.
@@ -67,6 +70,8 @@ type Position struct {
 	// Before is the snapshot with which the present run of the step began.
 	Before    string `json:"before,omitempty"`
 	LastError string `json:"last_error,omitempty"`
+	// Replay is set once a conversation of a library's step has taken a snapshot.
+	Replay *Replay `json:"replay,omitempty"`
 	// Chained says that the item's output is the record of its last step entry. The next need
 	// then hold only changes, and the output is not stored again at each commit while the item runs.
 	Chained bool `json:"chained,omitempty"`
@@ -87,8 +92,17 @@ type Position struct {
 	FailedBefore bool `json:"failed_before,omitempty"`
 }
 
+// Replay holds the snapshots through which an interrupted step of Go code passes when it runs again.
+type Replay struct {
+	// Since is that of the step's run, and Start the files that it began with.
+	Since int64  `json:"since"`
+	Start string `json:"start"`
+	// Left gives the files as each conversation last left them, by its thread.
+	Left map[int64]string `json:"left"`
+}
+
 func (p *Position) isZero() bool {
-	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.LastError == "" && !p.Chained && p.Rewinds == nil &&
+	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.Replay == nil && p.LastError == "" && !p.Chained && p.Rewinds == nil &&
 		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil && p.Errand == nil && !p.Guessed && !p.FailedBefore
 }
 

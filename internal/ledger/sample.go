@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"reflect"
+
 	"github.com/tranche/tranche/internal/forecast"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -20,10 +22,14 @@ func (b *Batch) observe(item *Item, size int, discounted bool) {
 		return
 	}
 	b.Saved.Add(item.Saved)
-	if left := &b.Reusable; item.Reused {
+	if left := &b.Reusable; item.Reused || item.PassedOver {
 		left.Rows, left.Size = max(left.Rows-1, 0), max(left.Size-int64(size), 0)
 	} else {
 		left.Steps.combine(item.Saved, func(ours, theirs int64) int64 { return max(ours-theirs, 0) })
+	}
+	if item.TookPlain {
+		b.TookPlain++
+		return // What its answer took says nothing of packs.
 	}
 	if item.Reused && item.Saved.Calls+item.Saved.Tokens() == 0 {
 		return // What its answer took is not known.
@@ -44,8 +50,14 @@ func priceShare(discounted bool) float64 {
 	return 1
 }
 
-// Configure changes the settings of this copy of a batch, and reprices its sample if the delivery changes.
+// Configure changes the settings of this copy of a batch, and reprices its sample if the delivery or the price changes.
 func (b *Batch) Configure(settings job.Settings) {
+	if given, sample := settings.Price, &b.Sample; given != nil && !reflect.DeepEqual(given, b.Settings.Price) && len(b.Models) == 1 && sample.Cost[0] > 0 {
+		all := b.Books.Used
+		all.Add(b.Saved)
+		perToken := (float64(all.Input)*float64(*given.Input) + float64(all.Output)*float64(*given.Output)) / 1e6 / float64(max(all.Tokens(), 1))
+		sample.Cost.Scale(perToken * sample.Tokens[0] * b.PriceShare() / sample.Cost[0])
+	}
 	b.Sample.Cost.Scale(priceShare(settings.IsDiscounted()) / b.PriceShare())
 	b.Settings = settings
 }

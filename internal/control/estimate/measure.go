@@ -29,6 +29,9 @@ func (s Forecaster) Measure(b *ledger.Batch, d *ledger.Dataset, p *pipeline.Pipe
 	if unseen < left || size <= 0 {
 		// Retried items have been sized once already.
 		size = sample.Size[0] / sample.Count * left
+	} else if unseen > left {
+		// Some finished items are in no sample.
+		size *= left / unseen
 	}
 	size, unpaid := max(size-float64(b.Reusable.Size), 0), min(float64(b.Reusable.Rows), left)
 	left -= unpaid

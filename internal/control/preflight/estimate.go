@@ -43,7 +43,7 @@ type amounts struct{ tokens, calls, dollars, seconds float64 }
 
 // forecastJob works out what the batch will take, from its finished items if it has any.
 func (s *Service) forecastJob(ctx context.Context, p *Preflight) error {
-	rows := float64(max(p.Rows-p.Dataset.InvalidRows-p.Skipped, 1))
+	rows := float64(max(p.Rows-p.Dataset.InvalidRows-p.Skipped-p.unreadable, 1))
 	low, expected, high := p.sumSteps(bestCase), p.sumSteps(expectedCase), p.sumSteps(worstCase)
 	f := &job.Forecast{
 		Basis:      "estimate",

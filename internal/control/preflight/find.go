@@ -54,6 +54,9 @@ func (s *finder) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, e
 			return nil, err
 		}
 	}
+	if s.asksAnotherServer(p, b, stored) {
+		differing, resumes = append(differing, "the model's address"), false
+	}
 	if len(differing) > 0 && (match == nil || !resumes) {
 		return nil, problem.New(problem.InvalidJob, "batch %s exists with another definition, which differs in: %s. A definition never changes: "+
 			"choose another batch_id, go on with the old batch as it was (`tranche resume %[1]s --wait`), or remove it with: `tranche delete %[1]s`", b.ID, strings.Join(differing, ", "))
@@ -68,16 +71,16 @@ func (s *finder) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, e
 }
 
 // accepts says whether the job, if it is that of this batch, wants it rather than a new one.
-func (p *Preflight) accepts(b *ledger.Batch, stored *job.Plan) bool {
+func (s *finder) accepts(p *Preflight, b *ledger.Batch, stored *job.Plan) bool {
 	plan := p.pipeline.Plan
 	startsAfresh := plan.Fresh || plan.Kind.Rules().Sequential && b.State == job.Completed
-	return (!startsAfresh || !p.request.leavesNothingToDo(b)) && (stored.Fresh || !plan.Fresh)
+	return (!startsAfresh || !p.request.leavesNothingToDo(b)) && (stored.Fresh || !plan.Fresh) && !s.asksAnotherServer(p, b, stored)
 }
 
 // looselyMatchingBatch returns the batch that the job goes on with although its fingerprint has changed, or nil.
 func (s *finder) looselyMatchingBatch(ctx context.Context, p *Preflight, after int64) (*ledger.Batch, error) {
 	m, err := s.newestMatch(ctx, p, after)
-	if m == nil || !p.accepts(m.batch, m.plan) {
+	if m == nil || !s.accepts(p, m.batch, m.plan) {
 		return nil, err
 	}
 	if resumes, err := s.shouldResume(ctx, p, m); !resumes {
@@ -98,7 +101,7 @@ func (s *finder) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Bat
 		if err != nil {
 			return nil, "", err
 		}
-		if newest = like[0].Number; p.accepts(like[0], stored) {
+		if newest = like[0].Number; s.accepts(p, like[0], stored) {
 			b = like[0]
 		}
 	}

@@ -1,11 +1,8 @@
 package preflight
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -57,21 +54,4 @@ func (p *Preflight) noteUnusedModel() {
 	if name := p.pipeline.Plan.Model; name != "" && len(p.targets) > 0 && p.targets[name] == nil {
 		p.warn("the model %s is not used: every prompt step names its own", name)
 	}
-}
-
-// noteOtherServer warns that a batch has answers from another address. Local servers often give different models one name.
-func (s *Service) noteOtherServer(ctx context.Context, p *Preflight) error {
-	if p.batch == nil || p.batch.Counts.Succeeded == 0 {
-		return nil
-	}
-	stored, err := s.Store.Plan(ctx, p.batch)
-	if err != nil {
-		return err
-	}
-	then := slices.Compact(slices.Sorted(maps.Values(stored.Addresses)))
-	now := slices.Compact(slices.Sorted(maps.Values(p.pipeline.Plan.Addresses)))
-	if len(then) > 0 && !slices.Equal(then, now) {
-		p.notice("batch %s was made for %s, not %s. If that serves another model, give this run a new `--batch-id`", p.batch.ID, strings.Join(then, ", "), strings.Join(now, ", "))
-	}
-	return nil
 }

@@ -64,6 +64,8 @@ type Preflight struct {
 	targets  map[string]*config.Target
 	batch    *ledger.Batch
 	toSkip   ledger.Skips
+	// unreadable counts the files that will fail before any call.
+	unreadable int64
 	// attached is the mean number of tokens that a row's attachments may add.
 	attached int64
 }
@@ -106,7 +108,7 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.finder.findBatch, s.noteOtherServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, listFields, s.countSkips, s.noteLongRows, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
+		s.checkAttachments, s.finder.findBatch, s.noteMovedServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, listFields, s.countSkips, s.noteLongRows, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
 		s.findCorrections, s.findOldFailures,
 	} {
 		if err := stage(ctx, p); err != nil {
@@ -175,16 +177,20 @@ func (s *Service) countSkips(ctx context.Context, p *Preflight) error {
 		p.toSkip, p.Skipped = p.batch.ToSkip, p.batch.ToSkip.Rows
 		return nil
 	}
-	if p.pipeline.SkipsNone(p.Dataset.Filled) {
+	if p.pipeline.SkipsNone(p.Dataset.Filled) && (p.Dataset.Format != "folder" || slices.Contains(p.Dataset.Filled, "text")) {
 		return nil
 	}
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
 		if err != nil {
 			return err
 		}
-		if fields := record.Parse(row.Data); row.Invalid == "" && p.pipeline.Skips(fields) {
+		switch fields := record.Parse(row.Data); {
+		case row.Invalid != "":
+		case p.pipeline.Skips(fields):
 			p.toSkip.Rows++
 			p.toSkip.Size += int64(p.pipeline.Size(fields))
+		case p.pipeline.CannotRead(fields):
+			p.unreadable++
 		}
 	}
 	p.Skipped = p.toSkip.Rows

@@ -31,9 +31,9 @@ type Reuse struct {
 // countReuse follows each row through the pipeline for as long as earlier answers carry it.
 func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	plan, before := p.pipeline.Plan, int64(ledger.Newest)
-	p.Reuse = Reuse{Paid: p.Rows - p.Dataset.InvalidRows - p.Skipped, bySteps: map[int]int64{}}
+	p.Reuse = Reuse{Paid: p.Rows - p.Dataset.InvalidRows - p.Skipped - p.unreadable, bySteps: map[int]int64{}}
 	for _, step := range p.pipeline.Steps {
-		p.Reuse.bySteps[step.Index] = p.Skipped
+		p.Reuse.bySteps[step.Index] = p.Skipped + p.unreadable
 	}
 	if len(plan.Models) == 0 {
 		p.Reuse.Paid = 0
@@ -63,7 +63,7 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 			return err
 		}
 		fields := record.Parse(row.Data)
-		if row.Invalid != "" || p.pipeline.Skips(fields) {
+		if row.Invalid != "" || p.pipeline.Skips(fields) || p.pipeline.CannotRead(fields) {
 			continue
 		}
 		var saved ledger.Tally

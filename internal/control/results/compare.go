@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/provider/price"
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/text"
 )
 
 // Comparison sets batches over one dataset version side by side.
@@ -92,6 +94,9 @@ func (s *Service) CompareFields(ctx context.Context, ids, fields []string, gold 
 		c.DatasetVersionID, c.Gold, c.Batches = l.batch.DatasetVersionID, l.gold, append(c.Batches, compared)
 		c.Chosen, plans = l.verdicts != nil, append(plans, l.plan)
 		for earlier := range i {
+			if err := cmp.Or(checkPacksDiffer(l, readers[earlier]), checkPacksDiffer(readers[earlier], l)); err != nil {
+				return nil, err
+			}
 			c.Pairs = append(c.Pairs, &Pair{A: ids[earlier], B: id, a: earlier, b: i})
 		}
 	}
@@ -108,6 +113,15 @@ func (s *Service) CompareFields(ctx context.Context, ids, fields []string, gold 
 	}
 	c.conclude()
 	return c, nil
+}
+
+// checkPacksDiffer refuses to judge packs by answers that were never given in one.
+func checkPacksDiffer(packed, plain *answerReader) error {
+	if took := packed.batch.TookPlain; took > 0 && plain.plan.Pack <= 1 && slices.Equal(packed.plan.Differences("", plain.plan, ""), []string{"pack"}) {
+		return problem.New(problem.Usage, "batch %s reused plain answers for %s, so beside %s it shows nothing of what packs do; run its job with `--fresh`, and compare that",
+			packed.batch.ID, text.Count(took, "row"), plain.batch.ID)
+	}
+	return nil
 }
 
 func (s *Service) compared(ctx context.Context, l *answerReader) (*Compared, error) {

@@ -36,6 +36,8 @@ type Agent struct {
 	Memory *Memory
 	// Stop ends when no more work may be started.
 	Stop context.Context
+	// Pilot says that the rows are a trial of the job.
+	Pilot bool
 
 	// shared is nil if answers are neither kept for later batches nor taken from earlier ones.
 	shared *sharing
@@ -59,6 +61,8 @@ type Task struct {
 	// Resting is told while the item does nothing but wait for others.
 	Resting func(bool)
 	Env     *tool.Env
+	// BeforeWrite, if set, is called before each tool call that may write.
+	BeforeWrite func() error
 	// Checkpoint records the workspace's files and commits the journal.
 	Checkpoint func() error
 }

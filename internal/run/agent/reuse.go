@@ -68,6 +68,13 @@ func (c *conversation) reuse(ctx context.Context) (bool, error) {
 		if !c.Prompt.Takes(answer) || !c.stillHolds(answer.Value) {
 			continue
 		}
+		if item := c.Journal.Item; c.Prompt.Packs() && !packed {
+			// A pilot is to show what packs do and cost, which a plain answer cannot.
+			if item.PassedOver = c.Pilot; c.Pilot {
+				continue
+			}
+			item.TookPlain = true
+		}
 		if key = c.reuseKey(); packed {
 			key = c.packedKey()
 		}

@@ -27,6 +27,11 @@ func (c *conversation) runTools(ctx context.Context) error {
 	if writer >= 0 {
 		calls = calls[:max(writer, 1)]
 	}
+	if writer == 0 && c.BeforeWrite != nil {
+		if err := c.BeforeWrite(); err != nil {
+			return err
+		}
+	}
 
 	started := time.Now()
 	timed, cancel := context.WithTimeout(ctx, c.workingTime())

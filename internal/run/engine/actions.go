@@ -96,6 +96,9 @@ func runCommand(ctx context.Context, t *Task) error {
 	if t.Item.Position.Failing == nil {
 		allowed = min(allowed, agent.TimeLeft(settings, t.Item.Allowance.Time))
 	}
+	if err := t.beforeWrite(); err != nil {
+		return err
+	}
 	timed, cancel := context.WithTimeout(ctx, allowed)
 	defer cancel()
 	result, err := process.Run(timed, command)

@@ -38,6 +38,9 @@ func (t *Task) Ask(ctx context.Context, q Query) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := t.replayThread(ctx); err != nil {
+		return nil, err
+	}
 	answer, err := t.converse(ctx, a, question, history)
 	if fault, own := errors.AsType[*job.Fault](err); own || err == nil {
 		t.asked = outcomeOf(fault)

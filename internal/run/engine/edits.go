@@ -13,6 +13,7 @@ import (
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/pipeline"
+	"github.com/tranche/tranche/internal/text"
 	"github.com/tranche/tranche/internal/tools/confine"
 	"github.com/tranche/tranche/internal/tools/tool"
 	"github.com/tranche/tranche/internal/tools/workspace"
@@ -52,10 +53,13 @@ func (r *Run) trackEdits() error {
 // claimFile fails a row that would be run from a text which its file no longer has.
 func (t *Task) claimFile() (*job.Fault, error) {
 	edits := t.run.edits
-	if edits == nil || t.Item.Position.Failing != nil {
+	if edits == nil {
 		return nil, nil
 	}
 	path, read := pipeline.FileOf(t.row)
+	if err := t.undoWrite(path); err != nil || t.Item.Position.Failing != nil {
+		return nil, err
+	}
 	now := edits.Digest(path)
 	edit, _ := edits.Get(path)
 	if read != "" && now != read {
@@ -74,6 +78,37 @@ func (t *Task) claimFile() (*job.Fault, error) {
 		}
 	}
 	return nil, edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: now})
+}
+
+// beforeWrite keeps a copy of the row's file, so that a command or a tool call which is cut short does not edit it twice.
+func (t *Task) beforeWrite() error {
+	if t.run.edits == nil {
+		return nil
+	}
+	path, _ := pipeline.FileOf(t.row)
+	t.write = &workspace.Write{Row: t.Item.Number, Entries: t.Item.Entries}
+	return t.run.edits.Keep(*t.write, path)
+}
+
+// afterCommit drops the copy of a write whose outcome is now stored.
+func (t *Task) afterCommit() {
+	if t.write != nil && t.Item.Entries > t.write.Entries {
+		t.run.edits.Drop(*t.write)
+		t.write = nil
+	}
+}
+
+func (t *Task) undoWrite(path string) error {
+	edits := t.run.edits
+	edit, _ := edits.Get(path)
+	saved, err := edits.Undo(workspace.Write{Row: t.Item.Number, Entries: t.Item.Entries}, path)
+	if saved != "" {
+		t.run.Observer.Warn(text.Printable(path) + " was being edited when the batch stopped, so that edit starts again; what the file held is in " + text.Printable(saved))
+	}
+	if err != nil || saved == "" || edit.Busy {
+		return err
+	}
+	return edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: edits.Digest(path)})
 }
 
 // writing runs a step that may write, and records how it left the row's file.

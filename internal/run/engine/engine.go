@@ -31,6 +31,8 @@ type Env struct {
 	Observer  gate.Observer
 	// Steps are a library's, by name.
 	Steps map[string]Step
+	// Variables are those of a library's shared folder, or of each of its worktrees.
+	Variables []map[string]string
 	// Finished, if set, is told of each item once its outcome is durable. It is called concurrently.
 	Finished func(*ledger.Batch, *ledger.Item)
 }
@@ -199,7 +201,7 @@ func (r *Run) route(ctx context.Context, name string) (*gate.Route, error) {
 
 // newAgent makes the agent of one prompt.
 func (r *Run) newAgent(ctx context.Context, prompt *pipeline.Prompt, funcs ...tool.Func) (a *agent.Agent, err error) {
-	a = &agent.Agent{Prompt: prompt, Settings: r.batch.Settings, Memory: r.attached, Stop: r.stopped}
+	a = &agent.Agent{Prompt: prompt, Settings: r.batch.Settings, Memory: r.attached, Stop: r.stopped, Pilot: r.gated.Pilot}
 	a.Attachments = r.attachments()
 	if a.Route, err = r.route(ctx, prompt.Model); err != nil {
 		return nil, err

@@ -149,9 +149,11 @@ func (m memory) Recall(ctx context.Context, key string) (string, bool, error) {
 
 // checkpoint commits a tool turn that may have written.
 func (t *Task) checkpoint(ctx context.Context) error {
+	before := t.Item.Position.Snapshot
 	if err := t.snapshot(ctx); err != nil {
 		return err
 	}
+	t.noteForReplay(before)
 	if err := t.storeFiles(ctx, false); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"reflect"
+	"slices"
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
@@ -73,6 +74,34 @@ func (r *Run) checkModels(ctx context.Context) error {
 			return nil
 		})
 		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// followServers notes a model's new address. If the batch has answers from the old one, the new one must serve the same model.
+func (r *Run) followServers(ctx context.Context) error {
+	for name, then := range r.pipeline.Plan.Addresses {
+		route := r.routes[name]
+		if route == nil || route.Target.Traits.Address == then {
+			continue
+		}
+		reply, err := r.Store.FirstReply(ctx, r.batch, route.Target.Traits.Name)
+		if err != nil {
+			return err
+		}
+		if route.ExpectModelOf(reply); !r.batch.IsAtHome() {
+			continue
+		}
+		if _, err = r.Store.AmendPlan(ctx, r.batch, func(plan *job.Plan, b *ledger.Batch) error {
+			if now := route.Target.Traits.Address; reply == nil && b.Counts.Succeeded == 0 {
+				plan.Addresses[name] = now
+			} else if !slices.Contains(plan.MovedTo, now) {
+				plan.MovedTo = append(plan.MovedTo, now)
+			}
+			return nil
+		}); err != nil {
 			return err
 		}
 	}

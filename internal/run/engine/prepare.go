@@ -30,6 +30,9 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 	}
 	options := pipeline.Workspace(r.Store, r.Config, r.batch, r.pipeline.Plan)
 	r.hidden = options.Hidden
+	if r.Variables != nil {
+		options = options.WithVariables(r.Variables)
+	}
 	find, err := r.earlierAnswers(ctx)
 	if err != nil {
 		return err
@@ -50,6 +53,9 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 		}
 	}
 	if err := errors.Join(r.checkModels(ctx), r.checkFolders(), r.checkNotCopied(), r.loadOldFailures(ctx)); err != nil {
+		return err
+	}
+	if err := r.followServers(ctx); err != nil {
 		return err
 	}
 	if err := r.trackEdits(); err != nil {

@@ -86,7 +86,7 @@ func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Q
 	}
 	task.Round += string(t.run.errand()) // A first model's answer is no twin's of the job's own.
 	if a.Tools != nil {
-		task.Checkpoint = func() error { return t.checkpoint(ctx) }
+		task.BeforeWrite, task.Checkpoint = t.beforeWrite, func() error { return t.checkpoint(ctx) }
 		task.Env = &tool.Env{Hidden: t.run.hidden, Secrets: t.run.passedSecrets(), Memory: memory{t.journal, t.run.pipeline.Plan.CrossRowMemory}}
 		if t.folder != nil {
 			task.Env.OutputDir = t.folder.Outputs()

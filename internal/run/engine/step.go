@@ -36,6 +36,9 @@ func (t *Task) runStep(ctx context.Context, step *pipeline.Step) error {
 	if err := t.enterStep(ctx, step); err != nil {
 		return err
 	}
+	if err := t.replayStart(ctx); err != nil {
+		return err
+	}
 	end := &ledger.Entry{Kind: ledger.StepEntry, State: ledger.Done, Started: t.started}
 	before := append(record.Record(nil), t.added...)
 	skipped, err := t.perform(ctx)
@@ -147,7 +150,7 @@ func (t *Task) moveOn(fault *job.Fault, back *Rewind) {
 	default:
 		position.Failing = &job.Fault{Code: fault.Code, Message: fmt.Sprintf("step %q: %s", step.Name, fault.Message)}
 	}
-	position.Since = t.Item.Entries
+	position.Since, position.Replay = t.Item.Entries, nil
 	if position.Failing == nil {
 		position.Before = position.Snapshot
 	}

@@ -61,6 +61,8 @@ type Task struct {
 	sure job.Confidence
 	// output is the start and the end of what a run step printed.
 	output string
+	// write is the command or tool call for which a copy of the row's file is kept.
+	write *workspace.Write
 
 	folder *artifact.Run
 	// reader is set if the item has a run folder, and logErr if that could not be written.
@@ -183,5 +185,6 @@ func (t *Task) commit() error {
 	if err := t.journal.Commit(); err != nil {
 		return err
 	}
+	t.afterCommit()
 	return t.logErr
 }

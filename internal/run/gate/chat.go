@@ -137,6 +137,9 @@ func (c *chat) Send(ctx context.Context, reserved ledger.Tally) (*model.Response
 	if c.replies.noteTime(time.Since(sent), err); err != nil {
 		return nil, err
 	}
+	if err := c.checkServed(response); err != nil {
+		return nil, err
+	}
 	blank := response.Stop == model.Done && response.Message.Text == "" && response.Message.ToolCalls == nil
 	if c.replies.noteBlank(blank) {
 		return nil, &model.Error{Fault: model.Transient, Status: http.StatusOK, Message: "every reply is blank", Usage: response.Usage, MaybeBilled: true, Raw: response.Raw}

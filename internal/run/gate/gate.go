@@ -134,6 +134,8 @@ type Route struct {
 	crowded chan struct{}
 	// leaders holds a *leader for each cached prefix, and one for very long replies.
 	leaders sync.Map
+	// expected, if set, is the model that replies must name.
+	expected string
 }
 
 // Warn tells the user that something is amiss.

@@ -37,8 +37,9 @@ type Plan struct {
 	Source         string `json:"source,omitempty"`
 	AttachmentRoot string `json:"attachment_root,omitempty"`
 	RunFolder      string `json:"run_folder,omitempty"`
-	// Addresses gives where each of Models was served. A server may move, so a batch only warns of a change.
+	// Addresses gives where each of Models was served at first, and MovedTo where else the batch has gone on.
 	Addresses map[string]string `json:"addresses,omitempty"`
+	MovedTo   []string          `json:"moved_to,omitempty"`
 	// WorkDir is where commands run when there is no workspace.
 	WorkDir string `json:"work_dir,omitempty"`
 	// StoreFolder is where an embedded store was, which tells a project that has moved from a second one that shares its store.
@@ -79,6 +80,14 @@ func (p *Plan) ModelNames() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// NewAddresses lists those of now that this plan's batch has never used.
+func (p *Plan) NewAddresses(now *Plan) []string {
+	used := slices.AppendSeq(slices.Clone(p.MovedTo), maps.Values(p.Addresses))
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(maps.Values(now.Addresses))), func(address string) bool {
+		return len(used) == 0 || slices.Contains(used, address)
+	})
 }
 
 // Fingerprint is a hash of the dataset version and of all that shapes answers.

@@ -90,6 +90,12 @@ func (p *Pipeline) UnreadableIn(step *Step, lookup Lookup) *job.Fault {
 	return textless(lookup)
 }
 
+// CannotRead says whether a row is a file that fails the first step, a prompt, before any call.
+func (p *Pipeline) CannotRead(row record.Record) bool {
+	first := p.Steps[0]
+	return first.Condition == nil && first.Prompt != nil && first.Prompt.Unreadable(row.Get) != nil
+}
+
 func textless(lookup Lookup) *job.Fault {
 	if content, _ := lookup("text"); content != record.Null {
 		return nil

@@ -91,6 +91,20 @@ func (s *Space) Snapshot(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
+// Restore sets a worktree back to a snapshot. It does nothing to any other workspace.
+func (s *Space) Restore(ctx context.Context, snapshot string) error {
+	return s.use(func(p place) error {
+		tree, ok := p.(*worktree)
+		if !ok {
+			return nil
+		}
+		if err := tree.detach(ctx); err != nil {
+			return err
+		}
+		return tree.prepare(ctx, tree.branch, snapshot)
+	})
+}
+
 // Diff is a patch of all changes since the clean start, committed or not, less
 // hidden and ignored files. It is "" for a bound folder outside any repository.
 func (s *Space) Diff(ctx context.Context) (string, error) { return s.listing(ctx, textPatch) }

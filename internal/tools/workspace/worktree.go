@@ -184,6 +184,10 @@ func (t *worktree) revision(ctx context.Context) (string, error) { return t.repo
 // release lets go of the branch, so that the user or another worktree can have it.
 func (t *worktree) release(ctx context.Context, _ bool) error {
 	defer func() { t.pool.free <- t }()
+	return t.detach(ctx)
+}
+
+func (t *worktree) detach(ctx context.Context) error {
 	g := t.repo.git
 	g.dir = t.repo.gitDir // A command may have deleted the folder.
 	if t.hasBranch {
