@@ -14,7 +14,7 @@ import (
 
 const (
 	// cacheTag must change with any change to the text that a document gives.
-	cacheTag = "tranche/text/1"
+	cacheTag = "tranche/text/2"
 	keptFor  = 30 * 24 * time.Hour
 )
 

@@ -16,105 +16,114 @@ func readDocx(ctx context.Context, out *writer, file *io.SectionReader) error {
 	if err != nil {
 		return err
 	}
-	d := &docx{out: out, styles: map[string]*paragraphStyle{}, lists: newNumbering()}
+	d := &docx{office: o, out: out, styles: styleSheet{}, lists: newNumbering()}
 	links = append(links, link{kind: "body", target: o.main})
-	written := map[string]bool{}
+	written, hasText := map[string]bool{}, false
 	for _, kind := range []string{"styles", "numbering", "header", "body", "footnotes", "endnotes", "footer"} {
 		for _, link := range links {
 			switch {
 			case link.kind != kind:
 			case kind == "styles":
-				err = o.walk(link.target, d.styleReader())
+				err = o.walk(link.target, d.styles.reader())
 			case kind == "numbering":
 				err = o.walk(link.target, d.lists.reader())
 			case kind == "header" || kind == "footer":
 				// Each section has its own, and most are alike.
-				margin := docx{out: &writer{}, styles: d.styles, lists: d.lists}
-				if err = o.walk(link.target, margin.handler()); !written[margin.out.String()] {
+				margin := docx{office: o, out: &writer{}, styles: d.styles, lists: d.lists}
+				if err = margin.write(link.target); !written[margin.out.String()] {
 					written[margin.out.String()] = true
 					out.text(margin.out.String())
 				}
 			default:
-				err = o.walk(link.target, d.handler())
+				from := out.Len()
+				err = d.write(link.target)
+				hasText = hasText || strings.TrimSpace(out.String()[from:]) != ""
 			}
 			if out.endBlock(paragraphGap); err != nil {
 				return err
 			}
 		}
 	}
+	// A header or a page number does not make a scan readable.
+	if out.pictures && !hasText {
+		return errPictures
+	}
 	return nil
 }
 
 type docx struct {
+	*office
 	out    *writer
-	styles map[string]*paragraphStyle
+	styles styleSheet
 	lists  *numbering
+	// linked holds the parts that the present one refers to.
+	linked map[string]string
 	// style is that of the present paragraph, and spans are the widths of the open cells.
 	style paragraphStyle
 	spans []int
+	// run is the style of the present run, and inherited is what it has from its paragraph.
+	run, inherited runStyle
 	// hidden says that the present run is not shown.
 	hidden bool
+	field  *formField
+	// echo is a field's answer, which some programs repeat as the field's text.
+	echo string
 }
 
-// paragraphStyle says whether a paragraph is a heading, and in which list it is.
-type paragraphStyle struct {
-	heading int
-	list    string
-	level   int
+func (d *docx) write(part string) (err error) {
+	if d.linked, err = d.targets(part); err != nil {
+		return err
+	}
+	defer func() { d.out.style = textStyle{} }()
+	return d.walk(part, d.withEquations(handler{start: d.start, end: d.end, text: func(s string) {
+		if s != d.echo {
+			d.words(symbolFontOf(d.run.font).decode(s))
+		}
+	}}, func() *writer { return d.out }))
 }
 
-func (s *paragraphStyle) take(e element) {
-	switch e.Name.Local {
-	case "outlineLvl":
-		// Level 9 stands for body text.
-		s.heading = (e.number("val") + 1) % 10
-	case "numId":
-		s.list = e.get("val")
-	case "ilvl":
-		s.level = e.number("val")
+func (d *docx) words(s string) {
+	if !d.hidden {
+		d.out.style = d.run.textStyle()
+		d.out.words(s)
 	}
 }
 
-func (d *docx) styleReader() handler {
-	style := &paragraphStyle{}
-	return handler{start: func(e element) bool {
-		switch e.Name.Local {
-		case "style":
-			style = &paragraphStyle{}
-			d.styles[e.get("styleId")] = style
-		case "name":
-			if level, found := strings.CutPrefix(strings.ToLower(e.get("val")), "heading "); found && len(level) == 1 {
-				style.heading = int(level[0] - '0')
-			}
-		}
-		style.take(e)
-		return true
-	}}
-}
-
-func (d *docx) handler() handler {
-	return handler{start: d.start, end: d.end, text: func(s string) {
-		if !d.hidden {
-			d.out.words(s)
-		}
-	}}
-}
-
 func (d *docx) start(e element) bool {
+	if d.field != nil {
+		d.field.take(e)
+		return true
+	}
 	switch name := e.Name.Local; name {
-	case "del", "moveFrom", "pPrChange", "rPrChange", "tcPrChange", "tabs", "rt":
+	case "del", "moveFrom", "pPrChange", "rPrChange", "tcPrChange", "trPrChange", "tabs", "rt":
 		return false
 	case "p":
-		d.style = paragraphStyle{}
+		d.style, d.inherited = paragraphStyle{}, runStyle{}
 		d.out.gap(lineGap)
 	case "pStyle":
 		if style := d.styles[e.get("val")]; style != nil {
-			d.style = *style
+			d.style, d.inherited = style.paragraph, d.styles.run(e.get("val"))
 		}
 	case "r":
-		d.hidden = false
+		d.run, d.hidden = d.inherited, false
+	case "rStyle":
+		d.run = d.styles.run(e.get("val")).over(d.run)
 	case "vanish":
-		d.hidden = e.get("val") != "0" && e.get("val") != "false"
+		d.hidden = e.isOn()
+	case "sym":
+		d.words(symbolOf(e))
+	case "fldChar":
+		if e.get("fldCharType") == "end" {
+			d.echo = ""
+		}
+	case "ffData":
+		d.field = &formField{}
+	case "altChunk":
+		d.fail(d.writeAltChunk(d.out, d.linked[e.get("id")]))
+	case "chart", "relIds":
+		d.writeGraphic(d.out, e, d.linked)
+	case "gridBefore":
+		d.out.spanCells(e.number("val") + 1)
 	case "tab", "ptab":
 		if d.out.rows == 0 && d.out.pending <= wordGap {
 			d.out.tabs = 1
@@ -123,7 +132,7 @@ func (d *docx) start(e element) bool {
 	case "br", "cr":
 		d.out.gap(lineGap)
 	case "noBreakHyphen":
-		d.out.text("-")
+		d.words("-")
 	case "blip", "imagedata":
 		d.out.pictures = true
 	case "tc":
@@ -134,11 +143,20 @@ func (d *docx) start(e element) bool {
 		}
 	}
 	d.style.take(e)
+	d.run.take(e)
 	startTablePart(d.out, e.Name.Local)
 	return true
 }
 
 func (d *docx) end(name string) {
+	if d.field != nil {
+		if name == "ffData" {
+			if d.echo, d.field = d.field.text(), nil; d.echo != "" {
+				d.words(" " + d.echo + " ")
+			}
+		}
+		return
+	}
 	switch name {
 	case "pPr":
 		if d.out.prefix = ""; d.style.heading > 0 {

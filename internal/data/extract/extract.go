@@ -59,7 +59,7 @@ const (
 	maxDocumentTime  = 5 * time.Minute
 )
 
-// Unreadable says why a document gives no text. It starts with its cause: scanned, encrypted, damaged, without text, too large or too slow.
+// Unreadable says why a document gives no text. It starts with its cause: scanned, encrypted, damaged, without text, unsupported, too large or too slow.
 type Unreadable string
 
 func (u Unreadable) Error() string { return string(u) }
@@ -68,6 +68,7 @@ func unreadable(format string, args ...any) error { return Unreadable(fmt.Sprint
 
 const (
 	errEncrypted = Unreadable("encrypted: save a copy that needs no password")
+	errPictures  = Unreadable("without text: it holds only pictures; save it as a PDF")
 	errTooLong   = Unreadable("too large: its text is over the limit of 15 MiB; divide the file")
 	errTooSlow   = Unreadable("too slow: it was not read within the limit of 20 seconds for a page and 5 minutes in all; divide the file, or print it to a new PDF")
 )
@@ -125,7 +126,7 @@ func (r *Reader) extract(ctx context.Context, format Format, file *io.SectionRea
 	case len(text) > maxTextBytes:
 		return "", errTooLong
 	case out.pictures && strings.TrimSpace(text) == "":
-		return "", Unreadable("without text: it holds only pictures; save it as a PDF")
+		return "", errPictures
 	default:
 		return strings.ToValidUTF8(text, "\uFFFD"), nil
 	}

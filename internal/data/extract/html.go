@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -33,7 +32,8 @@ func readHTMLFile(out *writer, file io.Reader, encoding string) error {
 func readHTML(out *writer, markup io.Reader) error {
 	root, err := html.Parse(markup)
 	if err == nil {
-		writeNode(out, root, false)
+		writeNode(out, root, htmlStyle{}, &rowGroup{})
+		out.style = textStyle{}
 	}
 	return err
 }
@@ -60,19 +60,33 @@ func isHidden(n *html.Node) bool {
 }
 
 // writeNode writes what a browser shows of a node.
-func writeNode(out *writer, n *html.Node, verbatim bool) {
-	switch {
-	case n.Type == html.TextNode && verbatim && out.rows == 0:
-		out.text(strings.ReplaceAll(n.Data, "\f", "\n"))
+func writeNode(out *writer, n *html.Node, outer htmlStyle, group *rowGroup) {
+	style := outer.within(n)
+	switch out.style = style.textStyle; {
+	case n.Type == html.TextNode && style.verbatim && out.rows == 0:
+		out.text(strings.ReplaceAll(style.font.decode(n.Data), "\f", "\n"))
 	case n.Type == html.TextNode:
-		out.words(n.Data)
+		out.words(style.font.decode(n.Data))
 	case isHidden(n):
 		return
 	}
 	around := noGap
 	switch n.DataAtom {
-	case atom.Script, atom.Style, atom.Template, atom.Noscript, atom.Iframe, atom.Noframes, atom.Noembed, atom.Svg:
+	case atom.Script, atom.Style, atom.Template, atom.Noscript, atom.Iframe, atom.Noframes, atom.Noembed, atom.Svg, atom.Datalist:
 		return
+	case atom.Input:
+		out.answer(inputText(n))
+	case atom.Select:
+		out.answer(selectText(n))
+		return
+	case atom.Textarea:
+		around = wordGap
+	case atom.Sup:
+		if outer.script == superscript && len(out.held) > 0 {
+			out.text("^")
+		}
+	case atom.Thead, atom.Tbody, atom.Tfoot:
+		group = &rowGroup{}
 	case atom.Img:
 		out.pictures = true
 		if alt, _ := attribute(n, "alt"); strings.TrimSpace(alt) != "" {
@@ -91,7 +105,8 @@ func writeNode(out *writer, n *html.Node, verbatim bool) {
 		atom.Address, atom.Form, atom.Fieldset, atom.Legend, atom.Details, atom.Summary, atom.Option, atom.Center, atom.Li:
 		around = lineGap
 	case atom.Tr:
-		if around = lineGap; isDataRow(n) {
+		around = lineGap
+		if group.startRow(n); group.isData {
 			out.startRow()
 			defer out.endRow()
 		}
@@ -99,7 +114,9 @@ func writeNode(out *writer, n *html.Node, verbatim bool) {
 		if out.rows == 0 {
 			around = lineGap
 		}
-		out.startCell()
+		for range group.place(n) + 1 {
+			out.startCell()
+		}
 		defer out.spanCells(number(n, "colspan"))
 	}
 	out.gap(around)
@@ -111,25 +128,9 @@ func writeNode(out *writer, n *html.Node, verbatim bool) {
 			}
 			next++
 		}
-		writeNode(out, child, verbatim || n.DataAtom == atom.Pre)
+		writeNode(out, child, style, group)
 	}
-	if around != noGap {
+	if out.gap(around); around > wordGap {
 		out.endBlock(around)
 	}
-}
-
-// isDataRow tells a row of cells from one that only lays out a page, as e-mails do.
-func isDataRow(row *html.Node) bool {
-	for inner := range row.Descendants() {
-		if slices.Contains([]atom.Atom{atom.Table, atom.H1, atom.H2}, inner.DataAtom) {
-			return false
-		}
-	}
-	cells := 0
-	for child := range row.ChildNodes() {
-		if child.Type == html.ElementNode {
-			cells++
-		}
-	}
-	return cells > 1
 }

@@ -3,12 +3,14 @@ package extract
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/xml"
 	"errors"
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,6 +26,9 @@ type office struct {
 	// main is the part that holds the document or lists the slides.
 	main     string
 	unpacked uint64
+	// types holds the parts' content types, once they are needed.
+	types map[string]string
+	err   error
 }
 
 func openOffice(ctx context.Context, file *io.SectionReader) (*office, error) {
@@ -68,6 +73,19 @@ func (o *office) links(part string) (links []link, _ error) {
 	return links, err
 }
 
+// targets returns the parts that a part refers to, by the ids of its links.
+func (o *office) targets(part string) (map[string]string, error) {
+	links, err := o.links(part)
+	targets := map[string]string{}
+	for _, link := range links {
+		targets[link.id] = link.target
+	}
+	return targets, err
+}
+
+// fail lets a handler end the walk with an error, if it has one.
+func (o *office) fail(err error) { o.err = cmp.Or(o.err, err) }
+
 // element is a start tag. Names are taken without their namespace, which differs between editions of the format.
 type element xml.StartElement
 
@@ -86,32 +104,42 @@ func (e element) number(name string) int {
 	return n
 }
 
+// isOn reads a switch, which is on unless it says otherwise.
+func (e element) isOn() bool { return !slices.Contains([]string{"0", "false", "off"}, e.get("val")) }
+
 // handler takes a part's elements. If start returns false, all within the element is passed over.
 type handler struct {
 	start func(element) bool
 	text  func(string)
 	end   func(name string)
+	// textIn names the elements besides t that hold text.
+	textIn []string
 }
 
-// walk streams a part to a handler. Only what stands in an element named t counts as text.
+// open counts a part towards the limit on what is unpacked.
+func (o *office) open(part string) (fs.File, error) {
+	info, err := fs.Stat(o.files, part)
+	if err != nil {
+		return nil, err
+	}
+	// The zip reader refuses a part that is longer than it says.
+	if o.unpacked += min(uint64(info.Size()), maxUnpackedBytes+1); o.unpacked > maxUnpackedBytes {
+		return nil, unreadable("too large: it unpacks to over the limit of %d MiB; divide it", maxUnpackedBytes>>20)
+	}
+	return o.files.Open(part)
+}
+
+// walk streams a part to a handler.
 func (o *office) walk(part string, h handler) error {
-	file, err := o.files.Open(part)
+	file, err := o.open(part)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	// The zip reader refuses a part that is longer than it says.
-	if o.unpacked += min(uint64(info.Size()), maxUnpackedBytes+1); o.unpacked > maxUnpackedBytes {
-		return unreadable("too large: it unpacks to over the limit of %d MiB; divide it", maxUnpackedBytes>>20)
-	}
 	decoder := xml.NewDecoder(file)
 	decoder.CharsetReader = charset.NewReaderLabel
 	depth, skipping, inText := 0, 0, false
-	for o.ctx.Err() == nil {
+	for o.ctx.Err() == nil && o.err == nil {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -128,7 +156,7 @@ func (o *office) walk(part string, h handler) error {
 			if skipping == 0 && (t.Name.Local == "Fallback" || !h.start(element(t))) {
 				skipping = depth
 			}
-			inText = skipping == 0 && t.Name.Local == "t"
+			inText = skipping == 0 && (t.Name.Local == "t" || slices.Contains(h.textIn, t.Name.Local))
 		case xml.CharData:
 			if inText && h.text != nil {
 				h.text(strings.ReplaceAll(string(t), "\n", " "))
@@ -143,7 +171,7 @@ func (o *office) walk(part string, h handler) error {
 			depth, inText = depth-1, false
 		}
 	}
-	return o.ctx.Err()
+	return cmp.Or(o.err, o.ctx.Err())
 }
 
 // startTablePart and endTablePart serve both formats, which name these elements alike.

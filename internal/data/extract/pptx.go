@@ -1,8 +1,11 @@
 package extract
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"strconv"
+	"strings"
 )
 
 // readPptx writes each slide as a page, with its speaker's notes.
@@ -11,13 +14,9 @@ func readPptx(ctx context.Context, out *writer, file *io.SectionReader) error {
 	if err != nil {
 		return err
 	}
-	links, err := o.links(o.main)
+	targets, err := o.targets(o.main)
 	if err != nil {
 		return err
-	}
-	targets := map[string]string{}
-	for _, link := range links {
-		targets[link.id] = link.target
 	}
 	var slides []string
 	err = o.walk(o.main, handler{start: func(e element) bool {
@@ -29,65 +28,129 @@ func readPptx(ctx context.Context, out *writer, file *io.SectionReader) error {
 	if len(slides) > maxPages {
 		return errTooManyPages
 	}
+	d := pptx{office: o, out: out}
 	for _, slide := range slides {
+		var links []link
 		if err == nil {
-			err = writeSlide(o, out, slide, "")
+			err = d.writeSlide(slide, "")
 		}
 		if err == nil {
 			links, err = o.links(slide)
 		}
 		for _, link := range links {
 			if err == nil && link.kind == "notesSlide" {
-				err = writeSlide(o, out, link.target, "Notes: ")
+				err = d.writeSlide(link.target, "Notes: ")
 			}
 		}
 		out.endPage()
 	}
+	if err == nil && out.pictures && !d.hasText {
+		return errPictures
+	}
 	return err
 }
 
-// shape is a text box or a table.
+type pptx struct {
+	*office
+	out *writer
+	// hasText says that some slide has more than a footer.
+	hasText bool
+}
+
+// shape is a text box, a table or a chart.
 type shape struct {
 	*writer
-	title bool
+	title, footer bool
+	// font is that of the present run, and symbols is the one for its characters in the symbol area.
+	font, symbols symbolFont
+}
+
+func (s *shape) take(e element) {
+	switch e.Name.Local {
+	case "ph":
+		switch e.get("type") {
+		case "title", "ctrTitle":
+			s.title = true
+			s.heading(1)
+		case "hdr", "ftr", "dt", "sldNum":
+			s.footer = true
+		}
+	case "p", "br":
+		s.gap(lineGap)
+	case "r", "fld":
+		s.style, s.font, s.symbols = textStyle{}, textFont, textFont
+	case "rPr":
+		s.style.struck = e.get("strike") == "sngStrike" || e.get("strike") == "dblStrike"
+		if shift, _ := strconv.ParseFloat(strings.TrimSuffix(e.get("baseline"), "%"), 64); shift > 0 {
+			s.style.script = superscript
+		} else if shift < 0 {
+			s.style.script = subscript
+		}
+	case "latin":
+		s.font = symbolFontOf(e.get("typeface"))
+	case "sym":
+		s.symbols = symbolFontOf(e.get("typeface"))
+	}
+	startTablePart(s.writer, e.Name.Local)
+}
+
+func (s *shape) write(text string) {
+	for text != "" {
+		font, symbolic := s.font, inSymbolArea(firstRune(text))
+		if symbolic {
+			font = cmp.Or(s.symbols, font)
+		}
+		end := strings.IndexFunc(text, func(r rune) bool { return inSymbolArea(r) != symbolic })
+		if end < 0 {
+			end = len(text)
+		}
+		s.words(font.decode(text[:end]))
+		text = text[end:]
+	}
 }
 
 // writeSlide puts the title first. The other shapes keep the order in which a screen reader takes them.
-func writeSlide(o *office, out *writer, part, prefix string) error {
-	shapes := []shape{{writer: &writer{}}}
-	err := o.walk(part, handler{
+func (d *pptx) writeSlide(part, prefix string) error {
+	linked, err := d.targets(part)
+	if err != nil {
+		return err
+	}
+	current := &shape{writer: &writer{}}
+	shapes, size := []*shape{current}, 0
+	err = d.walk(part, d.withEquations(handler{
 		start: func(e element) bool {
-			s := &shapes[len(shapes)-1]
 			switch e.Name.Local {
 			case "sp", "graphicFrame":
-				shapes = append(shapes, shape{writer: &writer{}})
-			case "ph":
-				if kind := e.get("type"); kind == "title" || kind == "ctrTitle" {
-					s.title = true
-					s.heading(1)
+				if size += current.Len(); size > maxTextBytes {
+					d.fail(errTooLong)
 				}
+				current = &shape{writer: &writer{}}
+				shapes = append(shapes, current)
 			case "fld":
-				return e.get("type") != "slidenum"
-			case "p", "br":
-				s.gap(lineGap)
+				if e.get("type") == "slidenum" {
+					return false
+				}
 			case "blip":
-				out.pictures = true
+				d.out.pictures = true
+			case "chart", "relIds":
+				d.writeGraphic(current.writer, e, linked)
 			}
-			startTablePart(s.writer, e.Name.Local)
+			current.take(e)
 			return true
 		},
-		text: func(s string) { shapes[len(shapes)-1].words(s) },
-		end:  func(name string) { endTablePart(shapes[len(shapes)-1].writer, name) },
-	})
-	out.prefix = prefix
+		text: func(s string) { current.write(s) },
+		end:  func(name string) { endTablePart(current.writer, name) },
+	}, func() *writer { return current.writer }))
+	d.out.prefix = prefix
 	for _, titles := range []bool{true, false} {
 		for _, s := range shapes {
 			if s.title == titles {
-				out.gap(paragraphGap)
-				out.text(s.String())
+				d.out.gap(paragraphGap)
+				d.out.text(s.String())
+				d.hasText = d.hasText || !s.footer && strings.TrimSpace(s.String()) != ""
 			}
 		}
 	}
-	out.endBlock(paragraphGap)
+	d.out.endBlock(paragraphGap)
 	return err
 }

@@ -1,6 +1,7 @@
 package extract
 
 import (
+	"cmp"
 	"strings"
 	"unicode"
 )
@@ -27,6 +28,10 @@ type writer struct {
 	pageStart   int
 	// pictures says that the document has some.
 	pictures bool
+	// style is that of the next text, and open is that of the last.
+	style, open textStyle
+	// held is a script whose end is not yet known.
+	held []byte
 }
 
 func (w *writer) gap(g gap) {
@@ -38,15 +43,64 @@ func (w *writer) gap(g gap) {
 
 // text writes s as it is. Past the limit it writes nothing, and the length shows that.
 func (w *writer) text(s string) {
-	if s == "" || w.Len() > maxTextBytes {
+	if s == "" || w.Len()+len(w.held) > maxTextBytes {
 		return
 	}
-	if w.Len() > w.pageStart && (w.tabs == 0 || w.pending > wordGap) {
-		w.WriteString([...]string{"", " ", "\n", "\n\n"}[w.pending])
+	before := strings.Repeat("\t", w.tabs) + w.prefix
+	if w.Len()+len(w.held) > w.pageStart && (w.tabs == 0 || w.pending > wordGap) {
+		before = [...]string{"", " ", "\n", "\n\n"}[w.pending] + before
 	}
-	w.WriteString(strings.Repeat("\t", w.tabs) + w.prefix)
-	w.WriteString(s)
+	switch {
+	case before != "" && before != " ":
+		w.closeStyle()
+	case w.style != w.open:
+		w.closeScript(cmp.Or(before, s))
+		if w.open.struck && !w.style.struck {
+			w.closeStyle()
+		}
+	}
+	if len(w.held) > 0 {
+		w.held = append(w.held, before...)
+	} else {
+		w.WriteString(before)
+	}
+	if w.style.struck && !w.open.struck {
+		w.WriteString(strikeMark)
+	}
+	if w.open = w.style; w.open.script != onBaseline {
+		w.held = append(w.held, s...)
+	} else {
+		w.WriteString(s)
+	}
 	w.pending, w.prefix, w.tabs = noGap, "", 0
+}
+
+func (w *writer) closeScript(next string) {
+	if len(w.held) > 0 {
+		w.WriteString(spellScript(w.open.script, w.Builder.String(), string(w.held), next))
+		w.held = w.held[:0]
+	}
+}
+
+// closeStyle ends the marks, which never reach past a cell or a line.
+func (w *writer) closeStyle() {
+	if w.closeScript(""); w.open.struck {
+		w.WriteString(strikeMark)
+	}
+	w.open = textStyle{}
+}
+
+// String returns all the text so far.
+func (w *writer) String() string {
+	w.closeStyle()
+	return w.Builder.String()
+}
+
+// answer writes what a form's field holds, apart from its label.
+func (w *writer) answer(s string) {
+	if s != "" {
+		w.words(" " + s + " ")
+	}
 }
 
 // words writes s with each run of white space as one space.
@@ -92,9 +146,11 @@ func (w *writer) startCell() {
 	}
 }
 
+const maxColumnSpan = 64
+
 // spanCells keeps later cells under their headers, after one that covers several columns.
 func (w *writer) spanCells(columns int) {
-	for range min(columns, 64) - 1 {
+	for range min(columns, maxColumnSpan) - 1 {
 		w.startCell()
 	}
 }
@@ -106,7 +162,17 @@ func (w *writer) endRow() {
 	w.gap(lineGap)
 }
 
+func (w *writer) row(cells []string) {
+	w.startRow()
+	for _, cell := range cells {
+		w.startCell()
+		w.words(cell)
+	}
+	w.endRow()
+}
+
 func (w *writer) endPage() {
+	w.closeStyle()
 	w.WriteString("\n\f")
 	w.pending, w.pageStart = noGap, w.Len()
 }
