@@ -1,5 +1,6 @@
 // Package extract reads the text of documents, in reading order. A heading starts
 // with #, a table's row is a line with tabs between its cells, and a form feed ends each page.
+// Formatting that changes the meaning is spelled out, as in 10^6, ~~900~~ and [x].
 package extract
 
 import (

@@ -50,7 +50,7 @@ type run struct {
 }
 
 var listMark = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([•·▪●◦\p{Co}]|\(?(\d{1,3}|[A-Za-z]|[ivx]+)[.)])$`)
+	return regexp.MustCompile(`^([•·▪●◦○■◆❖➢✓\p{Co}]|\[[x ]\]|\(?(\d{1,3}|[A-Za-z]|[ivx]+)[.)])$`)
 })
 
 // marks says whether a word is the bullet or the number of the text at a place, and so no cell of its own.
@@ -91,43 +91,63 @@ func linesOf(runs []run) (lines []line) {
 	return lines
 }
 
+// layout writes a document's pages.
+type layout struct {
+	out *writer
+	// lastTable may go on further down, or on the next page.
+	lastTable   table
+	tableOnPage bool
+}
+
+func (l *layout) writePage(runs []run) {
+	if !l.tableOnPage {
+		l.lastTable = nil
+	}
+	l.tableOnPage = false
+	l.writeRuns(runs)
+	l.out.endPage()
+}
+
 // writeRuns writes a page, or one column of it, in reading order.
-func writeRuns(out *writer, runs []run) {
+func (l *layout) writeRuns(runs []run) {
 	lines := linesOf(runs)
+	laidOut := len(runs) <= maxLaidOutRuns
 	var above box
-	var columns table
+	var rows []row
 	for at := 0; at < len(lines); {
-		first := lines[at]
-		if out.gap(lineGap); at > 0 && first.top-above.bottom > paragraphSpace*min(first.height(), above.height()) {
-			out.gap(paragraphGap)
+		first, before := lines[at], lineGap
+		if at > 0 && first.top-above.bottom > paragraphSpace*min(first.height(), above.height()) {
+			before = paragraphGap
 		}
-		var whole, row band
-		if len(runs) <= maxLaidOutRuns {
-			whole, row = findBands(lines[at:min(len(lines), at+maxBandLines)])
+		var whole, wrapped band
+		if laidOut {
+			whole, wrapped = findBands(lines[at:min(len(lines), at+maxBandLines)])
 		}
 		taken := 1
 		switch {
 		case whole.isColumns():
+			l.writeRows(rows, laidOut)
 			for _, column := range whole.stacks {
-				out.gap(paragraphGap)
-				writeRuns(out, column.runs)
+				l.out.gap(paragraphGap)
+				l.writeRuns(column.runs)
 			}
-			out.gap(paragraphGap)
-			taken = whole.lines
+			l.out.gap(paragraphGap)
+			rows, taken = nil, whole.lines
 		case whole.isGrid():
-			for _, l := range lines[at : at+whole.lines] {
-				writeRow(out, whole.cellsOf(l))
+			for _, next := range lines[at : at+whole.lines] {
+				rows, before = append(rows, row{next.box, whole.cellsOf(next), before}), lineGap
 			}
 			taken = whole.lines
-		case row.lines > 1:
-			writeRow(out, columns.align(row.stacks))
-			taken = row.lines
+		case wrapped.isWrapped(first):
+			taken = wrapped.lines
+			rows = append(rows, row{first.union(lines[at+taken-1].box), wrapped.stacks, before})
 		default:
-			writeRow(out, columns.align(cellsOf(first)))
+			rows = append(rows, row{first.box, cellsOf(first), before})
 		}
 		at += taken
 		above = lines[at-1].box
 	}
+	l.writeRows(rows, laidOut)
 }
 
 func writeRow(out *writer, cells []stack) {
@@ -191,32 +211,6 @@ func (s stack) isProse() bool { return 2*s.prose >= len(s.runs) }
 // isFigures knows numbers under one another, which are never one cell that has wrapped.
 func (s stack) isFigures() bool {
 	return len(s.runs) > 1 && !slices.ContainsFunc(s.runs, func(r run) bool { return strings.ContainsFunc(r.text, unicode.IsLetter) })
-}
-
-// table holds the places of the columns that the rows so far have had.
-type table []box
-
-// align gives a row that leaves columns empty a cell for each, so that a credit is not read as a debit.
-func (t *table) align(cells []stack) []stack {
-	columns := *t
-	if len(cells) > 1 && len(cells) < len(columns) {
-		aligned, last := make([]stack, len(columns)), -1
-		for _, cell := range cells {
-			at := slices.Index(columns, slices.MinFunc(columns, func(a, b box) int { return cmp.Compare(a.distance(cell.box), b.distance(cell.box)) }))
-			if at <= last {
-				return cells
-			}
-			aligned[at], last = cell, at
-		}
-		return aligned
-	}
-	if len(cells) > 1 || len(columns) > 2 && cells[0].left < columns[0].right && cells[0].right > columns[2].left {
-		*t = columns[:0]
-		for _, cell := range cells {
-			*t = append(*t, cell.box)
-		}
-	}
-	return cells
 }
 
 // band is some consecutive lines, as the stacks that stand side by side in them.
@@ -321,6 +315,11 @@ func (b band) isGrid() bool {
 	return terse && (full == len(b.stacks) || full >= 2 && b.lines > 3)
 }
 
+// isWrapped tells one row whose cells wrap from rows that fill different columns.
+func (b band) isWrapped(top line) bool {
+	return b.lines > 1 && (len(top.runs) == 1 || slices.ContainsFunc(b.stacks, func(s stack) bool { return len(s.runs) > 1 }))
+}
+
 func (b band) isColumns() bool {
 	prose := !slices.ContainsFunc(b.stacks, func(s stack) bool { return !s.isProse() })
 	return prose && b.lines > 2 || b.lines > maxCellLines && !b.isGrid()
@@ -331,7 +330,8 @@ func (b band) cellsOf(l line) []stack {
 	cells := make([]stack, len(b.stacks))
 	for _, r := range l.runs {
 		at := max(slices.IndexFunc(b.stacks, func(s stack) bool { return s.left <= r.left && r.right <= s.right }), 0)
-		cells[at].runs = append(cells[at].runs, r)
+		cells[at].add(stackOf(r))
+		cells[at].box = b.stacks[at].box
 	}
 	return cells
 }

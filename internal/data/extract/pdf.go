@@ -116,6 +116,7 @@ func (e *pdfEngine) text(ctx context.Context, file *io.SectionReader) (string, e
 
 func readPages(p pdfium.Pdfium, file *io.SectionReader, progress func()) (string, error) {
 	var out writer
+	flow := layout{out: &out}
 	var scanned, drawn []string
 	readSome := func(from int) (pages int, _ error) {
 		opened, err := p.OpenDocument(&requests.OpenDocument{FileReader: io.NewSectionReader(file, 0, file.Size()), FileReaderSize: file.Size()})
@@ -132,7 +133,7 @@ func readPages(p pdfium.Pdfium, file *io.SectionReader, progress func()) (string
 		}
 		for index := from; index < min(from+pagesPerOpening, counted.PageCount); index++ {
 			progress()
-			switch content, err := writePage(&out, p, opened.Document, index); {
+			switch content, err := writePage(&flow, p, opened.Document, index); {
 			case err != nil:
 				return 0, fmt.Errorf("page %d: %w", index+1, err)
 			case out.Len() > maxTextBytes:

@@ -3,7 +3,6 @@ package extract
 import (
 	"math"
 	"slices"
-	"strings"
 	"unicode"
 	"unicode/utf16"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/klippa-app/go-pdfium/enums"
 	"github.com/klippa-app/go-pdfium/references"
 	"github.com/klippa-app/go-pdfium/requests"
+	"github.com/klippa-app/go-pdfium/structs"
 )
 
 // pageContent is what a page holds besides its margins.
@@ -29,6 +29,8 @@ const (
 	cellGap = 0.8
 	// A page with more runs than this has text, wherever it stands.
 	maxStampRuns = 6
+	// descent is the share of a line that is below its baseline.
+	descent = 0.2
 )
 
 // pdfPage reads one page. It keeps its first error, and gives zeros from then on.
@@ -36,6 +38,9 @@ type pdfPage struct {
 	pdfium.Pdfium
 	page  requests.Page
 	chars references.FPDF_TEXTPAGE
+	// turns is how far all boxes are turned, so that most text is upright.
+	turns int
+	rules []box
 	err   error
 }
 
@@ -51,24 +56,29 @@ func ask[Request, Response any](p *pdfPage, call func(*Request) (*Response, erro
 	return response
 }
 
-func writePage(out *writer, engine pdfium.Pdfium, document references.FPDF_DOCUMENT, index int) (pageContent, error) {
+func writePage(flow *layout, engine pdfium.Pdfium, document references.FPDF_DOCUMENT, index int) (pageContent, error) {
 	p := &pdfPage{Pdfium: engine}
 	loaded := ask(p, p.FPDF_LoadPage, requests.FPDF_LoadPage{Document: document, Index: index}).Page
 	p.page = requests.Page{ByReference: &loaded}
+	var answers []word
 	// What was typed into a form's fields becomes part of the page only once it is flattened and loaded again.
-	if ask(p, p.FPDFPage_GetAnnotCount, requests.FPDFPage_GetAnnotCount{Page: p.page}).Count > 0 &&
+	if annotations := ask(p, p.FPDFPage_GetAnnotCount, requests.FPDFPage_GetAnnotCount{Page: p.page}).Count; annotations > 0 &&
 		ask(p, p.FPDF_GetFormType, requests.FPDF_GetFormType{Document: document}).FormType != enums.FPDF_FORMTYPE_NONE {
+		answers = p.takeAnswers(annotations)
 		ask(p, p.FPDFPage_Flatten, requests.FPDFPage_Flatten{Page: p.page})
 		ask(p, p.FPDF_ClosePage, requests.FPDF_ClosePage{Page: loaded})
 		loaded = ask(p, p.FPDF_LoadPage, requests.FPDF_LoadPage{Document: document, Index: index}).Page
 	}
 	p.chars = ask(p, p.FPDFText_LoadPage, requests.FPDFText_LoadPage{Page: p.page}).TextPage
-	runs := p.runs()
+	words := p.words()
+	runs := p.runs(words)
 	content := p.content(runs)
+	if len(answers) > 0 {
+		runs = p.runs(p.withAnswers(words, answers))
+	}
 	ask(p, p.FPDFText_ClosePage, requests.FPDFText_ClosePage{TextPage: p.chars})
 	ask(p, p.FPDF_ClosePage, requests.FPDF_ClosePage{Page: loaded})
-	writeRuns(out, runs)
-	out.endPage()
+	flow.writePage(runs)
 	return content, p.err
 }
 
@@ -96,51 +106,6 @@ func (p *pdfPage) letters() []rune {
 // isLineEndHyphen knows PDFium's two signs for one. No line break follows it.
 func isLineEndHyphen(r rune) bool { return r == 2 || r == 0xFFFE }
 
-// runs parts the text wherever a line ends or has a wide gap. Their boxes are turned so that most text is upright.
-func (p *pdfPage) runs() (runs []run) {
-	letters := p.letters()
-	turns := p.quarterTurns(letters)
-	var words []string
-	for at, newLine := 0, true; at < len(letters) && p.err == nil; {
-		if unicode.IsSpace(letters[at]) {
-			newLine, at = newLine || letters[at] == '\n', at+1
-			continue
-		}
-		end := at + 1
-		for end < len(letters) && !unicode.IsSpace(letters[end]) && !isLineEndHyphen(letters[end-1]) {
-			end++
-		}
-		place := p.box(at, turns)
-		if end-at > 1 {
-			place = place.union(p.box(end-1, turns))
-		}
-		if last := len(runs) - 1; !newLine && (runs[last].isContinuedBy(place) || len(words) == 1 && runs[last].marks(words[0], place)) {
-			runs[last].left, runs[last].right = min(runs[last].left, place.left), max(runs[last].right, place.right)
-		} else {
-			if last >= 0 {
-				runs[last].text = strings.Join(words, " ")
-			}
-			runs, words = append(runs, run{box: p.lineBox(place, at, turns), order: len(runs)}), words[:0]
-		}
-		words = append(words, strings.Map(printed, string(letters[at:end])))
-		at, newLine = end, isLineEndHyphen(letters[end-1])
-	}
-	if len(runs) > 0 {
-		runs[len(runs)-1].text = strings.Join(words, " ")
-	}
-	return slices.DeleteFunc(runs, func(r run) bool { return strings.TrimSpace(r.text) == "" })
-}
-
-func printed(r rune) rune {
-	switch {
-	case isLineEndHyphen(r):
-		return '-'
-	case unicode.IsControl(r):
-		return -1
-	}
-	return r
-}
-
 // quarterTurns is how far most of a sample of the letters are turned clockwise.
 func (p *pdfPage) quarterTurns(letters []rune) int {
 	var votes [4]int
@@ -153,21 +118,28 @@ func (p *pdfPage) quarterTurns(letters []rune) int {
 	return slices.Index(votes[:], slices.Max(votes[:]))
 }
 
-func (p *pdfPage) box(index, turns int) box {
-	r := ask(p, p.FPDFText_GetLooseCharBox, requests.FPDFText_GetLooseCharBox{TextPage: p.chars, Index: index}).Rect
-	return box{left: min(r.Left, r.Right), right: max(r.Left, r.Right), top: -max(r.Top, r.Bottom), bottom: -min(r.Top, r.Bottom)}.turned(turns)
+func boxOf(r structs.FPDF_FS_RECTF) box {
+	return box{left: min(r.Left, r.Right), right: max(r.Left, r.Right), top: -max(r.Top, r.Bottom), bottom: -min(r.Top, r.Bottom)}
+}
+
+func (p *pdfPage) box(index int) box {
+	return boxOf(ask(p, p.FPDFText_GetLooseCharBox, requests.FPDFText_GetLooseCharBox{TextPage: p.chars, Index: index}).Rect).turned(p.turns)
+}
+
+func (p *pdfPage) baseline(index int) float32 {
+	origin := ask(p, p.FPDFText_GetCharOrigin, requests.FPDFText_GetCharOrigin{TextPage: p.chars, Index: index})
+	x, y := float32(origin.X), -float32(origin.Y)
+	return box{x, x, y, y}.turned(p.turns).top
 }
 
 // lineBox gives a word the height of its font, so that lines are alike whatever letters they hold.
-func (p *pdfPage) lineBox(word box, index, turns int) box {
-	origin := ask(p, p.FPDFText_GetCharOrigin, requests.FPDFText_GetCharOrigin{TextPage: p.chars, Index: index})
+func (p *pdfPage) lineBox(word box, index int) box {
 	scale := ask(p, p.FPDFText_GetMatrix, requests.FPDFText_GetMatrix{TextPage: p.chars, Index: index}).Matrix
 	points := ask(p, p.FPDFText_GetFontSize, requests.FPDFText_GetFontSize{TextPage: p.chars, Index: index}).FontSize
 	// A font that is drawn by the document itself may state any size.
 	if size := float32(points * math.Hypot(float64(scale.C), float64(scale.D))); size > word.height()/2 {
-		x, y := float32(origin.X), -float32(origin.Y)
-		baseline := box{x, x, y, y}.turned(turns).top
-		word.top, word.bottom = baseline-0.8*size, baseline+0.2*size
+		baseline := p.baseline(index)
+		word.top, word.bottom = baseline-(1-descent)*size, baseline+descent*size
 	}
 	return word
 }
