@@ -102,6 +102,9 @@ func (b *Batch[R]) prepare(ctx context.Context) (err error) {
 	if b.settings, err = c.settings(); err != nil {
 		return err
 	}
+	if t := reflect.TypeFor[R](); t.Kind() == reflect.Struct && t.NumField() > 0 && b.fields != nil && len(b.fields) == 0 {
+		return invalid("%v has no exported field, so nothing of a record would be stored; start its fields' names with a capital", t)
+	}
 	storeBudget, err := c.StoreBudget.limits("StoreBudget")
 	if err = cmp.Or(err, c.Pipeline.check()); err != nil {
 		return err

@@ -124,3 +124,11 @@ func TestADroppedConnectionLeavesNoHalfVersion(t *testing.T) {
 	d.run(2, "import", d.address, "--query", "SELECT n, CASE WHEN n = 5000 THEN pg_terminate_backend(pg_backend_pid()) END AS ended FROM generate_series(1, 9000) n").says("connection")
 	d.json(0, "datasets").has(fields{"#": 0})
 }
+
+func TestTextAmongNumbersReachesATableAsItIs(t *testing.T) {
+	u := begin(t)
+	d := u.connect("sqlite", u.path("app.db"), "sqlite:app.db", "`")
+	d.do("CREATE TABLE t (id integer, qty integer)", "INSERT INTO t VALUES (1, 5), (2, 'n/a')")
+	u.run(0, "run", d.address, "--table", "t", "--id-field", "id", "-p", "{id}", "-o", d.address, "--output-table", "o")
+	equal(u, "the column", d.column("SELECT qty FROM o ORDER BY id"), []string{"5", "n/a"})
+}

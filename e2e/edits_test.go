@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -180,4 +181,119 @@ func TestACommandThatWasCutShortDoesNotEditItsFileTwice(t *testing.T) {
 			u.absent(".tranche/work/*/edits/before-*")
 		})
 	}
+}
+
+// appending starts a user whose job adds a mark to each of three files, and needs no model.
+func appending(t *testing.T) (_ *user, run func(status int, more ...string) *process) {
+	u := begin(t)
+	for n := range 3 {
+		u.write(fmt.Sprintf("src/f%d", n), "old")
+	}
+	u.write("job.yaml", `{dataset: src, workspace: {dir: src}, steps: [{name: edit, run: 'printf + >> "$ROW_path"'}]}`)
+	return u, func(status int, more ...string) *process {
+		u.Helper()
+		return u.run(status, append([]string{"run", "-f", "job.yaml"}, more...)...)
+	}
+}
+
+func TestAJobThatIsNarrowedAfterItsPilotLeavesTheRestAlone(t *testing.T) {
+	u, run := appending(t)
+	pilot := run(0, "--pilot", "1", "--json").json().Get("batch_id").Str
+	edited := u.json(0, "items", pilot, "--state", "succeeded").Get("0.input.path").Str
+	spared := map[bool]string{true: "f1", false: "f0"}[edited == "f0"]
+	narrowed := []string{"--where", `path != "` + spared + `"`}
+	run(4, narrowed...).says("repeat its edits")
+	u.run(0, "cancel", pilot)
+	run(0, narrowed...)
+	filesAre(u, map[string]string{"f0": "old old+ old+", "f1": "old+ old old+"}[spared])
+}
+
+func TestEveryEarlierBatchsEditsAreRemembered(t *testing.T) {
+	u, run := appending(t)
+	run(0, "--include", "f0")
+	run(0, "--include", "f1")
+	run(0).says("1 file (f2)")
+	u.write("src/f3", "new")
+	run(0, "--include", "f3")
+	run(0)
+	filesAre(u, "old+ old+ old+ new+")
+}
+
+func TestFilesThatWerePutBackAreRunAgain(t *testing.T) {
+	u, run := appending(t)
+	run(0)
+	for _, names := range []string{"f0 f1 f2", "f1", "f1"} {
+		for name := range strings.FieldsSeq(names) {
+			u.write("src/"+name, "old")
+		}
+		run(0)
+		run(0).says("nothing was sent")
+		filesAre(u, "old+ old+ old+")
+	}
+}
+
+func TestARestoredStoreRepeatsNoEdit(t *testing.T) {
+	u, run := appending(t)
+	run(0, "--pilot", "1")
+	u.run(0, "backup", "b.db")
+	run(0)
+	u.run(0, "restore", "b.db")
+	run(1).says("after the backup")
+	filesAre(u, "old+ old+ old+")
+}
+
+func TestATablesRowsAreRunOnceHoweverTheTableChanges(t *testing.T) {
+	u := begin(t)
+	u.write("job.yaml", `{dataset: t.csv, concurrency: 1, steps: [{name: edit, run: 'printf "$ROW_n" | tee -a log', save_as: said}, {name: test, run: 'test ! -e "bad$ROW_n"'}]}`)
+	u.write("badd", "")
+	var first string
+	for _, step := range []struct {
+		table, flags, log string
+		status            int
+	}{
+		{"n\na\nb\n", "", "ab", 0},
+		{"n\nc\n", "", "abc", 0},
+		{"n\na\nb\nc\nd\n", "", "abcd", 1},
+		{"note,n\n,a\n,b\n,c\n,d\n", "", "abcd", 1},
+		{"note,n\n,a\n,b\n,c\n,d\n", "--id-field n", "abcd", 1},
+		{"note,n\n,a\nnew,b\n,c\n,e\n", "--id-field n --batch-id next", "abcdbe", 0},
+	} {
+		u.write("t.csv", step.table)
+		batch := u.json(step.status, append([]string{"run", "-f", "job.yaml"}, strings.Fields(step.flags)...)...)
+		if equal(u, "the edits after "+step.table, u.read("log"), step.log); first == "" && step.status == 1 {
+			first = batch.Get("batch_id").Str
+		}
+	}
+	u.must(os.Remove(u.path("badd")))
+	u.write("t.csv", "n\nd\n")
+	u.lines(u.run(0, "run", "-f", "job.yaml").stdout.String()).has(fields{"0.output.said": "d"})
+	u.run(0, "retry", first)
+	u.run(0, "resume", first, "--wait")
+	equal(u, "the edits", u.read("log"), "abcdbe")
+	u.run(0, "check")
+}
+
+func TestACancelledBatchDoesNotRepeatItsSuccessorsEdits(t *testing.T) {
+	u, run := appending(t)
+	first := run(0, "--pilot", "1", "--json").json().Get("batch_id").Str
+	u.run(0, "cancel", first)
+	u.write("src/f3", "new")
+	run(0)
+	u.run(0, "retry", first)
+	u.run(0, "resume", first, "--wait") // It is still a pilot.
+	u.json(0, "resume", first, "--wait").has(fields{"counts.succeeded": 3})
+	filesAre(u, "old+ old+ old+ new+")
+	u.run(0, "check")
+}
+
+func TestOnlyTheRowWhoseAttachmentHasChangedIsRunAgain(t *testing.T) {
+	u := begin(t)
+	u.picture("a.png", 8)
+	u.picture("b.png", 9)
+	u.write("rows.csv", "file\na.png\nb.png\n")
+	u.write("job.yaml", `{dataset: rows.csv, concurrency: 1, steps: [{name: a, prompt_template: Look, attachments: [file], save_as: a}, {name: b, run: 'echo $ROW_file >> log'}]}`)
+	u.run(0, "run", "-f", "job.yaml")
+	u.picture("b.png", 10)
+	u.run(0, "run", "-f", "job.yaml")
+	equal(u, "the edits", u.read("log"), "a.png\nb.png\nb.png\n")
 }

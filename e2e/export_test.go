@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -183,4 +184,21 @@ func TestWhatXLSXCannotHoldIsFoundBeforeTheFirstCall(t *testing.T) {
 	u.write("rows.csv", "text,note\nt1,"+strings.Repeat("é", 32_767)+"\n")
 	u.run(0, label("-o", "new/july/out.xlsx")...)
 	u.json(0, "import", "new/july/out.xlsx").has(fields{"rows": 1})
+}
+
+func TestAnExportOfSomeColumnsIsNoFileOfItsFolder(t *testing.T) {
+	u := begin(t)
+	u.write("d/a.txt", "a")
+	u.run(0, "run", "d", "-p", "{text}", "--columns", "path,output", "-o", "d/first.csv")
+	u.json(0, "run", "d", "-p", "{text}", "-o", "second.csv").has(fields{"counts.total": 1})
+}
+
+func TestAPartialFileIsAsPrivateAsTheOneBesideIt(t *testing.T) {
+	u := begin(t)
+	u.table(3)
+	u.must(os.WriteFile(u.path("out.csv"), []byte("mine"), 0o600))
+	u.run(3, label("--budget", "1calls", "-o", "out.csv")...)
+	info, err := os.Stat(u.path("out.partial.csv"))
+	u.must(err)
+	equal(u, "its permissions", info.Mode().Perm(), 0o600)
 }

@@ -185,3 +185,15 @@ func TestStepsThatAskTheSameKeepTheirOwnAnswers(t *testing.T) {
 	u.json(0, "rewind", "b", "--to", "one").has(fields{"counts.partly_reused": 0})
 	u.run(0, "check")
 }
+
+func TestPruneKeepsTheBatchThatAJobLastUsed(t *testing.T) {
+	u := begin(t)
+	for _, rows := range []int{4, 1, 4} {
+		u.table(rows)
+		u.run(0, unnamed()...)
+	}
+	u.run(0, "prune", "--keep", "1", "--yes")
+	u.json(0, "list").has(fields{"#.counts.total": list{4}})
+	u.run(0, unnamed()...)
+	u.sent(4)
+}

@@ -128,3 +128,41 @@ func TestAPilotIsDrawnByGoldOrByValueAndGrows(t *testing.T) {
 	equal(u, "German rows", done("b", `input.lang == "de"`, "--pilot", "6", "--pilot-by", "lang"), 3)
 	equal(u, "rows after a larger pilot", done("b", "true", "--pilot", "10", "--pilot-by", "lang"), 10)
 }
+
+func TestACorrectionStaysWithItsPicture(t *testing.T) {
+	u := begin(t)
+	u.picture("a.png", 8)
+	u.picture("b.png", 9)
+	u.write("rows.csv", "file\na.png\nb.png\n")
+	line := []string{"run", "rows.csv", "-p", "What is it?", "--schema", "label", "--attach", "file"}
+	u.provider.spoil(object(fields{"label": "cat"}))
+	first := u.json(0, line...).Get("batch_id").Str
+	for _, row := range []string{"1", "2"} {
+		u.run(0, "correct", first, "--row", row, "--set", "label=dog")
+	}
+	u.picture("b.png", 10)
+	next := u.run(0, line...).says("corrections of 1 row are left behind")
+	u.lines(next.stdout.String()).has(fields{"#.output.label": list{"dog", "cat"}})
+}
+
+func TestCorrectionsOutliveTheBatchInWhichTheyWereMade(t *testing.T) {
+	u := beginTriage(t, 2)
+	first := u.json(0, triage()...).Get("batch_id").Str
+	u.run(0, "correct", first, "--id", "r1", "--set", "label=billing")
+	u.table(3)
+	u.run(0, triage()...)
+	u.run(0, "delete", first, "--yes")
+	u.table(4)
+	u.lines(u.run(0, triage()...).stdout.String()).has(fields{"0.output.label": "billing", "0.corrected": true})
+}
+
+func TestAnOldExportOfSomeColumnsIsNotTakenForCorrections(t *testing.T) {
+	u := beginTriage(t, 2)
+	u.run(0, triage("--batch-id", "monday", "--columns", "id,output_*", "-o", "monday.csv")...)
+	u.write("rows.csv", "id,text\nr1,t1\nr2,t3\n")
+	u.run(0, triage("--batch-id", "b")...)
+	u.edit("monday.csv", map[[2]string]string{{"r1", "output_label"}: "billing"})
+	u.run(2, "correct", "b", "--from", "monday.csv").says("line 2", "--export-of monday")
+	u.run(0, "correct", "b", "--from", "monday.csv", "--export-of", "monday")
+	u.items().has(fields{"#.output.label": list{"billing", "bug"}, "#.corrected": list{true, false}})
+}

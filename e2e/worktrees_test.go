@@ -161,3 +161,22 @@ func TestMergeSaysWhichItemsCommittedNothing(t *testing.T) {
 	u.run(0, u.pipeline(2, "repo: {dir: app}\nsteps: [{name: edit, run: 'echo new > file'}]\n")...)
 	u.run(0, "merge", "b", "--into", "all", "--json").says("2 items committed nothing").json().has(fields{"merged.#": 0, "empty.#": 2})
 }
+
+func TestMergeDoesNotAddToWorkThatWasRewound(t *testing.T) {
+	u := begin(t)
+	u.repository("app", map[string]string{"a": "a"})
+	u.table(2)
+	u.write("word", "wrong")
+	u.write("job.yaml", "batch_id: b\ndataset: rows.csv\nrepo: {dir: app}\nsteps:\n- {name: edit, run: 'touch $ROW_id.$(cat "+u.path("word")+")'}\n- {name: keep, commit: Edit}\n")
+	u.run(0, "run", "-f", "job.yaml")
+	u.run(0, "merge", "b", "--into", "joined")
+	mine := u.git("app", "commit-tree", "-p", "joined", "-m", "Mine", "joined^{tree}")
+	u.git("app", "branch", "--force", "joined", strings.TrimSpace(mine))
+	u.run(0, "merge", "b", "--into", "joined")
+	u.write("word", "right")
+	u.run(0, "rewind", "b", "--to", "edit")
+	u.run(0, "resume", "b", "--wait")
+	u.run(2, "merge", "b", "--into", "joined").says("has since been redone", "new branch")
+	u.run(0, "merge", "b", "--into", "anew")
+	equal(u, "the files", strings.Fields(u.git("app", "ls-tree", "--name-only", "anew")), []string{"a", "r1.right", "r2.right"})
+}

@@ -60,6 +60,10 @@ type Status struct {
 	// Saved is what the answers that finished items took from other batches would have taken to ask for.
 	Saved    Tally    `json:"saved,omitzero"`
 	Reusable Reusable `json:"reusable,omitzero"`
+	// ExportedNarrowly says that some file of its results may lack the columns that name their batch.
+	ExportedNarrowly bool `json:"exported_narrowly,omitempty"`
+	// UsedAt is when a run last found the batch completed.
+	UsedAt time.Time `json:"used_at,omitzero"`
 	// TookPlain counts the items whose answers came from plain calls, though their step packs.
 	TookPlain int64 `json:"took_plain,omitempty"`
 	// WorkedAt is when a host last worked on the batch, and Downtime lists the stretches in which it was running with none.

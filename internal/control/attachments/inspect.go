@@ -24,6 +24,8 @@ const maxListedErrors = 20
 // Survey is what the files that a dataset's rows attach come to.
 type Survey struct {
 	Root, Digest string
+	// Marks are those of ledger.Attached.
+	Marks []byte
 	// Tokens is the mean number that a row's attachments may add to a call.
 	Tokens int64
 	// Faulty counts the rows whose files cannot be sent, and Faults describes the first of them.
@@ -53,12 +55,15 @@ func Inspect(rows iter.Seq2[job.Row, error], d *ledger.Dataset, p *pipeline.Pipe
 		if err != nil {
 			return nil, err
 		}
-		if row.Invalid != "" {
+		if s.Marks = append(s.Marks, make([]byte, ledger.MarkBytes)...); row.Invalid != "" {
 			continue
 		}
+		mark := s.Marks[len(s.Marks)-ledger.MarkBytes:]
 		infos, isScan, err := inspectRow(attachment.Folder{Root: root, Hidden: hidden}, steps, targets, record.Parse(row.Data))
 		for _, info := range infos {
 			digest.Write(info.Digest[:])
+			sum := sha256.Sum256(slices.Concat(mark, info.Digest[:]))
+			copy(mark, sum[:])
 			s.Tokens += info.MaxTokens
 		}
 		switch {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"io"
 	"iter"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,6 +24,7 @@ import (
 
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
+	Batches(ctx context.Context) ([]*ledger.Batch, error)
 	Dataset(ctx context.Context, versionID string) (*ledger.Dataset, error)
 	Datasets(ctx context.Context) (all []*ledger.Dataset, err error)
 	Folder() string
@@ -76,11 +78,30 @@ func (s *Service) stage(ctx context.Context, source *Source) (*dataset.Staged, e
 		parent = &dataset.Version{Format: d.Format, Detected: d.Detected, Columns: d.Columns, Rows: s.Store.Rows(ctx, d, 0)}
 		source.Name, source.IdentityField, source.SkipInvalid = cmp.Or(source.Name, d.Name), cmp.Or(source.IdentityField, d.IdentityField), true
 	}
+	exports, err := s.exportsIn(ctx, source.Source)
+	if err != nil {
+		return nil, err
+	}
 	return dataset.Stage(ctx, dataset.Options{
 		Dataset: source.Dataset, SkipInvalid: source.SkipInvalid, PromptNames: source.PromptNames, Stdin: source.Stdin,
-		TempDir: s.Store.Folder(), Hidden: append(s.hidden(source), source.Hidden...),
+		TempDir: s.Store.Folder(), Hidden: append(s.hidden(source), source.Hidden...), Exports: exports,
 		MayEdit: source.MayEdit, TextCache: extract.CacheDir(s.Store.Folder()), Results: s.Results, Version: parent,
 	})
+}
+
+// exportsIn returns nil unless the source is a folder.
+func (s *Service) exportsIn(ctx context.Context, source string) (map[string]bool, error) {
+	if info, err := os.Stat(source); err != nil || !info.IsDir() {
+		return nil, nil
+	}
+	all, err := s.Store.Batches(ctx)
+	paths := map[string]bool{}
+	for _, b := range all {
+		for path := range b.Exports {
+			paths[path] = true
+		}
+	}
+	return paths, err
 }
 
 // hidden leaves nothing out of an upload, which waits in the store's own folder.

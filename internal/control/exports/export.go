@@ -163,6 +163,9 @@ func (s *Service) exportFile(ctx context.Context, id, path string, o Options, ke
 			return nil, err
 		}
 	}
+	if beside != "" {
+		export.MakeLike(path, beside)
+	}
 	exported := &Exported{Path: path, Format: chosen, Beside: beside}
 	table.Items = counting(table.Items, &exported.Rows)
 	files, err := export.File(path, chosen, table, known.hasDigest)
@@ -171,7 +174,7 @@ func (s *Service) exportFile(ctx context.Context, id, path string, o Options, ke
 	}
 	for _, file := range files {
 		// A store that cannot be written can still be exported. The file is then kept rather than replaced.
-		_ = s.Store.RecordExport(ctx, b, confine.Real(file.Path), ledger.Export{Digest: file.Digest, Pilot: isPiloting(b)})
+		_ = s.Store.RecordExport(ctx, b, confine.Real(file.Path), ledger.Export{Digest: file.Digest, Pilot: isPiloting(b), Narrowed: o.Columns != nil})
 		if file.Kept != "" {
 			exported.Kept = append(exported.Kept, file.Kept)
 		}

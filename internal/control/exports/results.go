@@ -21,13 +21,13 @@ func (s *Service) ReadResults(ctx context.Context, id string, header func([]job.
 	if left := counts.Unfinished() + counts.Cancelled; b.State != job.Completed {
 		remedy := "`tranche resume %[1]s --wait`"
 		if batches.HasEnded(b) {
-			remedy = "`tranche retry %[1]s --wait`"
+			remedy = "`tranche retry %[1]s`, and then " + remedy
 		}
 		return nil, problem.New(problem.InvalidData, "batch %[1]s is %[2]s and not finished: %[3]s of %[4]s have not run, and %[5]s failed. Finish it with: "+remedy,
 			b.ID, b.State, text.Number(left), text.Count(counts.Total, "row"), text.Number(counts.Failed))
 	}
 	if failed := counts.Unsuccessful(); failed > 0 {
-		warnings = append(warnings, problem.Messagef("%s of batch %s had failed, of %s, and will have no output. To run those again first: `tranche retry %[2]s --wait`",
+		warnings = append(warnings, problem.Messagef("%s of batch %s had failed, of %s, and will have no output. To run those again first: `tranche retry %[2]s`, and then `tranche resume %[2]s --wait`",
 			text.Count(failed, "row"), b.ID, text.Number(counts.Total)))
 	}
 	return warnings, export.Read(table, s.Store.Folder(), header, row)

@@ -25,6 +25,9 @@ func (s *Service) Launch(ctx context.Context, b *ledger.Batch, settings job.Sett
 		return nil, err
 	}
 	b, err = s.launch(ctx, b, ledger.Command{Settings: settings, Pilot: sample}, retry || b.Kind.StoppedAtFailure(b.Pause))
+	if err == nil && b.State == job.Completed {
+		_ = s.Store.NoteUsed(ctx, b) // It is for prune, and a store that cannot be written is not pruned.
+	}
 	if err == nil && b.State == job.Cancelled {
 		return nil, problem.New(problem.IllegalTransition, "batch %s was cancelled; to go on with it, add `--retry-failed` or first type: `tranche retry %s`", b.ID, b.ID)
 	}

@@ -18,6 +18,7 @@ import (
 
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
+	NoteUsed(ctx context.Context, of *ledger.Batch) error
 	AmendPlan(ctx context.Context, of *ledger.Batch, change func(*job.Plan, *ledger.Batch) error) (*ledger.Batch, error)
 	Apply(ctx context.Context, of *ledger.Batch, c ledger.Command) (*ledger.Batch, error)
 	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)

@@ -35,6 +35,9 @@ func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
 		looked = true
 		return p.batch, nil
 	})
+	if err == nil && p.files.Marks != nil {
+		err = s.Store.KeepMarks(ctx, p.batch, p.files.Marks)
+	}
 	if err == nil && p.Corrections != nil {
 		if _, err = s.Review.Take(ctx, p.batch, p.Corrections); err == nil {
 			p.batch, err = s.Store.Batch(ctx, p.batch.ID)

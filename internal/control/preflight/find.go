@@ -57,6 +57,11 @@ func (s *finder) namedBatch(ctx context.Context, p *Preflight) (*ledger.Batch, e
 	if s.asksAnotherServer(p, b, stored) {
 		differing, resumes = append(differing, "the model's address"), false
 	}
+	if undone, err := s.isUndone(ctx, p, b); err != nil {
+		return nil, err
+	} else if undone {
+		differing, resumes = append(differing, "its files, whose edits have been undone"), false
+	}
 	if len(differing) > 0 && (match == nil || !resumes) {
 		return nil, problem.New(problem.InvalidJob, "batch %s exists with another definition, which differs in: %s. A definition never changes: "+
 			"choose another batch_id, go on with the old batch as it was (`tranche resume %[1]s --wait`), or remove it with: `tranche delete %[1]s`", b.ID, strings.Join(differing, ", "))
@@ -113,7 +118,9 @@ func (s *finder) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Bat
 		b = cmp.Or(later, b)
 	}
 	if b != nil {
-		return b, b.ID, nil
+		if undone, err := s.isUndone(ctx, p, b); !undone {
+			return b, b.ID, err
+		}
 	}
 	for n := len(like) + 1; ; n++ {
 		if id = "b-" + fingerprint[:10]; n > 1 {

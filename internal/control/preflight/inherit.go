@@ -17,7 +17,7 @@ func (s *Service) findCorrections(ctx context.Context, p *Preflight) error {
 	if b == nil {
 		b = &ledger.Batch{Number: ledger.Newest, ID: p.BatchID, Dataset: p.Dataset.Number, Status: ledger.Status{Counts: job.Counts{Total: p.Rows}}}
 	}
-	in, offer, err := s.Review.Expect(ctx, &review.Subject{Batch: b, Dataset: p.Dataset.Dataset, Pipeline: p.pipeline}, p.request.Corrections)
+	in, offer, err := s.Review.Expect(ctx, &review.Subject{Batch: b, Dataset: p.Dataset.Dataset, Pipeline: p.pipeline, Attached: &p.files}, p.request.Corrections)
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (s *finder) matchOf(ctx context.Context, p *Preflight, b *ledger.Batch) (*l
 	}
 	inRepo := m.committed && p.Dataset.Format == "folder" && confine.Overlap(now.Repo.Dir, now.Source)
 	changed := version != p.DatasetVersionID || then.AttachmentDigest != now.AttachmentDigest
-	if changed && then.Source == now.Source && hasBegun(b) && (inRepo || s.editsSource(p)) {
+	if changed && then.Source == now.Source && then.Selection == now.Selection && hasBegun(b) && (inRepo || s.editsSource(p)) {
 		m.edited, version, then.AttachmentDigest = true, p.DatasetVersionID, now.AttachmentDigest
 	}
 	if len(now.Differences(p.DatasetVersionID, then, version)) > 0 {
@@ -96,7 +96,7 @@ func (s *finder) shouldResume(ctx context.Context, p *Preflight, m *looseMatch) 
 	case isNewCheckout(m.plan, p.pipeline.Plan):
 		return false, nil
 	case m.edited:
-		changed, edited, err := s.changedFiles(ctx, p, m.batch)
+		changed, edited, err := s.changedSince(ctx, p, m.batch)
 		return edited && len(changed) == 0, err
 	}
 	return true, nil
@@ -107,21 +107,53 @@ func isNewCheckout(then, now *job.Plan) bool {
 	return lifecycle.ProjectHasMoved(then, now) && then.StoreFolder != "" && !lifecycle.StoreHasMoved(then, now)
 }
 
-// changedFiles lists the files of the job's folder that are neither as a batch found them nor as it left them.
-// edited says whether the batch has itself written any of the others.
-func (s *finder) changedFiles(ctx context.Context, p *Preflight, b *ledger.Batch) (changed []string, edited bool, _ error) {
-	previous := pipeline.Previous{Store: s.Store, Batch: b, Edits: p.pipeline.Edits(s.Store, s.Config, b)}
-	if previous.Edits == nil {
+// historyOf takes the batches newest first.
+func (s *finder) historyOf(ctx context.Context, p *Preflight, batches ...*ledger.Batch) (*pipeline.History, error) {
+	if edits := p.pipeline.Edits(s.Store, s.Config, batches[0]); edits != nil {
+		if err := edits.Sync(); err != nil {
+			return nil, err
+		}
+	}
+	return p.pipeline.History(ctx, s.Store, s.Config, p.Dataset.Dataset, p.files, batches...)
+}
+
+// changedSince is changedFiles for one batch.
+func (s *finder) changedSince(ctx context.Context, p *Preflight, b *ledger.Batch) (changed []string, edited bool, _ error) {
+	if p.pipeline.Edits(s.Store, s.Config, b) == nil {
 		return nil, false, nil
 	}
-	if err := previous.Edits.Sync(); err != nil {
+	history, err := s.historyOf(ctx, p, b)
+	if err != nil {
 		return nil, false, err
 	}
+	return s.changedFiles(ctx, p, history)
+}
+
+// isUndone says whether a batch that has ended on this very data left a file otherwise, which its user has since put back.
+func (s *finder) isUndone(ctx context.Context, p *Preflight, b *ledger.Batch) (bool, error) {
+	if !p.request.leavesNothingToDo(b) || b.State != job.Completed || b.DatasetVersionID != p.DatasetVersionID || !s.editsSource(p) {
+		return false, nil
+	}
+	history, err := s.historyOf(ctx, p, b)
+	if err != nil {
+		return false, err
+	}
+	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
+		if err != nil || history.HasChanged(row) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// changedFiles lists the files of the job's folder that are neither as earlier batches found them nor as they left them.
+// edited says whether those batches have themselves written any of the others.
+func (s *finder) changedFiles(ctx context.Context, p *Preflight, history *pipeline.History) (changed []string, edited bool, _ error) {
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
 		if err != nil {
 			return nil, false, err
 		}
-		item, err := previous.Item(ctx, row)
+		item, _, err := history.Item(ctx, row)
 		if err != nil {
 			return nil, false, err
 		}
@@ -152,12 +184,15 @@ func (s *finder) adopt(ctx context.Context, p *Preflight, m *looseMatch) (err er
 		return nil
 	}
 	p.notice("the files in %s have changed since batch %s began to work on them, and it keeps the rows that it began with. %s", p.Dataset.Name, id, anew)
-	changed, _, err := s.changedFiles(ctx, p, m.batch)
+	changed, _, err := s.changedSince(ctx, p, m.batch)
 	if err != nil {
 		return err
 	}
 	if len(changed) > 0 {
 		p.notice("batch %s leaves out what you have added or changed since: %s. Once it has ended, the same line, with a new `--batch-id` if it has one, runs only that", id, listFiles(changed))
+	}
+	if p.files, err = s.Store.Attached(ctx, m.batch); err != nil {
+		return err
 	}
 	if p.Dataset, err = s.Datasets.Get(ctx, m.batch.DatasetVersionID); err == nil {
 		p.DatasetVersionID, p.Rows, p.Errors, plan.AttachmentDigest = p.Dataset.VersionID, p.Dataset.Rows, append([]job.RowError{}, p.Dataset.Errors...), m.plan.AttachmentDigest

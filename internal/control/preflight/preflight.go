@@ -68,6 +68,10 @@ type Preflight struct {
 	unreadable int64
 	// attached is the mean number of tokens that a row's attachments may add.
 	attached int64
+	// files tells those attachments from other batches'.
+	files ledger.Attached
+	// history is set if rows keep what the job's earlier batches made of them.
+	history *pipeline.History
 }
 
 // Model is one that a job calls.
@@ -213,6 +217,7 @@ func (s *Service) checkAttachments(ctx context.Context, p *Preflight) error {
 			d.Name, text.Count(found.Faulty, "row"), lines.String())
 	}
 	p.noteScans(found)
+	p.files = ledger.Attached{Root: found.Root, Marks: found.Marks}
 	p.Errors, p.attached = append(p.Errors, found.Faults...), found.Tokens
 	p.pipeline.Plan.AttachmentRoot, p.pipeline.Plan.AttachmentDigest = found.Root, found.Digest
 	return nil

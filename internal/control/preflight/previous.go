@@ -1,7 +1,9 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -18,6 +20,8 @@ import (
 
 const (
 	idlePoll = 200 * time.Millisecond
+	// maxHistory bounds the batches in which each new row is looked for.
+	maxHistory = 200
 
 	paysAgain  = "this run would pay for its rows again. To start over all the same, add `--fresh`, or first end it with: `tranche cancel %[1]s`"
 	editsAgain = "this run would repeat its edits. Let it finish (`tranche resume %[1]s --wait`) or end it (`tranche cancel %[1]s`), " +
@@ -28,49 +32,69 @@ func errUnfinished(p *Preflight, b *ledger.Batch, why string) error {
 	return problem.New(problem.IllegalTransition, "batch %[1]s has begun this job on an earlier version of %[2]s, and "+why, b.ID, p.Dataset.Name)
 }
 
-// findPrevious keeps a new batch from repeating what reuse cannot spare it: the edits and the tool calls of the job's batch on earlier data.
+// findPrevious keeps a new batch from repeating what reuse cannot spare it: the edits and the tool calls of the job's batches on earlier data.
 func (s *finder) findPrevious(ctx context.Context, p *Preflight) error {
 	plan, writes, ownFolder := p.pipeline.Plan, p.pipeline.WritesInPlace(s.Config), s.editsSource(p)
-	isNewJob := plan.Fresh || p.request.Job.DatasetVersionID != "" || p.request.Job.BatchID != "" && !ownFolder
+	isNewJob := plan.Fresh || p.request.Job.DatasetVersionID != "" || p.request.Job.BatchID != "" && !writes
 	if isNewJob || !plan.Kind.Rules().Reuses || plan.Source == "" || plan.Source == "-" || !writes && !p.pipeline.UsesTools() {
 		return nil
 	}
-	all, err := s.Store.Batches(ctx)
-	if err != nil {
+	earlier, then, err := s.batchesOfJob(ctx, p)
+	if earlier == nil {
 		return err
 	}
+	b := earlier[0]
+	undone, err := s.isUndone(ctx, p, b)
+	// The same data in a new batch is a request to run it again, unless the files then were already edited ones.
+	isSameData := b.DatasetVersionID == p.DatasetVersionID && then.AttachmentDigest == plan.AttachmentDigest && !undone && (!ownFolder || then.Previous == "")
+	switch {
+	case err != nil || isSameData:
+		return err
+	case !batches.HasEnded(b) && writes:
+		return errUnfinished(p, b, editsAgain)
+	case b.State == job.Running || b.State == job.Paused && b.Pilot == nil && b.Counts.Succeeded > 0:
+		return errUnfinished(p, b, paysAgain)
+	case !writes:
+		return nil
+	}
+	plan.Previous = b.ID
+	if p.history, err = s.historyOf(ctx, p, earlier...); err != nil {
+		return err
+	}
+	if !ownFolder {
+		p.notice("rows that succeeded in batch %s or before it keep their results, and their steps are not run again. To run them all, add `--fresh`", b.ID)
+		return nil
+	}
+	changed, _, err := s.changedFiles(ctx, p, p.history)
+	if len(changed) > 0 {
+		p.notice("new or changed since batch %s: %s", b.ID, listFiles(changed))
+	}
+	p.notice("files that batch %s or an earlier one has finished keep their results, and are not run again. To run them all, add `--fresh`", b.ID)
+	return err
+}
+
+// batchesOfJob lists, newest first, those that have begun this job in this checkout. It also returns the plan of the newest.
+func (s *finder) batchesOfJob(ctx context.Context, p *Preflight) (found []*ledger.Batch, newest *job.Plan, _ error) {
+	plan := p.pipeline.Plan
+	all, err := s.Store.Batches(ctx)
 	for _, b := range all {
 		if b.Kind != plan.Kind || !hasBegun(b) || !s.Lifecycle.IsLocal(b) || !slices.Equal(b.Models, plan.ModelNames()) {
 			continue
 		}
 		stored, err := s.Store.Plan(ctx, b)
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		then := s.Lifecycle.Relocated(stored, plan)
-		isSameData := b.DatasetVersionID == p.DatasetVersionID && then.AttachmentDigest == plan.AttachmentDigest
-		switch {
-		case !isSameJob(then, plan):
+		if !isSameJob(then, plan) {
 			continue
-		case isSameData || isNewCheckout(stored, plan):
-		case !batches.HasEnded(b) && writes:
-			return errUnfinished(p, b, editsAgain)
-		case b.State == job.Running || b.State == job.Paused && b.Pilot == nil && b.Counts.Succeeded > 0:
-			return errUnfinished(p, b, paysAgain)
-		case ownFolder:
-			changed, _, err := s.changedFiles(ctx, p, b)
-			if plan.Previous = b.ID; len(changed) > 0 {
-				p.notice("new or changed since batch %s: %s", b.ID, listFiles(changed))
-			}
-			p.notice("files that batch %s has finished keep their results, and are not run again. To run them all, add `--fresh`", b.ID)
-			return err
-		case writes && plan.AttachmentDigest == "":
-			plan.Previous = b.ID
-			p.notice("rows that succeeded in batch %s keep their results, and their steps are not run again. To run them all, add `--fresh`", b.ID)
 		}
-		return nil
+		if isNewCheckout(stored, plan) || len(found) == maxHistory {
+			break
+		}
+		found, newest = append(found, b), cmp.Or(newest, then)
 	}
-	return nil
+	return found, newest, err
 }
 
 // isSameJob says whether two plans differ only in what their source holds.
@@ -166,20 +190,24 @@ func (s *Service) AwaitIdle(ctx context.Context, id string) error {
 	return ctx.Err()
 }
 
-// countCarried counts the rows that need no call, since they keep what the previous batch made of them.
+// countCarried counts the rows that need no call, since they keep what earlier batches made of them, and notes which those are.
 func (s *finder) countCarried(ctx context.Context, p *Preflight) error {
-	b, err := s.Store.Batch(ctx, p.pipeline.Plan.Previous)
-	if err != nil {
-		return err
-	}
-	previous := pipeline.Previous{Store: s.Store, Batch: b, Edits: p.pipeline.Edits(s.Store, s.Config, b)}
+	plan, sources := p.pipeline.Plan, map[int64]string{}
+	defer func() {
+		for _, number := range slices.Backward(slices.Sorted(maps.Keys(sources))) {
+			plan.Earlier = append(plan.Earlier, sources[number])
+		}
+	}()
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
 		if err != nil {
 			return err
 		}
-		item, err := previous.Item(ctx, row)
+		item, from, err := p.history.Item(ctx, row)
 		if err != nil {
 			return err
+		}
+		if from != nil && from.ID != plan.Previous {
+			sources[from.Number] = from.ID
 		}
 		fields := record.Parse(row.Data)
 		if item == nil || item.State != job.ItemSucceeded && item.State != job.ItemSkipped || row.Invalid != "" || p.pipeline.Skips(fields) {

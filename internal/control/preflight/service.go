@@ -3,7 +3,6 @@ package preflight
 
 import (
 	"context"
-	"iter"
 
 	"github.com/tranche/tranche/internal/control/attachments"
 	"github.com/tranche/tranche/internal/control/batches"
@@ -13,7 +12,6 @@ import (
 	"github.com/tranche/tranche/internal/control/review"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/config"
-	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/spec/pipeline"
 )
 
@@ -29,9 +27,9 @@ type Ledger interface {
 	IndexAnswers(ctx context.Context, asker int64, models []string) (found bool, err error)
 	IsCluster() bool
 	IsHosted(ctx context.Context, b *ledger.Batch) (hosted bool, err error)
+	KeepMarks(ctx context.Context, b *ledger.Batch, marks []byte) error
 	ProjectBooks(ctx context.Context) (books ledger.Books, err error)
 	Recover(ctx context.Context) error
-	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]
 }
 
 // Deps are what a preflight works with.

@@ -21,6 +21,8 @@ type editedExport struct {
 	told   bool
 	// sources holds, for the batches that have been needed, where each change came from.
 	sources map[*Subject][]*Change
+	// narrowed lists the other batches whose exports may not say that they are theirs.
+	narrowed []*ledger.Batch
 	// outdated and gone count the lines that are left out.
 	outdated, gone int64
 }
@@ -37,6 +39,10 @@ func (s *Service) CorrectFrom(ctx context.Context, id string, file File) (*Recor
 			return nil, err
 		}
 	}
+	if e.narrowed, err = s.Store.Batches(ctx); err != nil {
+		return nil, err
+	}
+	e.narrowed = slices.DeleteFunc(e.narrowed, func(b *ledger.Batch) bool { return e.told || !b.ExportedNarrowly || b.Number == target.Batch.Number })
 	if e.sheet, err = s.openSheet(ctx, target, file); err != nil {
 		return nil, err
 	}
@@ -91,14 +97,37 @@ func (e *editedExport) read(ctx context.Context, l line) error {
 	if edits == nil || err != nil {
 		return err
 	}
+	if err := e.checkNotAnothers(ctx, l, item, edits); err != nil {
+		return err
+	}
 	here := item
 	if e.origin.Batch.Number != e.target.Batch.Number {
-		if here, err = e.counterpart(ctx, e.target, item, sharedColumns(e.origin, e.target)); here == nil {
+		if here, err = e.counterpart(ctx, e.origin, e.target, item, sharedColumns(e.origin, e.target)); here == nil {
 			e.gone++
 			return err
 		}
 	}
 	l.keep(here.Number, item, edits)
+	return nil
+}
+
+// checkNotAnothers refuses a line that does not name its batch, if what looks like an edit is another batch's answer.
+func (e *editedExport) checkNotAnothers(ctx context.Context, l line, item *ledger.Item, edits record.Record) error {
+	if l.word("item_trace_id") != "" {
+		return nil
+	}
+	for _, b := range e.narrowed {
+		theirs, err := e.Store.ItemWithKey(ctx, b, item.Key)
+		if err != nil {
+			return err
+		}
+		if theirs != nil && theirs.Result() != nil && slices.ContainsFunc(edits, func(edit record.Field) bool {
+			return record.Equal(edit.Value, ledger.FieldOf(theirs.Result(), edit.Name))
+		}) {
+			return problem.New(problem.InvalidData, "%s does not say which batch it is an export of, and line %d has the answer of batch %s, which may be no edit. "+
+				"Say where it came from, with `--export-of %[3]s` or `--export-of %s`", e.name, l.number, b.ID, e.target.Batch.ID)
+		}
+	}
 	return nil
 }
 

@@ -48,10 +48,26 @@ func contentOf(item *ledger.Item, columns []string) string {
 	return string(content)
 }
 
-// counterpart is the item of a batch that has another's key and content, or nil.
-func (s *Service) counterpart(ctx context.Context, to *Subject, of *ledger.Item, columns []string) (*ledger.Item, error) {
+func (s *Service) loadAttached(ctx context.Context, subjects ...*Subject) error {
+	for _, sub := range subjects {
+		if sub.Attached == nil {
+			attached, err := s.Store.Attached(ctx, sub.Batch)
+			if err != nil {
+				return err
+			}
+			sub.Attached = &attached
+		}
+	}
+	return nil
+}
+
+// counterpart is the item of a batch that has another's key, content and attachments, or nil.
+func (s *Service) counterpart(ctx context.Context, from, to *Subject, of *ledger.Item, columns []string) (*ledger.Item, error) {
+	if err := s.loadAttached(ctx, from, to); err != nil {
+		return nil, err
+	}
 	item, err := s.Store.ItemWithKey(ctx, to.Batch, of.Key)
-	if err != nil || item == nil || contentOf(item, columns) != contentOf(of, columns) {
+	if err != nil || item == nil || contentOf(item, columns) != contentOf(of, columns) || !from.Attached.Same(of.Number, *to.Attached, item.Number) {
 		return nil, err
 	}
 	return item, nil
@@ -63,11 +79,14 @@ func (s *Service) matchRows(ctx context.Context, from, to *Subject, visit func(w
 	if err != nil {
 		return 0, err
 	}
+	if err := s.loadAttached(ctx, from, to); err != nil {
+		return 0, err
+	}
 	columns, taken, strays := sharedColumns(from, to), map[int64]bool{}, map[string][]*ledger.Item{}
 	for was, err := range s.Store.ItemsAt(ctx, from.Batch, rows) {
 		var now *ledger.Item
 		if err == nil {
-			now, err = s.counterpart(ctx, to, was, columns)
+			now, err = s.counterpart(ctx, from, to, was, columns)
 		}
 		switch {
 		case err != nil:
@@ -91,7 +110,7 @@ func (s *Service) matchRows(ctx context.Context, from, to *Subject, visit func(w
 		}
 		content := contentOf(now, columns)
 		waiting := strays[content]
-		if waiting == nil || taken[now.Number] {
+		if waiting == nil || taken[now.Number] || !from.Attached.Same(waiting[0].Number, *to.Attached, now.Number) {
 			continue
 		}
 		if visit(waiting[0], now); waiting[0].IsReviewed() {
@@ -182,26 +201,32 @@ func (s *Service) Expect(ctx context.Context, to *Subject, named string) (in, of
 	if err != nil {
 		return nil, nil, err
 	}
-	var sources, others []string
+	// A batch that only took corrections has the last copy of them if their own has been deleted.
+	var sources, others, heirs []string
+	inherited := map[string]bool{}
 	if named != "" && named != to.Batch.ID {
 		sources = append(sources, named)
 	}
 	plan := to.Pipeline.Plan
 	for _, b := range all {
-		if b.Review.Own == 0 || b.Number == to.Batch.Number || b.ID == named {
+		if b.Review.Changes == 0 || b.Number == to.Batch.Number || b.ID == named {
 			continue
 		}
 		stored, err := s.Store.Plan(ctx, b)
 		if err != nil {
 			return nil, nil, err
 		}
-		if stored.AttachmentDigest = plan.AttachmentDigest; len(plan.Differences("", stored, "")) == 0 {
+		stored.AttachmentDigest = plan.AttachmentDigest
+		switch isSameJob := len(plan.Differences("", stored, "")) == 0; {
+		case isSameJob && b.Review.Own > 0:
 			sources = append(sources, b.ID)
-		} else if b.Dataset == to.Batch.Dataset || stored.Source == plan.Source && plan.Source != "" {
+		case isSameJob && !inherited[stored.Series()]:
+			heirs, inherited[stored.Series()] = append(heirs, b.ID), true
+		case !isSameJob && b.Review.Own > 0 && (b.Dataset == to.Batch.Dataset || stored.Source == plan.Source && plan.Source != ""):
 			others = append(others, b.ID)
 		}
 	}
-	if in, err = s.gather(ctx, to, sources...); err != nil {
+	if in, err = s.gather(ctx, to, append(sources, heirs...)...); err != nil {
 		return nil, nil, err
 	}
 	if slices.Contains(in.From, named) {

@@ -15,6 +15,7 @@ import (
 
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
+	Attached(ctx context.Context, b *ledger.Batch) (ledger.Attached, error)
 	Audit(ctx context.Context, b *ledger.Batch) (a *ledger.Audit, err error)
 	Batches(ctx context.Context) ([]*ledger.Batch, error)
 	Changes(ctx context.Context, b *ledger.Batch) (all []*ledger.Change, err error)
@@ -47,6 +48,8 @@ type Subject struct {
 	Batch    *ledger.Batch
 	Dataset  *ledger.Dataset
 	Pipeline *pipeline.Pipeline
+	// Attached is read only when two batches' rows are set side by side.
+	Attached *ledger.Attached
 }
 
 func (s *Service) load(ctx context.Context, id string) (*Subject, error) {
@@ -58,7 +61,7 @@ func (s *Service) load(ctx context.Context, id string) (*Subject, error) {
 		return nil, problem.New(problem.Usage, "batch %s holds whole replies for a client of OpenAI's Batch API, which cannot be corrected or audited", id)
 	}
 	d, err := s.Store.DatasetOf(ctx, b)
-	return &Subject{b, d, p}, err
+	return &Subject{Batch: b, Dataset: d, Pipeline: p}, err
 }
 
 // Changes lists a batch's changes, oldest first.

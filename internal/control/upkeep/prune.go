@@ -2,9 +2,11 @@ package upkeep
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tranche/tranche/internal/control/batches"
+	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
 )
@@ -37,6 +39,8 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 	}
 	p := &Pruning{Batches: []string{}, Datasets: []string{}, Reviewed: []string{}}
 	newer, needed, inUse := map[string]int{}, map[string]bool{}, map[int64]bool{}
+	// A job whose data has gone back to an earlier state goes on with that older batch.
+	slices.SortStableFunc(all, func(a, b *ledger.Batch) int { return lastUse(b).Compare(lastUse(a)) })
 	for _, b := range all {
 		plan, err := s.Store.Plan(ctx, b)
 		if err != nil {
@@ -47,7 +51,7 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 			series += b.Title
 		}
 		old := (b.Kind == job.Table || b.Kind == job.PromptList) && batches.HasEnded(b) && !b.IsUnsettled() && !needed[b.ID] &&
-			newer[series] >= max(keep.Keep, 1) && time.Since(b.UpdatedAt) >= keep.Age
+			newer[series] >= max(keep.Keep, 1) && min(time.Since(b.UpdatedAt), time.Since(lastUse(b))) >= keep.Age
 		switch {
 		case old && b.Review.Own == 0:
 			p.Batches = append(p.Batches, b.ID)
@@ -55,7 +59,9 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 		case old:
 			p.Reviewed = append(p.Reviewed, b.ID)
 		case !batches.HasEnded(b):
-			needed[plan.Previous], needed[plan.FailedIn] = true, true
+			for _, id := range append(plan.Predecessors(), plan.FailedIn) {
+				needed[id] = true
+			}
 		case b.State == job.Completed && b.Counts.Succeeded > 0:
 			newer[series]++
 		}
@@ -67,6 +73,13 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 		}
 	}
 	return p, nil
+}
+
+func lastUse(b *ledger.Batch) time.Time {
+	if b.UsedAt.IsZero() {
+		return b.CreatedAt
+	}
+	return b.UsedAt
 }
 
 // Prune deletes what was planned. What has gone, or has been taken up again, since then is passed over.

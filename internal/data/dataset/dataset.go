@@ -29,6 +29,8 @@ type Options struct {
 	TempDir string
 	// Hidden are absolute paths that a folder leaves out, besides .git and files of keys.
 	Hidden []string
+	// Exports are the real paths of files that were written as exports, whatever columns they have.
+	Exports map[string]bool
 	// MayEdit says that the job can write files, and so needs their markup unless it says otherwise.
 	MayEdit bool
 	// TextCache, if set, is the folder that keeps the texts of documents.

@@ -153,7 +153,7 @@ func (r *folderReader) open(target string) (*source, error) {
 		return nil, err
 	}
 	src := &source{ctx: r.b.ctx, tempDir: r.b.opts.TempDir, file: file, owned: []io.Closer{file}}
-	if err = src.readHead(); err == nil && isExport(src) {
+	if err = src.readHead(); err == nil && (r.b.opts.Exports[filepath.Join(r.dir, target)] || isExport(src)) {
 		err = errExport
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
@@ -45,6 +46,9 @@ func readParquet(b *builder, src *source) (err error) {
 	var names []string
 	for _, c := range file.Root().Columns() {
 		r.fields, names = append(r.fields, r.newNode(c)), append(names, c.Name())
+	}
+	if r.index = rangeIndexOf(file); r.index != nil {
+		names = append(names, r.index.name)
 	}
 	if names, err = b.nameTwins(1, names); err != nil {
 		return err
@@ -109,6 +113,8 @@ type parquetReader struct {
 	// spans and intervals mark, by leaf column, the lengths of time that have no logical type.
 	spans     []func(int64) string
 	intervals []bool
+	// index, if set, is a last column that the file holds only in its footer.
+	index *rangeIndex
 	// leaves has, for each leaf column, the current row's values that are still to be used.
 	leaves            [][]parquet.Value
 	line              int64
@@ -176,6 +182,9 @@ func (r *parquetReader) take(row parquet.Row) error {
 		if kindOf(r.values[from:]) == kindNested && tooDeep("["+string(r.values[from:])) {
 			return errTooDeep(r.line)
 		}
+	}
+	if r.index != nil {
+		r.cells = append(r.cells, cell{len(r.fields), strconv.AppendInt(nil, r.index.start+(r.line-1)*r.index.step, 10)})
 	}
 	if r.fault != "" {
 		return r.b.reject(r.line, r.b.columns.appendObject(nil, r.cells), r.fault)

@@ -1,11 +1,14 @@
 package dataset
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/tranche/tranche/internal/dev/testenv"
 )
@@ -28,6 +31,24 @@ func TestParquet(t *testing.T) {
 		{name: "bad text", content: parquetOf(t, []struct{ X string }{{"a"}, {"\xff"}}), refusal: []string{"line 2", `column "X"`, "UTF-8"}},
 		{name: "cut", content: whole[:len(whole)-9], refusal: []string{"truncated"}},
 		{name: "no rows", content: parquetOf(t, []parcel{})},
+	})
+}
+
+func TestAnIndexThatPandasKeepsInTheFooter(t *testing.T) {
+	indexed := func(name string, stop int) string {
+		var file bytes.Buffer
+		footer := fmt.Sprintf(`{"index_columns":[{"kind":"range","name":%s,"start":1001,"stop":%d,"step":2}]}`, name, stop)
+		if err := parquet.Write(&file, []struct{ X string }{{"a"}, {"b"}}, parquet.KeyValueMetadata("pandas", footer)); err != nil {
+			t.Fatal(err)
+		}
+		return file.String()
+	}
+	plain := lines(`{"X":"a"}`, `{"X":"b"}`)
+	runExamples(t, "t.parquet", []example{
+		{name: "named", content: indexed(`"ticket"`, 1004), rows: lines(`{"X":"a","ticket":1001}`, `{"X":"b","ticket":1003}`)},
+		{name: "unnamed", content: indexed("null", 1005), rows: plain},
+		{name: "of more rows", content: indexed(`"ticket"`, 1006), rows: plain},
+		{name: "of fewer rows", content: indexed(`"ticket"`, 1003), rows: plain},
 	})
 }
 

@@ -43,6 +43,16 @@ func File(path string, f Format, t Table, replaceable Replaceable) (files []Writ
 	return append(files, main), nil
 }
 
+// MakeLike makes an empty file with another's permissions, which an export to it then keeps.
+func MakeLike(path, other string) {
+	if info, err := os.Stat(other); err == nil {
+		// If it exists or cannot be made, the export deals with that.
+		if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o200); err == nil {
+			file.Close()
+		}
+	}
+}
+
 // Check finds out, before any work is paid for, whether File could write this
 // many rows to path.
 func Check(path string, f Format, rows int64) error {

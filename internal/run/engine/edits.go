@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -60,6 +59,9 @@ func (t *Task) claimFile() (*job.Fault, error) {
 	if err := t.undoWrite(path); err != nil || t.Item.Position.Failing != nil {
 		return nil, err
 	}
+	if !t.Item.Redone && edits.IsMade(workspace.Write{Row: t.Item.Number, Entries: t.Item.Entries}) && edits.Digest(path) != read {
+		return &job.Fault{Code: job.StepFailed, Message: "this row edited its file after the backup that the store was restored from; put the file back, and then retry the row"}, nil
+	}
 	now := edits.Digest(path)
 	edit, _ := edits.Get(path)
 	if read != "" && now != read {
@@ -91,11 +93,14 @@ func (t *Task) beforeWrite() error {
 }
 
 // afterCommit drops the copy of a write whose outcome is now stored.
-func (t *Task) afterCommit() {
-	if t.write != nil && t.Item.Entries > t.write.Entries {
-		t.run.edits.Drop(*t.write)
-		t.write = nil
+func (t *Task) afterCommit() error {
+	write := t.write
+	if write == nil || t.Item.Entries == write.Entries {
+		return nil
 	}
+	path, _ := pipeline.FileOf(t.row)
+	t.write = nil
+	return t.run.edits.Drop(*write, path)
 }
 
 func (t *Task) undoWrite(path string) error {
@@ -127,41 +132,4 @@ func writing(step Step) Step {
 		_ = edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: edits.Digest(path)})
 		return err
 	}
-}
-
-// carryOver gives a row the outcome that it had in the job's previous batch, whose edits must not be made twice.
-func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
-	r, item := t.run, t.Item
-	if r.pipeline.Plan.Previous == "" || item.Entries > 0 || item.Redone {
-		return false, nil
-	}
-	b, err := r.Store.Batch(ctx, r.pipeline.Plan.Previous)
-	if problem.CodeOf(err) == problem.NotFound {
-		err = problem.New(problem.InvalidJob, "batch %s takes its finished rows from batch %s, which has been deleted; to run every row, add `--fresh`", r.batch.ID, r.pipeline.Plan.Previous)
-	}
-	if err != nil {
-		return false, err
-	}
-	earlier, err := pipeline.Previous{Store: r.Store, Batch: b, Edits: r.pipeline.Edits(r.Store, r.Config, b)}.Item(ctx, item.Row)
-	switch {
-	case earlier == nil:
-		return false, err
-	case earlier.State == job.ItemSucceeded || earlier.State == job.ItemSkipped:
-		item.State, item.Output, item.Model, item.Reused = earlier.State, earlier.Output, earlier.Model, earlier.State == job.ItemSucceeded
-		item.Confidence = earlier.Confidence
-	case earlier.Entries > 0 && !bytes.Equal(earlier.Data, item.Data),
-		earlier.State == job.ItemCancelled && slices.ContainsFunc(r.pipeline.Steps[:earlier.Position.Step], (*pipeline.Step).MayWrite):
-		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + " began to edit for this row and did not finish it; a retry starts it from the first step"})
-	default:
-		return false, nil
-	}
-	if r.edits != nil {
-		path, digest := pipeline.FileOf(t.row)
-		edit := workspace.Edit{Row: item.Number, Digest: digest}
-		if content, _ := os.ReadFile(filepath.Join(r.edits.Dir, path)); digest == "" || !utf8.Valid(content) {
-			edit.Digest = r.edits.Digest(path)
-		}
-		err = r.edits.Put(path, edit)
-	}
-	return true, err
 }

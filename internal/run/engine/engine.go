@@ -49,6 +49,9 @@ type Run struct {
 	hidden   []string
 	// edits is set if the job may write to the folder that it reads.
 	edits *workspace.Edits
+	// earlier and later are set if the job has such batches, and lostHistory if one that is needed has been deleted.
+	earlier, later *pipeline.History
+	lostHistory    error
 	// oldFailures are those that the batch takes over, by failureKey.
 	oldFailures map[[32]byte]*job.Fault
 	// secrets name the variables that commands must not see.

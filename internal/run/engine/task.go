@@ -185,6 +185,5 @@ func (t *Task) commit() error {
 	if err := t.journal.Commit(); err != nil {
 		return err
 	}
-	t.afterCommit()
-	return t.logErr
+	return errors.Join(t.afterCommit(), t.logErr)
 }

@@ -50,6 +50,22 @@ func TestHolds(t *testing.T) {
 	}
 }
 
+func TestTimesAreComparedAsMoments(t *testing.T) {
+	row := record.Record{{Name: "at", Value: record.String("2024-01-05T10:00:00")}}
+	for source, want := range map[string]bool{
+		`at >= "2024-01-05 12:00:00"`: false, `at < "2024-01-05 12:00"`: true, `at == "2024-01-05 10:00:00.000"`: true, `at in ["2024-01-05 10:00"]`: true,
+		`at > "2024-01-05T11:00:00+02:00"`: true, `at > "2024-01-05"`: true, `at == "2024-01-05"`: false, `at < "2025"`: true,
+	} {
+		e, err := CompileForCells(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := e.Holds(row.Get); got != want || err != nil {
+			t.Errorf("%s gave %v, %v", source, got, err)
+		}
+	}
+}
+
 func TestTextIsNotGuessedAt(t *testing.T) {
 	row, names := sampleRow()
 	for _, source := range []string{"flag", "not flag", "yes and flag", "n", "flag == true", "cell > 2", "cell == 3", "cell in [1, 3]", "cell * 2 > 1"} {

@@ -114,6 +114,8 @@ func compare(operator string, left, right any) (bool, error) {
 	}
 	if a, b := number(left), number(right); a != nil && b != nil {
 		left, right = a.Cmp(b), 0
+	} else if order, areTimes := compareTimes(left, right); areTimes {
+		left, right = order, 0
 	} else if reflect.TypeOf(left) != reflect.TypeOf(right) {
 		return false, incomparable(left, right)
 	}
@@ -131,6 +133,9 @@ func compare(operator string, left, right any) (bool, error) {
 func equal(left, right any) (bool, error) {
 	if a, b := number(left), number(right); a != nil && b != nil {
 		return a.Cmp(b) == 0, nil
+	}
+	if order, areTimes := compareTimes(left, right); areTimes {
+		return order == 0, nil
 	}
 	if spells(left, right) || spells(right, left) {
 		return false, incomparable(left, right)

@@ -50,6 +50,8 @@ type Plan struct {
 	Fresh bool `json:"fresh,omitempty"`
 	// Previous is the id of the job's batch on earlier data, whose finished rows are not run again.
 	Previous string `json:"previous,omitempty"`
+	// Earlier names the older ones, newest first, that had rows which Previous had not.
+	Earlier []string `json:"earlier,omitempty"`
 	// FailedIn is the id of the job's last batch, whose failures for good are not paid for again.
 	FailedIn string `json:"failed_in,omitempty"`
 	// Selection stands for the options that chose the rows from the source.
@@ -80,6 +82,14 @@ func (p *Plan) ModelNames() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// Predecessors names the batches that this one takes rows from, newest first.
+func (p *Plan) Predecessors() []string {
+	if p.Previous == "" {
+		return nil
+	}
+	return append([]string{p.Previous}, p.Earlier...)
 }
 
 // NewAddresses lists those of now that this plan's batch has never used.

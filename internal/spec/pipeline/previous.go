@@ -1,14 +1,10 @@
 package pipeline
 
 import (
-	"bytes"
-	"context"
-	"encoding/hex"
 	"slices"
 
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
-	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/config"
 	"github.com/tranche/tranche/internal/spec/job"
 	"github.com/tranche/tranche/internal/tools/confine"
@@ -57,46 +53,6 @@ func FileOf(row record.Record) (path, digest string) {
 		digest = workspace.TextDigest(text.Text())
 	}
 	return name.Text(), digest
-}
-
-// Previous is a job's batch on earlier data.
-type Previous struct {
-	Store Ledger
-	Batch *ledger.Batch
-	// Edits is nil unless the job writes to the folder that it reads.
-	Edits *workspace.Edits
-}
-
-// Item returns what the batch made of a row of later data, or nil if the row is new
-// or its user has changed it. A file that the batch itself wrote counts as skipped.
-func (p Previous) Item(ctx context.Context, row job.Row) (item *ledger.Item, err error) {
-	var edit workspace.Edit
-	noted := false
-	if p.Edits != nil {
-		path, digest := FileOf(record.Parse(row.Data))
-		isAsLeft := func(now string) bool { return now != "" && (now == edit.Digest || now == edit.Later) }
-		if edit, noted = p.Edits.Get(path); noted && !edit.Busy && !isAsLeft(digest) && !isAsLeft(p.Edits.Digest(path)) {
-			return nil, nil
-		}
-	}
-	if edit.Row == 0 {
-		if edit.Row, err = p.Store.RowOfKey(ctx, p.Batch, hex.EncodeToString(row.Key[:])); problem.CodeOf(err) == problem.NotFound {
-			if noted {
-				return &ledger.Item{State: job.ItemSkipped}, nil
-			}
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	item, err = p.Store.Item(ctx, p.Batch, edit.Row)
-	if err != nil || item.Fault != nil && *item.Fault == FileChanged || !noted && !bytes.Equal(item.Data, row.Data) {
-		return nil, err
-	}
-	if _, digest := FileOf(record.Parse(row.Data)); p.Edits != nil && !noted && digest == "" && item.State == job.ItemSucceeded {
-		return nil, nil // Nothing shows that a file with no text is the same.
-	}
-	return item, nil
 }
 
 // FailsAlike says whether nothing but a row's own values decides how it ends: no files, tools or commands.

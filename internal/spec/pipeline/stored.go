@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"iter"
 
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/config"
@@ -11,11 +12,13 @@ import (
 
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
+	Attached(ctx context.Context, b *ledger.Batch) (ledger.Attached, error)
 	DatasetOf(ctx context.Context, b *ledger.Batch) (*ledger.Dataset, error)
 	Folder() string
 	Item(ctx context.Context, b *ledger.Batch, row int64) (item *ledger.Item, err error)
 	Plan(ctx context.Context, b *ledger.Batch) (*job.Plan, error)
 	RowOfKey(ctx context.Context, b *ledger.Batch, prefix string) (row int64, err error)
+	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]
 	WorkFolder(b *ledger.Batch) string
 }
 

@@ -29,8 +29,23 @@ func (e *Edits) Keep(w Write, path string) error {
 	return storeFault(os.Rename(partial, e.copyOf(w)))
 }
 
-// Drop removes the copy, once the outcome of its write is stored.
-func (e *Edits) Drop(w Write) { _ = os.Remove(e.copyOf(w)) } // One that stays is never asked for again.
+// Drop removes the copy once the outcome of its write is stored, and notes if that changed the file.
+func (e *Edits) Drop(w Write, path string) error {
+	kept := e.copyOf(w)
+	defer os.Remove(kept)
+	if !isRegular(kept) || rawDigest(kept) == rawDigest(filepath.Join(e.Dir, path)) {
+		return nil
+	}
+	return e.save(lastWriteRecord(w.Row), w)
+}
+
+func lastWriteRecord(row int64) string { return fmt.Sprint("/row ", row) }
+
+// IsMade says whether this write or a later one has changed the row's file, as a store that was restored from a backup does not know.
+func (e *Edits) IsMade(w Write) bool {
+	var last Write
+	return e.load(lastWriteRecord(w.Row), &last) && last.Entries >= w.Entries
+}
 
 // Undo sets a file back to its copy, if a write that was cut short has left one and the two differ. The
 // file may also have been edited by hand since, so what it held is saved, in the file that is returned.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/text"
 )
 
 // MergeResult says what became of each item's branch.
@@ -86,6 +87,11 @@ func (m *merger) run(ctx context.Context, rows iter.Seq2[int64, error]) error {
 			return err
 		}
 	}
+	if !rebuilt {
+		if err := m.checkNoneDiscarded(ctx, before); err != nil {
+			return err
+		}
+	}
 	if m.tip == before {
 		return nil
 	}
@@ -130,6 +136,28 @@ func (m *merger) begin(ctx context.Context, start, before string) (rebuilt bool,
 		m.earlier[parents] = commit
 	}
 	return true, err
+}
+
+// checkNoneDiscarded refuses to add to a branch that holds work which an item has since redone, or failed.
+func (m *merger) checkNoneDiscarded(ctx context.Context, before string) error {
+	merges, err := m.git.line(ctx, "log", "--first-parent", "--merges", "--format=%P %s", m.start+".."+before, "--")
+	var discarded []string
+	for line := range strings.SplitSeq(merges, "\n") {
+		parents, rest, found := strings.Cut(line, " Merge branch '"+m.branchStem())
+		row, _, _ := strings.Cut(rest, "'")
+		branch := m.branchStem() + row
+		if !found || slices.Contains(m.result.Missing, branch) {
+			continue
+		}
+		if !slices.Contains(m.result.Merged, branch) || m.git.run(ctx, "merge-base", "--is-ancestor", strings.Fields(parents)[1], heads+branch) != nil {
+			discarded = append(discarded, branch)
+		}
+	}
+	if discarded == nil {
+		return err
+	}
+	return problem.New(problem.Usage, "branch %s has commits of yours on top of work that has since been redone or has failed (%s); "+
+		"merge into a new branch, and cherry-pick yours onto that", m.result.Into, text.List(discarded, 5))
 }
 
 func (m *merger) checkTarget(ctx context.Context) error {

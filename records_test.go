@@ -19,3 +19,11 @@ func TestLargeWholeNumbersInAMapAreNotRounded(t *testing.T) {
 	must(t, b.Add(t.Context(), given))
 	same(t, "the record", finish(t, b, "1").Record, given)
 }
+
+func TestARecordOfWhichNothingWouldBeStoredIsRefused(t *testing.T) {
+	type private struct{ id string }
+	var p tranche.Pipeline[private]
+	p.Step("a", func(context.Context, *tranche.Step[private]) error { return nil })
+	_, err := tranche.Open(t.Context(), tranche.Config[private]{Name: "x", Pipeline: &p, RecordID: func(r private) string { return r.id }, StorePath: t.TempDir()})
+	refused(t, err, "no exported field")
+}
