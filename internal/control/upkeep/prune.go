@@ -39,13 +39,21 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 	}
 	p := &Pruning{Batches: []string{}, Datasets: []string{}, Reviewed: []string{}}
 	newer, needed, inUse := map[string]int{}, map[string]bool{}, map[int64]bool{}
-	// A job whose data has gone back to an earlier state goes on with that older batch.
-	slices.SortStableFunc(all, func(a, b *ledger.Batch) int { return lastUse(b).Compare(lastUse(a)) })
+	plans := map[int64]*job.Plan{}
 	for _, b := range all {
 		plan, err := s.Store.Plan(ctx, b)
 		if err != nil {
 			return nil, err
 		}
+		for _, id := range append(plan.Predecessors(), plan.FailedIn) {
+			needed[id] = needed[id] || !batches.HasEnded(b)
+		}
+		plans[b.Number] = plan
+	}
+	// A job whose data has gone back to an earlier state goes on with that older batch.
+	slices.SortStableFunc(all, func(a, b *ledger.Batch) int { return lastUse(b).Compare(lastUse(a)) })
+	for _, b := range all {
+		plan := plans[b.Number]
 		series := plan.Series()
 		if plan.Source == "" {
 			series += b.Title
@@ -58,10 +66,6 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 			continue
 		case old:
 			p.Reviewed = append(p.Reviewed, b.ID)
-		case !batches.HasEnded(b):
-			for _, id := range append(plan.Predecessors(), plan.FailedIn) {
-				needed[id] = true
-			}
 		case b.State == job.Completed && b.Counts.Succeeded > 0:
 			newer[series]++
 		}

@@ -52,7 +52,7 @@ func databaseColumns(columns []*column, key string) []database.Column {
 	described := make([]database.Column, len(columns))
 	for i, c := range columns {
 		if described[i] = (database.Column{Name: c.name, Type: c.typed(), Empty: !c.hasValues()}); described[i].Type.Kind == logical.JSON &&
-			(c.name == key || c.fromInput && !c.nested && c.declared != "json" && c.source.Kind != logical.JSON) {
+			(c.name == key || c.fromInput && !c.nested && c.source.Kind != logical.JSON) {
 			// 7 and "7" are one identity, and text among numbers is not to gain quotes.
 			described[i].Type.Kind = logical.String
 		}
