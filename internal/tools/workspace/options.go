@@ -98,3 +98,15 @@ func WorktreeDir(o Options, slot int) string {
 
 // treeStem starts the names of the batch's worktrees, and so of their registrations.
 func (o Options) treeStem() string { return "tree-" + o.shortUID() + "-" }
+
+// WithVariables replaces those of the folder, or of each worktree.
+func (o Options) WithVariables(envs []map[string]string) Options {
+	if o.Repo != nil {
+		o.Repo = new(*o.Repo)
+		o.Repo.WorktreeEnvs = envs
+	} else if o.Workspace != nil {
+		o.Workspace = new(*o.Workspace)
+		o.Workspace.Env = envs[0]
+	}
+	return o
+}

@@ -57,18 +57,6 @@ func Forget(ctx context.Context, o Options) error {
 
 // removeHome also removes the default root. One that the user named stays, since
 // another batch may be about to use it.
-// WithVariables replaces those of the folder, or of each worktree.
-func (o Options) WithVariables(envs []map[string]string) Options {
-	if o.Repo != nil {
-		o.Repo = new(*o.Repo)
-		o.Repo.WorktreeEnvs = envs
-	} else if o.Workspace != nil {
-		o.Workspace = new(*o.Workspace)
-		o.Workspace.Env = envs[0]
-	}
-	return o
-}
-
 func removeHome(o Options) error {
 	err := removeAll(o.home())
 	_ = os.Remove(o.defaultRoot())
