@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tranche/tranche/model"
 )
@@ -174,10 +175,9 @@ func TestACommandThatWasCutShortDoesNotEditItsFileTwice(t *testing.T) {
 			run := u.start("run", "-f", "job.yaml", "--no-sandbox")
 			u.until("the command has edited", func() bool { return len(u.glob("reached")) > 0 })
 			run.kill()
-			u.write("src/f1", u.read("src/f1")+" and a note")
 			u.run(0, "run", "-f", "job.yaml", "--no-sandbox").says("f1 was being edited")
 			filesAre(u, "old+x old+x")
-			equal(u, "what it held", u.read(u.only(".tranche/work/*/edits/undone-*/f1")), "old+x and a note")
+			equal(u, "what it held", u.read(u.only(".tranche/work/*/edits/undone-*/f1")), "old+x")
 			u.absent(".tranche/work/*/edits/before-*")
 		})
 	}
@@ -296,4 +296,103 @@ func TestOnlyTheRowWhoseAttachmentHasChangedIsRunAgain(t *testing.T) {
 	u.picture("b.png", 10)
 	u.run(0, "run", "-f", "job.yaml")
 	equal(u, "the edits", u.read("log"), "a.png\nb.png\nb.png\n")
+}
+
+// killMidEdit leaves a batch whose command has edited f1, and was then killed.
+func killMidEdit(t *testing.T) (*user, func(int, ...string) *process) {
+	u, run := appending(t)
+	u.write("job.yaml", `{dataset: src, workspace: {dir: src}, steps: [{name: edit, run: 'printf + >> "$ROW_path"; [ $ROW_path != f1 ] || [ -e ../reached ] || { touch ../reached; sleep 90; }'}]}`)
+	killed := u.start("run", "-f", "job.yaml")
+	u.until("the command has edited", func() bool { return len(u.glob("reached")) > 0 })
+	killed.kill()
+	return u, run
+}
+
+func TestAHandEditAfterAKillIsNotUndone(t *testing.T) {
+	u, run := killMidEdit(t)
+	time.Sleep(1500 * time.Millisecond) // A change within a second of the kill is taken for the command's.
+	u.write("src/f1", "mine")
+	run(1).says("was left alone")
+	filesAre(u, "old+ mine old+")
+}
+
+func TestAnEditThatWasCutShortIsNotRepeatedByTheNextBatch(t *testing.T) {
+	u, run := killMidEdit(t)
+	u.run(0, "cancel", u.json(0, "list").Get("0.batch_id").Str)
+	for _, name := range []string{"f3", "f4"} {
+		u.write("src/"+name, "new")
+		run(1).says("did not finish it")
+	}
+	filesAre(u, "old+ old+ old+ new+ new+")
+}
+
+// logging starts a user whose job logs each row of t.csv between two tests, which the files beforeN and afterN fail.
+func logging(t *testing.T, more string) (_ *user, run func(status int, table string, flags ...string) string) {
+	u := begin(t)
+	u.write("job.yaml", `{dataset: t.csv, concurrency: 1, steps: [{name: gate, run: 'test ! -e before$ROW_n'}, {name: edit, run: 'printf "$ROW_n" | tee -a log', save_as: said},
+  {name: test, run: 'test ! -e after$ROW_n && printf "$ROW_said"', save_as: again}]`+more+"}")
+	return u, func(status int, table string, flags ...string) string {
+		u.Helper()
+		u.write("t.csv", strings.ReplaceAll(table, " ", "\n"))
+		return u.json(status, append([]string{"run", "-f", "job.yaml"}, flags...)...).Get("batch_id").Str
+	}
+}
+
+func TestRowsArePairedOneToOneWhenColumnsChange(t *testing.T) {
+	u, run := logging(t, "")
+	run(0, "n,v a,1 b,1")
+	run(0, "n,w a,1 b,2")
+	equal(u, "after a rename", u.read("log"), "abb")
+	run(0, "n,w,region a,1,EU a,1,US b,2,EU")
+	equal(u, "after a row was doubled", u.read("log"), "abba")
+}
+
+func TestARowThatFailedAfterItsEditAndRanItsHooksStaysFailed(t *testing.T) {
+	u, run := logging(t, ", on_failure: [{name: tell, run: 'true'}]")
+	u.write("afterb", "")
+	for _, table := range []string{"n a b", "n a b c", "n a b c d"} {
+		run(1, table)
+	}
+	equal(u, "the edits", u.read("log"), "abcd")
+}
+
+func TestARowThatGoesOnFromAnEarlierBatchCanBeRewound(t *testing.T) {
+	u, run := logging(t, "")
+	u.write("afterb", "")
+	run(1, "n a b")
+	u.must(os.Remove(u.path("afterb")))
+	id := run(0, "n a b c")
+	u.run(0, "rewind", id, "--to", "test")
+	u.run(0, "resume", id, "--wait")
+	u.json(0, "items", id).has(fields{"#.output.again": list{"a", "b", "c"}})
+	equal(u, "the edits", u.read("log"), "abc")
+	u.run(0, "attempts", id, "--row", "2")
+	u.run(0, "check")
+}
+
+func TestARetryInAnOlderBatchCountsForTheNewerOnes(t *testing.T) {
+	u, run := logging(t, "")
+	u.write("beforeb", "")
+	first := run(1, "n a b")
+	run(1, "n a b c")
+	u.must(os.Remove(u.path("beforeb")))
+	u.run(0, "retry", first)
+	u.run(0, "resume", first, "--wait")
+	run(0, "n a b c d")
+	run(0, "n a b c", "--retry-failed")
+	equal(u, "the edits", u.read("log"), "acbd")
+}
+
+func TestPruneAndFreshLeaveAJobsEditsRight(t *testing.T) {
+	u, run := logging(t, "")
+	for _, table := range []string{"n a b", "n a b c", "n a b"} {
+		run(0, table)
+	}
+	u.run(0, "prune", "--keep", "1", "--yes")
+	run(0, "n a b c d")
+	equal(u, "the edits", u.read("log"), "abcd")
+	u.write("log", "")
+	u.run(0, "cancel", run(0, "n a b c d", "--fresh", "--pilot", "1"))
+	run(0, "n a b c d e")
+	equal(u, "the edits since the fresh start", len(u.read("log")), 5)
 }

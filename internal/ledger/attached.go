@@ -14,16 +14,17 @@ const marksFile = "attachment-marks"
 
 // Attached tells whether rows of two batches attach the same files, which their data cannot.
 type Attached struct {
-	Root string
+	// Digest is that of all the files together.
+	Digest string
 	// Marks has the start of a hash of each row's files in turn, or zeros for a row with none. It is nil if they were never stored.
 	Marks []byte
 }
 
-// Same goes by the folder alone where there are no marks.
+// Same goes by the digests where there are no marks.
 func (a Attached) Same(row int64, other Attached, otherRow int64) bool {
 	ours, theirs := a.mark(row), other.mark(otherRow)
 	if ours == nil || theirs == nil {
-		return a.Root == other.Root || a.Root == "" || other.Root == ""
+		return a.Digest == other.Digest || a.Digest == "" || other.Digest == ""
 	}
 	none := make([]byte, MarkBytes)
 	return bytes.Equal(ours, theirs) || bytes.Equal(ours, none) || bytes.Equal(theirs, none)
@@ -55,5 +56,5 @@ func (s *Store) Attached(ctx context.Context, b *Batch) (Attached, error) {
 	if err := s.CopyFile(ctx, b.Owner(0), marksFile, &marks); err != nil && problem.CodeOf(err) != problem.NotFound {
 		return Attached{}, err
 	}
-	return Attached{plan.AttachmentRoot, marks.Bytes()}, nil
+	return Attached{plan.AttachmentDigest, marks.Bytes()}, nil
 }

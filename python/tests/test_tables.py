@@ -132,6 +132,25 @@ def test_a_column_of_mixed_kinds_is_sent_as_text(provider):
     assert list(result.item_state) == ["succeeded", "succeeded", "skipped"]
 
 
+def test_values_are_sent_as_the_table_shows_them(provider):
+    local = pd.to_datetime(["2024-03-31 21:00"]).tz_localize("America/New_York")
+    tranche_llm.run(pd.DataFrame({"v": local}), "{v}", schema=SCHEMA)
+    tranche_llm.run(pd.DataFrame({"v": [datetime.datetime(2024, 1, 2, 15, 30), 2025]}), "{v}", schema=SCHEMA)
+    tranche_llm.run([{2024: "a", "t": "b"}], "{t} {2024}", schema=SCHEMA)
+    assert sorted(provider.prompts) == ['"2024-01-02 15:30:00"', '"2024-03-31T21:00:00-04:00"', '"2025"', '"b" "a"']
+
+
+def test_a_group_keeps_a_column_that_is_named_like_an_added_one():
+    grouped = tranche_llm.run(pd.DataFrame({"item_name": ["a", "b"], "text": "x"}), "{rows}", schema=SCHEMA, group_by="item_name")
+    assert list(grouped["item_name"]) == ["a", "b"]
+
+
+def test_a_correction_counts_the_lines_of_an_exploded_table():
+    frame, job = pd.DataFrame({"text": ["#a #b", "#c"]}), {"schema": "label: billing|bug, items: [{name}]", "explode": "items"}
+    tranche_llm.batch_of(tranche_llm.run(frame, "{text}", **job)).correct(1, label="billing")
+    assert list(tranche_llm.run(frame, "{text}", **job).output_label) == ["billing", "billing", "bug"]
+
+
 def test_every_flag_is_a_keyword():
     flags = set(re.findall(r"^ +(?:-\w, )?--([a-z-]+)", subprocess.check_output([PROGRAM, "run", "--help"], text=True), re.MULTILINE))
     own = {"prompt", "dry-run", "yes", "events", "needs", "json", "help"}

@@ -57,7 +57,8 @@ func (s *finder) matchOf(ctx context.Context, p *Preflight, b *ledger.Batch) (*l
 	}
 	inRepo := m.committed && p.Dataset.Format == "folder" && confine.Overlap(now.Repo.Dir, now.Source)
 	changed := version != p.DatasetVersionID || then.AttachmentDigest != now.AttachmentDigest
-	if changed && then.Source == now.Source && then.Selection == now.Selection && hasBegun(b) && (inRepo || s.editsSource(p)) {
+	readsAlike := then.Source == now.Source && then.Selection == now.Selection && (then.Filter == now.Filter || then.Filter == "")
+	if changed && readsAlike && hasBegun(b) && (inRepo || s.editsSource(p)) {
 		m.edited, version, then.AttachmentDigest = true, p.DatasetVersionID, now.AttachmentDigest
 	}
 	if len(now.Differences(p.DatasetVersionID, then, version)) > 0 {

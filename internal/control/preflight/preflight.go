@@ -107,7 +107,7 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		return nil, err
 	}
 	p.DatasetVersionID, p.Rows, p.Errors, p.Warnings = p.Dataset.VersionID, p.Dataset.Rows, append([]job.RowError{}, p.Dataset.Errors...), p.Dataset.Warnings
-	plan.Source, plan.Selection = p.Dataset.Source, request.Job.Dataset.Selection()
+	plan.Source, plan.Selection, plan.Filter = p.Dataset.Source, request.Job.Dataset.Selection(), request.Job.Dataset.Filter()
 	if p.pipeline, err = pipeline.CompileJob(plan, p.Dataset.Dataset); err != nil {
 		return nil, request.Job.Locate(err)
 	}
@@ -217,7 +217,7 @@ func (s *Service) checkAttachments(ctx context.Context, p *Preflight) error {
 			d.Name, text.Count(found.Faulty, "row"), lines.String())
 	}
 	p.noteScans(found)
-	p.files = ledger.Attached{Root: found.Root, Marks: found.Marks}
+	p.files = ledger.Attached{Digest: found.Digest, Marks: found.Marks}
 	p.Errors, p.attached = append(p.Errors, found.Faults...), found.Tokens
 	p.pipeline.Plan.AttachmentRoot, p.pipeline.Plan.AttachmentDigest = found.Root, found.Digest
 	return nil

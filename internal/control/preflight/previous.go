@@ -92,7 +92,10 @@ func (s *finder) batchesOfJob(ctx context.Context, p *Preflight) (found []*ledge
 		if isNewCheckout(stored, plan) || len(found) == maxHistory {
 			break
 		}
-		found, newest = append(found, b), cmp.Or(newest, then)
+		// What came before a fresh start on the whole source no longer counts.
+		if found, newest = append(found, b), cmp.Or(newest, then); then.Fresh && then.Selection == "" {
+			break
+		}
 	}
 	return found, newest, err
 }

@@ -39,7 +39,7 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 	}
 	p := &Pruning{Batches: []string{}, Datasets: []string{}, Reviewed: []string{}}
 	newer, needed, inUse := map[string]int{}, map[string]bool{}, map[int64]bool{}
-	plans := map[int64]*job.Plan{}
+	plans, seen := map[int64]*job.Plan{}, map[string]bool{}
 	for _, b := range all {
 		plan, err := s.Store.Plan(ctx, b)
 		if err != nil {
@@ -48,7 +48,10 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 		for _, id := range append(plan.Predecessors(), plan.FailedIn) {
 			needed[id] = needed[id] || !batches.HasEnded(b)
 		}
-		plans[b.Number] = plan
+		// The newest batch of a job that works in place knows all its edits.
+		series := plan.Series()
+		needed[b.ID] = needed[b.ID] || plan.Previous != "" && !seen[series]
+		plans[b.Number], seen[series] = plan, true
 	}
 	// A job whose data has gone back to an earlier state goes on with that older batch.
 	slices.SortStableFunc(all, func(a, b *ledger.Batch) int { return lastUse(b).Compare(lastUse(a)) })

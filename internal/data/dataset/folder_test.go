@@ -57,6 +57,7 @@ func TestFolderLeavesOutWhatIsNotMeantToBeSent(t *testing.T) {
 	const key = "-----BEGIN OPENSSH PRIVATE KEY-----\nabc\n"
 	opts := folderOf(t, map[string]string{
 		"notes.txt": "x", "manual.md": "A key starts with\n" + key, "a/keep.log": "x", "b/build": "x",
+		"token.json":  `{"token": "x", "refresh_token": "1//0abcdefghijklmnopqrstuvwxyz"}`,
 		".ssh/config": "x", "prod.env": "x", "a/server.KEY": "x", "deploy": key, "account.json": `{"type":"service_account","private_key": "-----BEGIN PRIVATE`,
 		".notes/a": "x", ".gitignore": "# built\r\n*.log\r\n/private.txt \r\nbuild/\r\n", "a/.gitignore": "!keep.log", "a/run.log": "x", "private.txt": "x", "a/build/out": "x",
 		"old.csv": byteOrderMark + "text;item_state;item_key\n", "old.jsonl": `{"row":1,"item_key":"ab"}`,
@@ -66,7 +67,7 @@ func TestFolderLeavesOutWhatIsNotMeantToBeSent(t *testing.T) {
 	if want := "a/keep.log b/build manual.md notes.txt"; got != want {
 		t.Errorf("read %s, want %s", got, want)
 	}
-	for _, want := range []string{`4 files and 1 folder (".ssh/", "a/server.KEY", "account.json", …): of keys`, "4 files and 2 folders", "--hidden", `2 files ("old.csv", "old.jsonl"): exported`} {
+	for _, want := range []string{`5 files and 1 folder (".ssh/", "a/server.KEY", "account.json", …): of keys`, "4 files and 2 folders", "--hidden", `2 files ("old.csv", "old.jsonl"): exported`} {
 		if !strings.Contains(warnings, want) {
 			t.Errorf("the warnings lack %s:\n%s", want, warnings)
 		}

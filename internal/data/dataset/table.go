@@ -140,7 +140,7 @@ func (r *tableReader) warn() {
 		r.b.warn("left out %s of the rows above"+keepThem, r.summed.of("total"))
 	}
 	if r.totalLine > 0 {
-		r.b.warn("the last row (line %d) looks like a total but is not the sum of the rows above, so it is kept as data; remove it if it is one", r.totalLine)
+		r.b.warn("the last row (line %d) looks like a total, but its numbers do not show that, so it is kept as data; remove it if it is one", r.totalLine)
 	}
 }
 
@@ -227,7 +227,8 @@ func (r *tableReader) isData(row gridRow) bool {
 		r.repeated.note(row.line)
 		return r.named == 1 // A list of words may well hold its own name.
 	}
-	if r.totalLine = 0; r.named > 1 && row.isLabelledTotal() {
+	r.totalLine = 0
+	if labelled, _ := row.totalLabel(); labelled && r.named > 1 {
 		r.labelled.note(row.line)
 		r.totalLine = row.line
 	}

@@ -15,20 +15,23 @@ var (
 
 func isAmount(cell string) bool { return amount.MatchString(strings.TrimSpace(cell)) }
 
-// isLabelledTotal reports whether a row's first text is a word for a total, as in "Total:" or "North Total".
-func (r gridRow) isLabelledTotal() bool {
+// totalLabel reports whether a row's first text is a word for a total, and whether it is only that, unlike "North Total".
+func (r gridRow) totalLabel() (found, bare bool) {
 	at := slices.IndexFunc(r.cells, func(cell string) bool { return !blank(cell) })
 	if at < 0 {
-		return false
+		return false, false
 	}
 	label := strings.Trim(r.cells[at], " :")
-	return strings.HasSuffix(label, " Total") || slices.ContainsFunc(totalLabels, func(word string) bool {
-		return len(label) == len(word) && strings.EqualFold(label, word)
-	})
+	bare = slices.ContainsFunc(totalLabels, func(word string) bool { return len(label) == len(word) && strings.EqualFold(label, word) })
+	return bare || strings.HasSuffix(label, " Total"), bare
 }
 
 // sum adds up a column twice, since either a point or a comma may mark its decimals.
-type sum [2]float64
+type sum struct {
+	readings [2]float64
+	// terms counts the amounts that are not zero.
+	terms int
+}
 
 func sumOf(cell string) (s sum) {
 	for i, mark := range ".," {
@@ -44,24 +47,34 @@ func sumOf(cell string) (s sum) {
 			return r
 		}, cell)
 		var err error
-		if s[i], err = strconv.ParseFloat(digits, 64); err != nil {
-			s[i] = math.NaN()
+		if s.readings[i], err = strconv.ParseFloat(digits, 64); err != nil {
+			s.readings[i] = math.NaN()
 		}
+	}
+	if strings.ContainsAny(cell, "123456789") {
+		s.terms = 1
 	}
 	return s
 }
 
-func (s sum) plus(other sum) sum { return sum{s[0] + other[0], s[1] + other[1]} }
-
-func (s sum) matches(total sum) bool {
-	near := func(i int) bool { return total[i] != 0 && math.Abs(s[i]-total[i]) <= 1e-9*math.Abs(total[i]) }
-	return near(0) || near(1)
+func (s sum) plus(other sum) sum {
+	return sum{[2]float64{s.readings[0] + other.readings[0], s.readings[1] + other.readings[1]}, s.terms + other.terms}
 }
 
-// findTotals returns the lines of the rows that have a total's label, and otherwise only amounts, of which one is the sum
-// of its column since the top or since the last total. The label alone proves nothing: Total is also a company.
+// termsOf returns how many amounts add up to a total, or 0 if they do not.
+func (s sum) termsOf(total sum) int {
+	for i, want := range total.readings {
+		if total.terms > 0 && math.Abs(s.readings[i]-want) <= 1e-9*math.Abs(want) {
+			return s.terms
+		}
+	}
+	return 0
+}
+
+// findTotals returns the lines of the rows that have a total's label, and otherwise only amounts, most of which are the sums
+// of their columns since the top or since the last total. The label alone proves nothing: Total is also a company.
 func (r *tableReader) findTotals() (map[int64]bool, error) {
-	totals, whole, section := map[int64]bool{}, map[int]sum{}, map[int]sum{}
+	totals, whole, section, proven := map[int64]bool{}, map[int]sum{}, map[int]sum{}, false
 	for row, err := range r.rows {
 		if err != nil || row.endless {
 			break // The pass that takes the rows reports it, if it gets that far.
@@ -72,22 +85,30 @@ func (r *tableReader) findTotals() (map[int64]bool, error) {
 		if row.line <= r.header().line || r.repeatsTop(row) {
 			continue
 		}
-		amounts := map[int]sum{}
-		addsUp := false
+		amounts, lead, mostTerms := map[int]sum{}, 0, 0
 		for at, cell := range row.cells {
-			if isAmount(cell) {
-				amounts[at] = sumOf(cell)
-				addsUp = addsUp || whole[at].matches(amounts[at]) || section[at].matches(amounts[at])
+			if !isAmount(cell) {
+				continue
+			}
+			amounts[at] = sumOf(cell)
+			if terms := max(whole[at].termsOf(amounts[at]), section[at].termsOf(amounts[at])); terms > 0 {
+				lead, mostTerms = lead+1, max(mostTerms, terms)
+			} else if amounts[at].terms > 0 {
+				lead--
 			}
 		}
-		if addsUp && row.isLabelledTotal() && row.filled() == len(amounts)+1 {
-			totals[row.line] = true
+		if labelled, bare := row.totalLabel(); labelled && lead > 0 && row.filled() == len(amounts)+1 {
+			// An amount may well equal the one above it, and a product's name may end in Total.
+			totals[row.line], proven = true, proven || mostTerms > 1 && (bare || len(totals) > 0)
 			clear(section)
 			continue
 		}
 		for at, value := range amounts {
 			whole[at], section[at] = whole[at].plus(value), section[at].plus(value)
 		}
+	}
+	if !proven {
+		clear(totals)
 	}
 	return totals, nil
 }

@@ -6,11 +6,13 @@ import (
 	"strings"
 )
 
-var (
-	bracketed = regexp.MustCompile(`^(\(.*\)|\[.*\])$`)
-	unit      = regexp.MustCompile(`^(?i:[%‰°$€£¥#]|°[CF]|[kmcµn]?(m|g|l|s|w|wh|hz|pa)[23²³]?|k?m/[sh]|t|h|min|sec|lbs?|oz|ft|in|mi|mph|ppm|[kmgt]b|` +
-		`pcs|units?|count|days?|hours?|minutes|seconds|weeks|months|years?|usd|eur|gbp|jpy|chf|cny|inr|cad|aud)$`)
-)
+var unit = regexp.MustCompile(`^(?i:[%‰°$€£¥#]|°[CF]|[kmcµn]?(m|g|l|s|w|wh|hz|pa|v|j|mol)[23²³]?|t|h|min|sec|lbs?|lbf|oz|(ft|in)[23²³]?|mi|mph|rpm|psi|bar|ppm|[kmgt]b|` +
+	`pcs|units?|count|days?|hours?|minutes|seconds|weeks|months|years?|usd|eur|gbp|jpy|chf|cny|inr|cad|aud)$`)
+
+// isUnit takes such as kg, (EUR) and [m/s].
+func isUnit(cell string) bool {
+	return !slices.ContainsFunc(strings.Split(cell, "/"), func(part string) bool { return !unit.MatchString(strings.TrimSpace(part)) })
+}
 
 // legend returns the rows right under the header that describe its columns, and what they are.
 func (t top) legend() (rows []gridRow, what string) {
@@ -28,10 +30,10 @@ func (t top) legend() (rows []gridRow, what string) {
 // isUnitsOf reports whether a row has nothing but units, and at least one of them above a column of numbers.
 func (r gridRow) isUnitsOf(below []gridRow) (aboveNumbers bool) {
 	for at, cell := range r.cells {
-		if cell = strings.Trim(cell, " -–"); cell == "" {
+		if cell = strings.Trim(cell, " -–()[]"); cell == "" {
 			continue
 		}
-		if !unit.MatchString(cell) && !bracketed.MatchString(cell) || isAmount(cell) {
+		if !isUnit(cell) {
 			return false
 		}
 		aboveNumbers = aboveNumbers || holdsAmounts(below, at)

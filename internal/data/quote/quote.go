@@ -26,6 +26,9 @@ type Source struct {
 func (s *Source) Find(quote string, taken map[Span]bool) (best Span, found bool) {
 	rank := 0
 	for span := range s.places(strings.TrimSpace(quote)) {
+		if s.cutsNumber(span.From) || s.cutsNumber(span.To) || s.cutsPrefix(span.From) {
+			continue
+		}
 		own := 1
 		if !s.cutsWord(span.From) && !s.cutsWord(span.To) {
 			own += 2
@@ -79,6 +82,22 @@ func (s *Source) cutsWord(at int) bool {
 	before, _ := utf8.DecodeLastRuneInString(s.Text[:at])
 	after, _ := utf8.DecodeRuneInString(s.Text[at:])
 	return (unicode.IsLetter(before) || unicode.IsDigit(before)) && (unicode.IsLetter(after) || unicode.IsDigit(after))
+}
+
+// cutsNumber keeps 5 mg from being found in 25 mg, and 1,000 in 1,000,000.
+func (s *Source) cutsNumber(at int) bool {
+	is := func(at int, among string) bool {
+		return at >= 0 && at < len(s.Text) && strings.IndexByte(among, s.Text[at]) >= 0
+	}
+	const digits, marks = "0123456789", ".,"
+	return is(at-1, digits) && (is(at, digits) || is(at, marks) && is(at+1, digits)) || is(at-2, digits) && is(at-1, marks) && is(at, digits)
+}
+
+// cutsPrefix keeps safe from being found in unsafe. Other scripts run words together.
+func (s *Source) cutsPrefix(at int) bool {
+	before, _ := utf8.DecodeLastRuneInString(s.Text[:at])
+	after, _ := utf8.DecodeRuneInString(s.Text[at:])
+	return unicode.IsLetter(before) && unicode.IsLower(after) && unicode.In(before, unicode.Latin, unicode.Cyrillic, unicode.Greek)
 }
 
 // folded is a text without the differences that do not count.

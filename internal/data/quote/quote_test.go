@@ -23,6 +23,18 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestAQuoteCutsNoNumberAndDropsNoPrefix(t *testing.T) {
+	const text = "The dose is 25 mg, for $1,000,000 or 2.5 days. It is unsafe to use.TotalDue 7. 他不喜欢猫"
+	for quote, want := range map[string]bool{
+		"5 mg": false, "is 2": false, "$1,000": false, "000 or": false, "5 days": false, "safe to use": false,
+		"25 mg": true, "$1,000,000": true, "2.5 day": true, "Due 7": true, "喜欢猫": true,
+	} {
+		if _, found := (&Source{Text: text}).Find(quote, nil); found != want {
+			t.Errorf("%q is found: %t", quote, found)
+		}
+	}
+}
+
 func FuzzFind(f *testing.F) {
 	f.Add("a “ﬁne” co-\noperative", `"fine" cooperative`)
 	f.Fuzz(func(t *testing.T, text, quote string) {

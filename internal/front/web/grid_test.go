@@ -94,3 +94,12 @@ func TestAnItemShowsWhatHappenedInItsOrder(t *testing.T) {
 	b.open(s, "/batches/orders/items/1")
 	want(t, "the quotes", b.texts("mark"), "40 nails|a pot of glue")
 }
+
+func TestAFormLeavesAloneWhatSomeoneHasCorrectedSince(t *testing.T) {
+	b, s := visit(t, Options{})
+	s.classify("b", s.upload("q.csv", questions(2)))
+	b.open(s, "/batches/b/items?edit=1")
+	s.api("POST", "/batches/b/corrections", `{"edits": [{"row": 1, "values": {"label": "exchange_blocked"}}]}`)
+	b.follow("Save", "Row 1 has that answer already")
+	want(t, "the label", s.walk("/batches/b/items", "output.label")[0], "exchange_blocked")
+}

@@ -38,6 +38,8 @@ type answerCell struct {
 	Value, Was record.Value
 	// Typed is what its field in a form holds.
 	Typed string
+	// Shown is the value as a form holds it before anything is typed, or nil if the row has no answer.
+	Shown *string
 }
 
 func isUnsuccessful(item *job.Item) bool {
@@ -65,10 +67,14 @@ func answerCells(item *job.Item, fields []review.Field, typed url.Values) (cells
 		if was := valueIn(item.ModelOutput, field.Name); item.Corrected && was != cell.Value {
 			cell.Was = was
 		}
+		if cell.Value != record.Null {
+			cell.Typed = cell.Value.Text()
+		}
+		if item.Output != nil {
+			cell.Shown = new(cell.Typed)
+		}
 		if name := valuePrefix + field.Title(); typed.Has(name) {
 			cell.Typed = typed.Get(name)
-		} else if cell.Value != record.Null {
-			cell.Typed = cell.Value.Text()
 		}
 		cells = append(cells, cell)
 	}

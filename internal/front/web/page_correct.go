@@ -9,8 +9,8 @@ import (
 	"github.com/tranche/tranche/internal/text"
 )
 
-// valuePrefix begins the name of a form's field that holds a value of an answer.
-const valuePrefix = "value."
+// These begin the names of a form's fields that hold a value of an answer, and that value as the form first showed it.
+const valuePrefix, shownPrefix = "value.", "shown."
 
 // editOf reads a form that corrects or answers one row.
 func editOf(in *reader) review.Edit {
@@ -26,8 +26,15 @@ func editOf(in *reader) review.Edit {
 func (s *Server) correctPage(r *http.Request) (*view, error) {
 	id, in := r.PathValue("id"), reader{Values: r.PostForm}
 	edit, back := editOf(&in), backOr(r, "/batches/"+url.PathEscape(id)+"/items")
+	for field, typed := range edit.Typed {
+		// Someone else may since have corrected a field that this form has left as it was.
+		if in.Has(shownPrefix+field) && typed == in.lines(shownPrefix+field) {
+			delete(edit.Typed, field)
+			edit.Accept = true
+		}
+	}
 	if edit.Reset = in.Has("reset"); edit.Reset {
-		edit.Typed = nil
+		edit.Typed, edit.Accept = nil, false
 	}
 	change, err := s.svc.Review.Correct(r.Context(), id, []review.Edit{edit})
 	switch {

@@ -1,13 +1,15 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -68,37 +70,37 @@ func (r *Run) historyOf(ctx context.Context, batches []*ledger.Batch) (*pipeline
 	return r.pipeline.History(ctx, r.Store, r.Config, d, attached, batches...)
 }
 
+// unfinishedEdit ends the message of a row that would repeat an edit if it ran from its first step.
+const unfinishedEdit = " began to edit for this row and did not finish it; a retry starts it from the first step"
+
 // carryOver gives a row the outcome that it had in another batch of the job, or lets it go on from where that left it.
 func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 	r, item := t.run, t.Item
-	if r.later != nil && (item.Retried || item.Entries == 0) {
-		done, _, err := r.later.Item(ctx, item.Row)
-		if err != nil {
-			return false, err
-		}
-		if done != nil && done.State == job.ItemSucceeded {
-			t.takeOutcome(done)
-			return true, nil
-		}
+	if carried, err := t.takeLaterWork(ctx); carried || err != nil {
+		return carried, err
 	}
-	if item.Entries > 0 || item.Redone || r.earlier == nil && r.lostHistory == nil {
-		return false, nil
-	}
-	if r.lostHistory != nil {
+	isUntouched := item.Entries == 0 && !item.Redone
+	if isUntouched && r.lostHistory != nil {
 		return false, r.lostHistory
+	}
+	if r.earlier == nil || !isUntouched && !item.Retried {
+		return false, nil
 	}
 	earlier, b, err := r.earlier.Item(ctx, item.Row)
 	switch {
 	case earlier == nil:
 		return false, err
-	case earlier.State == job.ItemSucceeded || earlier.State == job.ItemSkipped:
+	case (earlier.State == job.ItemSucceeded || earlier.State == job.ItemSkipped) && (item.Entries == 0 || earlier.Redone):
 		t.takeOutcome(earlier)
-	case r.edits != nil && earlier.Entries > 0 && !bytes.Equal(earlier.Data, item.Data):
-		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + " began to edit for this row and did not finish it; a retry starts it from the first step"})
+	case item.Entries > 0:
+		return false, nil
+	case earlier.Fault != nil && strings.HasSuffix(earlier.Fault.Message, unfinishedEdit):
+		t.fail(earlier.Fault)
+	case r.edits != nil && pipeline.WasEdited(earlier, item.Row), earlier.Position.Hooked && r.writesBefore(earlier.Position.Step):
+		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + unfinishedEdit})
 	default:
-		if step := earlier.Position.Step; !earlier.Position.Hooked && step < len(r.pipeline.Steps) && slices.ContainsFunc(r.pipeline.Steps[:step], (*pipeline.Step).MayWrite) {
-			// As after a retry, the steps that it has finished do not run again.
-			item.Output, item.Confidence, item.Position.Step = earlier.Output, earlier.Confidence, step
+		if r.writesBefore(earlier.Position.Step) {
+			t.goOnFrom(earlier)
 		}
 		return false, nil
 	}
@@ -111,6 +113,43 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 		err = r.edits.Put(path, edit)
 	}
 	return true, err
+}
+
+func (r *Run) writesBefore(step int) bool {
+	return step < len(r.pipeline.Steps) && slices.ContainsFunc(r.pipeline.Steps[:step], (*pipeline.Step).MayWrite)
+}
+
+// takeLaterWork keeps a row that is tried again from repeating what a later batch has done for it.
+func (t *Task) takeLaterWork(ctx context.Context) (taken bool, _ error) {
+	r, item := t.run, t.Item
+	if r.later == nil || !item.Retried && item.Entries > 0 {
+		return false, nil
+	}
+	done, b, err := r.later.Item(ctx, item.Row)
+	switch {
+	case done == nil:
+		return false, err
+	case done.State == job.ItemSucceeded:
+		t.takeOutcome(done)
+	case done.Position.Step > item.Position.Step && r.writesBefore(done.Position.Step):
+		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + " has taken this row further; retry it there"})
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
+// goOnFrom records the steps that another batch's item has finished, so that they do not run again and can be rewound to.
+func (t *Task) goOnFrom(earlier *ledger.Item) {
+	var before record.Record
+	t.Item.Confidence = earlier.Confidence
+	for step := range earlier.Position.Step {
+		after := record.Parse(earlier.Output)
+		t.journal.Step, t.journal.Thread = int64(step), t.Item.Entries
+		t.journal.EndStep(&ledger.Entry{Kind: ledger.StepEntry, State: ledger.Done, Started: time.Now(), Message: "done in an earlier batch"}, before, after)
+		before = after
+	}
+	t.Item.Position.Step, t.Item.Position.Since = earlier.Position.Step, t.Item.Entries
 }
 
 func (t *Task) takeOutcome(of *ledger.Item) {

@@ -56,8 +56,8 @@ func (t *Task) claimFile() (*job.Fault, error) {
 		return nil, nil
 	}
 	path, read := pipeline.FileOf(t.row)
-	if err := t.undoWrite(path); err != nil || t.Item.Position.Failing != nil {
-		return nil, err
+	if fault, err := t.undoWrite(path); fault != nil || err != nil || t.Item.Position.Failing != nil {
+		return fault, err
 	}
 	if !t.Item.Redone && edits.IsMade(workspace.Write{Row: t.Item.Number, Entries: t.Item.Entries}) && edits.Digest(path) != read {
 		return &job.Fault{Code: job.StepFailed, Message: "this row edited its file after the backup that the store was restored from; put the file back, and then retry the row"}, nil
@@ -103,17 +103,16 @@ func (t *Task) afterCommit() error {
 	return t.run.edits.Drop(*write, path)
 }
 
-func (t *Task) undoWrite(path string) error {
-	edits := t.run.edits
-	edit, _ := edits.Get(path)
-	saved, err := edits.Undo(workspace.Write{Row: t.Item.Number, Entries: t.Item.Entries}, path)
-	if saved != "" {
-		t.run.Observer.Warn(text.Printable(path) + " was being edited when the batch stopped, so that edit starts again; what the file held is in " + text.Printable(saved))
+func (t *Task) undoWrite(path string) (*job.Fault, error) {
+	undone, err := t.run.edits.Undo(workspace.Write{Row: t.Item.Number, Entries: t.Item.Entries}, path)
+	if undone.Saved != "" {
+		t.run.Observer.Warn(text.Printable(path + " was being edited when the batch stopped, so that edit starts again; what the file held is in " + undone.Saved))
 	}
-	if err != nil || saved == "" || edit.Busy {
-		return err
+	if undone.Kept == "" {
+		return nil, err
 	}
-	return edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: edits.Digest(path)})
+	return &job.Fault{Code: job.StepFailed, Message: "the batch stopped in a step that may have edited this file, which has changed or gone since and was left alone; " +
+		"check it against the copy from before that step, " + undone.Kept + ", and then retry the row"}, nil
 }
 
 // writing runs a step that may write, and records how it left the row's file.

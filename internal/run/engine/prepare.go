@@ -58,9 +58,6 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 	if err := r.followServers(ctx); err != nil {
 		return err
 	}
-	if err := r.trackEdits(); err != nil {
-		return err
-	}
 	if r.pipeline.KeepsRunFolders() {
 		if err := artifact.Folder(r.batch.RunFolder).Create(); err != nil {
 			return err
@@ -70,6 +67,9 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 		if r.pool, err = openPool(ctx, options); err != nil {
 			return err
 		}
+	}
+	if err := r.trackEdits(); err != nil {
+		return err
 	}
 	r.startWorkers()
 	return nil

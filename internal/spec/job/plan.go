@@ -56,6 +56,8 @@ type Plan struct {
 	FailedIn string `json:"failed_in,omitempty"`
 	// Selection stands for the options that chose the rows from the source.
 	Selection string `json:"selection,omitempty"`
+	// Filter is "" if it is not known.
+	Filter string `json:"filter,omitempty"`
 	// Order is set for a batch of Requests.
 	Order *Order `json:"order,omitempty"`
 }

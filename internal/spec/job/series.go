@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // dates are left out of a job's source and query, so that each night's is the same job.
@@ -14,31 +13,27 @@ var dates = regexp.MustCompile(`20\d\d[-_/]?(0[1-9]|1[0-2])[-_/]?(0[1-9]|[12]\d|
 
 // Selection is a digest of the options that choose rows from the source, or "" if all are taken. d may be nil.
 func (d *Dataset) Selection() string {
+	if d == nil || d.Query+d.Table+d.Where+d.Sheet+d.GroupBy == "" && d.Limit == 0 && d.Include == nil && d.Split == 0 {
+		return ""
+	}
+	sum := sha256.Sum256(dates.ReplaceAll(fmt.Appendf(nil, "%q %d %d", append([]string{d.Query, d.Table, d.Where, d.Sheet, d.GroupBy}, d.Include...), d.Limit, d.Split), nil))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Filter stands for exactly which files of a folder are read, which Selection does not.
+func (d *Dataset) Filter() string {
 	if d == nil {
 		return ""
 	}
-	digest := func(options []byte) string {
-		sum := sha256.Sum256(options)
-		return hex.EncodeToString(sum[:8])
-	}
-	var series, exact string
-	options := fmt.Appendf(nil, "%q %d %d", append([]string{d.Query, d.Table, d.Where, d.Sheet, d.GroupBy}, d.Include...), d.Limit, d.Split)
-	if d.Query+d.Table+d.Where+d.Sheet+d.GroupBy != "" || d.Limit != 0 || d.Include != nil || d.Split != 0 {
-		series = digest(dates.ReplaceAll(options, nil))
-	}
-	// What follows the colon sets apart the batches of one series.
-	if dates.Match(options) || d.TakeHidden {
-		exact = ":" + digest(fmt.Append(options, d.TakeHidden))
-	}
-	return series + exact
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t", d.Where, d.Include, d.TakeHidden))
+	return hex.EncodeToString(sum[:8])
 }
 
 // Series is the same for the batches of one job over one source, whatever that held at the time.
 func (p *Plan) Series() string {
 	plan := *p
 	plan.AttachmentDigest = ""
-	selection, _, _ := strings.Cut(p.Selection, ":")
-	return plan.Fingerprint(dates.ReplaceAllString(p.Source, "") + " " + selection)
+	return plan.Fingerprint(dates.ReplaceAllString(p.Source, "") + " " + p.Selection)
 }
 
 // Effort keeps the settings that decide how hard a row is tried.

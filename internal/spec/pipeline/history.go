@@ -3,7 +3,6 @@ package pipeline
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"slices"
 	"sync"
@@ -28,9 +27,8 @@ type otherBatch struct {
 	attached ledger.Attached
 	// edits is nil unless the job writes to the folder that it reads.
 	edits *workspace.Edits
-	// If the two datasets are not keyed alike, rows are found by the columns that both have.
-	shared    []string
-	byContent func() (map[[sha256.Size]byte]int64, error)
+	// paired is set if the two datasets are not keyed alike. It maps the numbers of the present rows to the batch's.
+	paired func() (map[int64]int64, error)
 }
 
 // History takes the batches newest first.
@@ -45,58 +43,46 @@ func (p *Pipeline) History(ctx context.Context, store Ledger, cfg *config.Config
 		if other.attached, err = store.Attached(ctx, b); err != nil {
 			return nil, err
 		}
-		if names := theirs.ColumnNames(); theirs.IdentityField != d.IdentityField || !slices.Equal(names, d.ColumnNames()) {
-			other.shared = slices.DeleteFunc(d.ColumnNames(), func(name string) bool { return !slices.Contains(names, name) })
-			other.byContent = sync.OnceValues(func() (map[[sha256.Size]byte]int64, error) {
-				return other.index(context.WithoutCancel(ctx), store, theirs)
-			})
+		if theirs.IdentityField != d.IdentityField || !slices.Equal(theirs.ColumnNames(), d.ColumnNames()) {
+			other.paired = sync.OnceValues(func() (map[int64]int64, error) { return pairRows(context.WithoutCancel(ctx), store, theirs, d) })
 		}
 		h.batches = append(h.batches, other)
 	}
 	return h, nil
 }
 
-func (b *otherBatch) index(ctx context.Context, store Ledger, d *ledger.Dataset) (map[[sha256.Size]byte]int64, error) {
-	rows := map[[sha256.Size]byte]int64{}
-	for row, err := range store.Rows(ctx, d, 0) {
-		if err != nil {
-			return nil, err
-		}
-		if content := b.contentOf(row.Data); rows[content] == 0 && len(b.shared) > 0 {
-			rows[content] = row.Number
-		}
-	}
-	return rows, nil
-}
-
-func (b *otherBatch) contentOf(data []byte) [sha256.Size]byte {
-	var content []byte
-	fields := record.Parse(data)
-	for _, name := range b.shared {
-		value, _ := fields.Get(name)
-		content = record.AppendString(content, value.Text())
-	}
-	return sha256.Sum256(content)
-}
-
-// Item returns what the newest batch that worked on a row made of it, or nil if the row is new
-// or its user has changed it. A file that a batch itself wrote counts as skipped.
-func (h *History) Item(ctx context.Context, row job.Row) (*ledger.Item, *ledger.Batch, error) {
-	var waiting *ledger.Item
-	var waitingIn *ledger.Batch
+// Item returns what has been made of a row, or nil if the row is new or its user has changed it. That is a success
+// if there is one, and else the newest work. A file that a batch itself wrote counts as skipped.
+func (h *History) Item(ctx context.Context, row job.Row) (found *ledger.Item, in *ledger.Batch, _ error) {
+	worked := false
 	for _, b := range h.batches {
 		item, changed, err := h.itemIn(ctx, b, row)
 		switch {
-		case err != nil || changed:
+		case err != nil || changed && !worked:
 			return nil, nil, err
+		case changed:
+			return found, in, nil
 		case item == nil:
-		case item.Entries > 0 || item.State == job.ItemSucceeded || item.State == job.ItemSkipped:
-			return item, b.Batch, nil
-		case waiting == nil:
-			waiting, waitingIn = item, b.Batch
+		case item.State == job.ItemSucceeded || item.State == job.ItemSkipped:
+			// Unless it came of a retry, it is older than the work that has been found.
+			if !worked || item.Redone {
+				return item, b.Batch, nil
+			}
+			return found, in, nil
+		case !worked && (item.Entries > 0 || b.edits != nil && WasEdited(item, row)):
+			found, in, worked = item, b.Batch, true
+		case found == nil:
+			found, in = item, b.Batch
 		}
 	}
-	return waiting, waitingIn, nil
+	return found, in, nil
+}
+
+// WasEdited says whether a row's file has another text than an earlier batch's item began with.
+func WasEdited(item *ledger.Item, row job.Row) bool {
+	_, then := FileOf(record.Parse(item.Data))
+	_, now := FileOf(record.Parse(row.Data))
+	return then != now || now == "" && item.Entries > 0 && !bytes.Equal(item.Data, row.Data)
 }
 
 // HasChanged says whether a row's file is no longer as the newest batch left it.
@@ -136,7 +122,7 @@ func (h *History) itemIn(ctx context.Context, b *otherBatch, row job.Row) (item 
 	case item.Fault != nil && *item.Fault == FileChanged:
 		changed = true
 	case noted:
-	case b.byContent == nil && !bytes.Equal(item.Data, row.Data), b.byContent != nil && b.contentOf(item.Data) != b.contentOf(row.Data):
+	case b.paired == nil && !bytes.Equal(item.Data, row.Data):
 		changed = true
 	case b.edits != nil:
 		changed = digest == "" && item.State == job.ItemSucceeded // Nothing shows that a file with no text is the same.
@@ -148,13 +134,13 @@ func (h *History) itemIn(ctx context.Context, b *otherBatch, row job.Row) (item 
 
 // rowIn returns 0 if there is no such row.
 func (h *History) rowIn(ctx context.Context, b *otherBatch, row job.Row) (int64, error) {
-	number, err := h.store.RowOfKey(ctx, b.Batch, hex.EncodeToString(row.Key[:]))
-	if problem.CodeOf(err) != problem.NotFound {
-		return number, err
+	if b.paired != nil {
+		rows, err := b.paired()
+		return rows[row.Number], err
 	}
-	if b.byContent == nil {
+	number, err := h.store.RowOfKey(ctx, b.Batch, hex.EncodeToString(row.Key[:]))
+	if problem.CodeOf(err) == problem.NotFound {
 		return 0, nil
 	}
-	rows, err := b.byContent()
-	return rows[b.contentOf(row.Data)], err
+	return number, err
 }

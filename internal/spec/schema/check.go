@@ -58,8 +58,8 @@ const openThought, closeThought = `(<think(ing)?>|\[THINK\])`, `(</think(ing)?>|
 var (
 	thoughtStart, thoughtEnd = regexp.MustCompile(openThought), regexp.MustCompile(closeThought)
 	leadingThoughts          = regexp.MustCompile(`(?s)\A(\s*` + openThought + `.*?(` + closeThought + `|\z))+\s*`)
-	// An end tag within a line is more likely part of an answer that is about such tags.
-	unopenedThought = regexp.MustCompile(`(?s)\A.*?` + closeThought + `[ \r]*(\n\s*|\z)`)
+	// An end tag within a line, or set off as a word, is more likely part of an answer that is about such tags.
+	unopenedThought = regexp.MustCompile(`(?s)\A(.*?([^ \x60"']|\n +))??` + closeThought + `[ \r]*(\n\s*|\z)`)
 )
 
 // extract tries the whole reply first, so that tags inside a valid answer stay.

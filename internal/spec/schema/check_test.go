@@ -138,8 +138,9 @@ func TestDropReasoning(t *testing.T) {
 	for reply, want := range map[string]string{
 		"\n<think>a</think>\n\nb </think>\n": "b </think>\n",
 		" a <think>b</think>":                " a <think>b</think>",
-		"a</think>b":                         "a</think>b",
-		"<thinking>a":                        "", "[THINK]a": "", "a</think>": "", "<think>a</think>\n<think>b": "",
+		"it prints a stray </think>\nWhy?":   "it prints a stray </think>\nWhy?", "</think>\nb": "b",
+		"a</think>b":  "a</think>b",
+		"<thinking>a": "", "[THINK]a": "", "a</think>": "", "<think>a</think>\n<think>b": "",
 		"[THINK]a[/THINK]b": "b", "a\n</think>\n\nb": "b", "<think>a</think><thinking>b</thinking> c": "c",
 
 		"<think>a": "",

@@ -22,7 +22,7 @@ var (
 	backupSuffix = regexp.MustCompile(`(~|[._-](bak|backup|old|orig|save|copy|txt|\d+))+$`)
 	// keyContent matches a file that is a key, perhaps under comments, and not source code or a manual that quotes one.
 	keyContent = regexp.MustCompile(`(?s)\A\x{FEFF}?\s*((#|;|//)[^\n]*\n\s*)*(((Bag Attributes|-----BEGIN ).*)?-----BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File-|AGE-SECRET-KEY-|` +
-		`\{.*"private_key"\s*:\s*"-----BEGIN |\[[^\n]*\]\s*(\w+ *=[^\n]*\n)*aws_secret_access_key|[\w ,]*Secret access key[\w ,]*\r?\n)|` +
+		`\{.*"private_key"\s*:\s*"-----BEGIN |\{[^{}]*"refresh_token"\s*:\s*"[^"\s]{20}|\[[^\n]*\]\s*(\w+ *=[^\n]*\n)*aws_secret_access_key|[\w ,]*Secret access key[\w ,]*\r?\n)|` +
 		`PRIVATE KEY-----\s+[A-Za-z0-9+/]{60}[A-Za-z0-9+/=\s]*-----END [A-Z0-9 ]*PRIVATE KEY-----\s*\z`)
 	// sampleName matches the files, such as .env.example, that projects commit in place of their secrets.
 	sampleName = regexp.MustCompile(`\.(example|sample|template|dist)(\.env)?$`)

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/text/encoding"
@@ -17,10 +19,14 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tranche/tranche/internal/tools/confine"
+	"github.com/tranche/tranche/internal/wait"
 )
 
 // stampLag allows for file systems, which stamp files by a coarser clock.
 const stampLag = 10 * time.Millisecond
+
+// pulse is how often a run notes that it is alive, which bounds the time in which a command that was cut short may have written.
+const pulse = 250 * time.Millisecond
 
 // runRecord is the name of the record of the last run, which no file can have.
 const runRecord = ""
@@ -32,6 +38,8 @@ type Edits struct {
 	Options
 	// Created and Worked bound the work of a batch that is older than these records.
 	Created, Worked time.Time
+
+	stopPulse func()
 }
 
 // Edit is the record of one file.
@@ -81,11 +89,29 @@ func (e *Edits) extend() error {
 	return e.save(runRecord, period{run.From, time.Now()})
 }
 
-// Start begins a run.
-func (e *Edits) Start() error { return e.save(runRecord, period{time.Now(), time.Now()}) }
+// Start begins a run, which Stop must end.
+func (e *Edits) Start() error {
+	if err := e.save(runRecord, period{time.Now(), time.Now()}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for wait.For(ctx, pulse) {
+			_ = e.extend() // The next Put reports a folder that cannot be written.
+		}
+	})
+	e.stopPulse = func() { cancel(); beating.Wait() }
+	return nil
+}
 
 // Stop ends a run.
-func (e *Edits) Stop() error { return errors.Join(e.extend(), e.Sync()) }
+func (e *Edits) Stop() error {
+	if e.stopPulse != nil {
+		e.stopPulse()
+	}
+	return errors.Join(e.extend(), e.Sync())
+}
 
 // Sync records the files that were last written during the last run, which a host that died has not done.
 func (e *Edits) Sync() error {
@@ -95,11 +121,17 @@ func (e *Edits) Sync() error {
 		if unreadable != nil || path != "." && entry.IsDir() && view.HidesEntry(path) {
 			return fs.SkipDir
 		}
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && (run.holds(changeTime(info)) || !recorded && run.holds(info.ModTime())) {
-			if edit, _ := e.Get(path); !edit.Busy {
-				edit.Later = e.Digest(path)
-				return e.save(path, edit)
-			}
+		info, err := entry.Info()
+		if err != nil || !info.Mode().IsRegular() {
+			return nil
+		}
+		inRun := run.holds(changeTime(info)) || !recorded && run.holds(info.ModTime())
+		if !inRun && !(period{run.From, run.To.Add(4 * pulse)}).holds(changeTime(info)) {
+			return nil
+		}
+		if edit, _ := e.Get(path); inRun || edit.Busy {
+			edit.Later = e.Digest(path)
+			return e.save(path, edit)
 		}
 		return nil
 	})
@@ -107,9 +139,10 @@ func (e *Edits) Sync() error {
 
 // Digest is that of a file as it is now, or "" if there is none to read. For
 // UTF-8 and marked UTF-16, it is the TextDigest of the file's text.
-func (e *Edits) Digest(path string) string {
-	path = filepath.Join(e.Dir, path)
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+func (e *Edits) Digest(path string) string { return fileDigest(filepath.Join(e.Dir, path)) }
+
+func fileDigest(path string) string {
+	if !isRegular(path) {
 		return ""
 	}
 	file, err := os.Open(path)

@@ -33,7 +33,7 @@ func (e *Edits) Keep(w Write, path string) error {
 func (e *Edits) Drop(w Write, path string) error {
 	kept := e.copyOf(w)
 	defer os.Remove(kept)
-	if !isRegular(kept) || rawDigest(kept) == rawDigest(filepath.Join(e.Dir, path)) {
+	if !isRegular(kept) || fileDigest(kept) == e.Digest(path) {
 		return nil
 	}
 	return e.save(lastWriteRecord(w.Row), w)
@@ -47,40 +47,47 @@ func (e *Edits) IsMade(w Write) bool {
 	return e.load(lastWriteRecord(w.Row), &last) && last.Entries >= w.Entries
 }
 
-// Undo sets a file back to its copy, if a write that was cut short has left one and the two differ. The
-// file may also have been edited by hand since, so what it held is saved, in the file that is returned.
-func (e *Edits) Undo(w Write, path string) (saved string, err error) {
+// Undone is what came of a write that was cut short.
+type Undone struct {
+	// Saved holds what the file did before it was set back.
+	Saved string
+	// Kept, if set, is the copy of a file that was left alone, since someone else may have changed it since.
+	Kept string
+}
+
+// Undo sets a file back to its copy, if a write that was cut short has changed it and nothing else has.
+func (e *Edits) Undo(w Write, path string) (u Undone, err error) {
 	kept, file := e.copyOf(w), filepath.Join(e.Dir, path)
-	if !isRegular(kept) || rawDigest(kept) == rawDigest(file) {
-		return "", nil
+	if !isRegular(kept) {
+		return u, nil
 	}
-	if isRegular(file) {
-		folder, err := os.MkdirTemp(e.editsDir(), "undone-")
-		if saved = filepath.Join(folder, filepath.Base(file)); err == nil {
-			err = copyContent(file, saved)
-		}
-		if err != nil {
-			return "", storeFault(err)
-		}
+	edit, _ := e.Get(path)
+	before, now, left := fileDigest(kept), fileDigest(file), edit.Digest
+	if edit.Busy {
+		left = edit.Later
 	}
-	return saved, storeFault(os.MkdirAll(filepath.Dir(file), 0o777), copyContent(kept, file))
+	switch {
+	case now == before || left == before:
+		return u, nil
+	case now != left || now == "":
+		return Undone{Kept: kept}, nil
+	}
+	folder, err := os.MkdirTemp(e.editsDir(), "undone-")
+	if u.Saved = filepath.Join(folder, filepath.Base(file)); err == nil {
+		err = copyContent(file, u.Saved)
+	}
+	if err == nil {
+		err = copyContent(kept, file)
+	}
+	if err != nil {
+		return Undone{}, storeFault(err)
+	}
+	return u, e.Put(path, Edit{Row: w.Row, Digest: before})
 }
 
 func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
-}
-
-func rawDigest(path string) string {
-	if !isRegular(path) {
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	return digestOf(file)
 }
 
 // copyContent writes in place, so that a file which exists keeps its permissions and links.

@@ -18,6 +18,8 @@ class Batch:
         self.id = id
         self._place = flags({"store": store, "config": config})
         self._runner = Runner()
+        # The batch's row for each line of the table that `run` returned, which `explode` makes differ.
+        self.row_numbers: Any = None
 
     def __repr__(self) -> str:
         return f"Batch({self.id!r})"
@@ -57,8 +59,9 @@ class Batch:
 
     def correct(self, row: int, **values: object) -> dict[str, Any]:
         """Change fields of the answer in a row, counted from 0 as `iloc` does. With no values, accept the answer."""
-        typed = [f"{field}={value if isinstance(value, str) else json.dumps(value)}" for field, value in values.items()]
-        return dict(self._call("correct", row=row + 1, set=typed, accept=not values))
+        typed = [f"{field}={_as_typed(value)}" for field, value in values.items()]
+        number = row + 1 if self.row_numbers is None else self.row_numbers[row].as_py()
+        return dict(self._call("correct", row=number, set=typed, accept=not values))
 
     def correct_from(self, path: Location) -> dict[str, Any]:
         """Record the answers that were changed in a file that `export` wrote."""
@@ -75,6 +78,12 @@ class Batch:
     def export(self, path: Location, **options: object) -> dict[str, Any]:
         """Write the results to a file or a database, with the options of `tranche export`."""
         return dict(self._call("export", str(path), **options))
+
+
+def _as_typed(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 _batches: dict[int, Batch] = {}

@@ -1,9 +1,11 @@
 """Moves columns out of each kind of table, and answers back into it."""
 
+import contextlib
 import json
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from datetime import date, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ class Frame(ABC):
 
     def __init__(self, data: Any, names: Sequence[object]) -> None:
         self.data = data
+        self.labels = list(names)
         self.names = [str(name) for name in names]
 
     @abstractmethod
@@ -33,10 +36,26 @@ class Frame(ABC):
     def write(self, names: Sequence[str], position: str | None, path: Path) -> None:
         if twice := [name for name in names if self.names.count(name) > 1]:
             raise ValueError(f"the table has more than one column named {twice[0]!r}; rename one")
-        columns = {name: self.column(name) for name in names}
+        columns = {name: _with_offsets(self.column(name)) for name in names}
         if position:
             columns[position] = pa.array(range(len(self.data)), pa.int64())
         pq.write_table(pa.table(columns), path)
+
+
+def _with_offsets(column: Any) -> Any:
+    """Spell out local times. Parquet would move them to UTC, and so perhaps to another day."""
+    if not pa.types.is_timestamp(column.type) or column.type.tz in (None, "UTC", "+00:00"):
+        return column
+    return pa.array([None if moment is None else moment.isoformat() for moment in column.to_pylist()], pa.string())
+
+
+def _array_of(values: list[Any]) -> Any:
+    """Make text of a mix of kinds, which Arrow would refuse or, for dates and numbers, convert."""
+    kinds = {type(value) for value in values if value is not None}
+    if len(kinds) == 1 or not any(issubclass(kind, date | time | timedelta) for kind in kinds):
+        with contextlib.suppress(pa.ArrowException, OverflowError):
+            return pa.array(values, from_pandas=True)
+    return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
 class ArrowFrame(Frame):
@@ -67,11 +86,10 @@ class PolarsFrame(Frame):
 class PandasFrame(Frame):
     def column(self, name: str) -> Any:
         series = self.data.iloc[:, self.names.index(name)]
-        try:
-            return pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
-            # Arrow has no type for a mix, as of numbers and text.
-            return pa.array([None if missing else str(value) for value, missing in zip(series, series.isna(), strict=True)], pa.string())
+        if series.dtype != object:
+            with contextlib.suppress(pa.ArrowException, OverflowError):
+                return pa.array(series, from_pandas=True)
+        return _array_of([None if missing else value for value, missing in zip(series, series.isna(), strict=True)])
 
     def joined(self, answers: Any, positions: Any) -> Any:
         frame = self.data.copy() if positions is None else self.data.take(positions.to_numpy())
@@ -96,11 +114,8 @@ class Rows(list[dict[str, Any]]):
 
 class ListFrame(Frame):
     def column(self, name: str) -> Any:
-        values = [row.get(name) for row in self.data]
-        try:
-            return pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
-            return pa.array([None if value is None else str(value) for value in values], pa.string())
+        label = self.labels[self.names.index(name)]
+        return _array_of([row.get(label) for row in self.data])
 
     def joined(self, answers: Any, positions: Any) -> Any:
         rows = self.data if positions is None else [self.data[at] for at in positions.to_pylist()]

@@ -72,6 +72,8 @@ class _Call:
             stored = events["result"]["batch"]
             batch = Batch(stored["batch_id"], store=self.options.get("store"), config=self.options.get("config"))
             result = self._joined(self.frame, Path(output)) if self.frame else events["result"]["output"]
+            if self.frame and (numbers := _unused("item_row", self.sent)) in exported_names(Path(output)):
+                batch.row_numbers = read_export(Path(output), [numbers])[0]
         if not self.frame and "://" not in result:
             result = Path(result)
         elif self.frame and "output" in self.options:
@@ -143,7 +145,7 @@ class _Call:
         exported = exported_names(path)
         added = [name for name in exported if name not in self.sent and _ANSWER_COLUMN.fullmatch(name)]
         if "group_by" in self.options or (self.position and self.position not in exported):
-            return frame.like(read_export(path, [name for name in exported if name in added or not name.startswith("item_")]))
+            return frame.like(read_export(path, [name for name in exported if name in added or name in self.sent or not name.startswith("item_")]))
         positions = read_export(path, [self.position])[0] if self.position else None
         names = list(frame.names)
         for name in added:
