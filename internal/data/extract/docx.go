@@ -63,9 +63,9 @@ type docx struct {
 	spans []int
 	// run is the style of the present run, and inherited is what it has from its paragraph.
 	run, inherited runStyle
-	// hidden says that the present run is not shown.
-	hidden bool
-	field  *formField
+	// outer holds what the paragraphs around a text box pass to their runs.
+	outer []runStyle
+	field *formField
 	// echo is a field's answer, which some programs repeat as the field's text.
 	echo string
 }
@@ -83,7 +83,7 @@ func (d *docx) write(part string) (err error) {
 }
 
 func (d *docx) words(s string) {
-	if !d.hidden {
+	if !d.run.isHidden() {
 		d.out.style = d.run.textStyle()
 		d.out.words(s)
 	}
@@ -98,6 +98,7 @@ func (d *docx) start(e element) bool {
 	case "del", "moveFrom", "pPrChange", "rPrChange", "tcPrChange", "trPrChange", "tabs", "rt":
 		return false
 	case "p":
+		d.outer = append(d.outer, d.inherited)
 		d.style, d.inherited = paragraphStyle{}, runStyle{}
 		d.out.gap(lineGap)
 	case "pStyle":
@@ -105,11 +106,11 @@ func (d *docx) start(e element) bool {
 			d.style, d.inherited = style.paragraph, d.styles.run(e.get("val"))
 		}
 	case "r":
-		d.run, d.hidden = d.inherited, false
+		d.run = d.inherited
 	case "rStyle":
-		d.run = d.styles.run(e.get("val")).over(d.run)
-	case "vanish":
-		d.hidden = e.isOn()
+		d.run = d.styles.run(e.get("val")).inParagraph(d.run)
+	case "drawing", "pict":
+		return !d.run.isHidden()
 	case "sym":
 		d.words(symbolOf(e))
 	case "fldChar":
@@ -163,7 +164,12 @@ func (d *docx) end(name string) {
 			d.out.heading(d.style.heading)
 		}
 		d.out.prefix += d.lists.next(d.style.list, d.style.level)
+	case "r":
+		d.run.vanish = ""
 	case "p":
+		if last := len(d.outer) - 1; last >= 0 {
+			d.inherited, d.outer = d.outer[last], d.outer[:last]
+		}
 		if d.out.rows == 0 {
 			d.out.tabs = 0
 		}

@@ -26,7 +26,7 @@ func (s *paragraphStyle) take(e element) {
 }
 
 // runStyle holds the run properties that change what text says. Each is empty where it is inherited.
-type runStyle struct{ font, vertAlign, strike, doubleStrike string }
+type runStyle struct{ font, vertAlign, strike, doubleStrike, vanish string }
 
 func (s *runStyle) take(e element) {
 	switch e.Name.Local {
@@ -38,11 +38,26 @@ func (s *runStyle) take(e element) {
 		s.strike = strconv.FormatBool(e.isOn())
 	case "dstrike":
 		s.doubleStrike = strconv.FormatBool(e.isOn())
+	case "vanish":
+		s.vanish = strconv.FormatBool(e.isOn())
 	}
 }
 
 func (s runStyle) over(base runStyle) runStyle {
-	return runStyle{cmp.Or(s.font, base.font), cmp.Or(s.vertAlign, base.vertAlign), cmp.Or(s.strike, base.strike), cmp.Or(s.doubleStrike, base.doubleStrike)}
+	return runStyle{
+		cmp.Or(s.font, base.font), cmp.Or(s.vertAlign, base.vertAlign),
+		cmp.Or(s.strike, base.strike), cmp.Or(s.doubleStrike, base.doubleStrike), cmp.Or(s.vanish, base.vanish),
+	}
+}
+
+func (s runStyle) isHidden() bool { return s.vanish == "true" }
+
+// inParagraph lays a character style over a paragraph's. Hiding is a toggle, so text that both hide is shown.
+func (s runStyle) inParagraph(base runStyle) runStyle {
+	if s.isHidden() && base.isHidden() {
+		s.vanish = "false"
+	}
+	return s.over(base)
 }
 
 func (s runStyle) textStyle() textStyle {

@@ -176,3 +176,39 @@ func TestAnOfficeFileThatWouldLoseItsContentFails(t *testing.T) {
 		}
 	}
 }
+
+func TestDocxTextThatAStyleHides(t *testing.T) {
+	styles := part{"styles.xml", "styles", `<styles><style styleId="Hid"><rPr><vanish/></rPr></style><style styleId="Note"><basedOn val="Hid"/></style>` +
+		`<style styleId="Shown"><basedOn val="Hid"/><rPr><vanish val="0"/></rPr></style></styles>`}
+	const hidden, note = `<pPr><pStyle val="Hid"/></pPr>`, `<rStyle val="Note"/>`
+	textBox := func(paragraph string) string { return "<r><drawing><p>" + paragraph + "</p></drawing></r>" }
+	for _, paragraph := range []string{
+		textRun("x", note) + textRun("x", "<vanish/>") + textRun("Fee"),
+		textRun("Fee", `<rStyle val="Shown"/>`),
+		hidden + textRun("x") + textRun("Fee", `<vanish val="0"/>`),
+		hidden + textRun("Fee", note),
+		hidden + textBox(textRun("x")) + "</p><p>" + textRun("Fee"),
+		textBox(hidden+textRun("x")) + textRun("Fee"),
+		"<pPr><rPr>" + note + "</rPr></pPr>" + textRun("Fee"),
+	} {
+		wantText(t, &Reader{}, "a.docx", docxOf("<p>"+paragraph+"</p>", styles), "Fee")
+	}
+}
+
+func TestHiddenShapesAreLeftOut(t *testing.T) {
+	shape := func(kind, hidden, content string) string {
+		return fmt.Sprintf(`<%s><nvPr><cNvPr hidden=%q/></nvPr>%s</%[1]s>`, kind, hidden, content)
+	}
+	x := "<p>" + textRun("x") + "</p>"
+	slide := shape("sp", "1", x) + shape("grpSp", "true", shape("grpSp", "0", "")+shape("sp", "0", x)) + shape("graphicFrame", "1", "<tbl><tr><tc>"+x+"</tc></tr></tbl>") +
+		shape("cxnSp", "1", "") + shape("sp", "0", "<p>"+textRun("Fee")+"</p>")
+	wantText(t, &Reader{}, "a.pptx", pptxOf(slide), "Fee\n\f")
+}
+
+func TestAHiddenSlideIsAnEmptyPage(t *testing.T) {
+	notes := part{"notes.xml", "notesSlide", "<notes>" + textRun("Smile") + "</notes>"}
+	one, two := part{"1.xml", "slide", `<sld show="0">` + textRun("x") + "</sld>"}, part{"2.xml", "slide", `<sld show="1">` + textRun("Fee") + "</sld>"}
+	wantText(t, &Reader{}, "a.pptx", zipOf(one, two, notes,
+		part{name: "main.xml", content: `<presentation><sldId id="1.xml"/><sldId id="2.xml"/></presentation>`}, part{name: "_rels/main.xml.rels", content: relationships(one, two)},
+		part{name: "_rels/1.xml.rels", content: relationships(notes)}, part{name: "_rels/2.xml.rels", content: relationships(notes)}), "\n\fFee\n\nNotes: Smile\n\f")
+}

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// readPptx writes each slide as a page, with its speaker's notes.
+// readPptx writes each slide as a page, with its speaker's notes. A hidden slide is an empty page.
 func readPptx(ctx context.Context, out *writer, file *io.SectionReader) error {
 	o, err := openOffice(ctx, file)
 	if err != nil {
@@ -31,10 +31,10 @@ func readPptx(ctx context.Context, out *writer, file *io.SectionReader) error {
 	d := pptx{office: o, out: out}
 	for _, slide := range slides {
 		var links []link
-		if err == nil {
+		if d.hiddenSlide = false; err == nil {
 			err = d.writeSlide(slide, "")
 		}
-		if err == nil {
+		if err == nil && !d.hiddenSlide {
 			links, err = o.links(slide)
 		}
 		for _, link := range links {
@@ -54,7 +54,33 @@ type pptx struct {
 	*office
 	out *writer
 	// hasText says that some slide has more than a footer.
-	hasText bool
+	hasText     bool
+	hiddenSlide bool
+}
+
+// shapeFilter passes over the rest of a shape or a group once its properties say that it is hidden.
+type shapeFilter struct{ opened, hidden string }
+
+func (f *shapeFilter) admits(e element) bool {
+	if f.hidden != "" {
+		return false
+	}
+	switch e.Name.Local {
+	case "sp", "grpSp", "graphicFrame", "pic":
+		f.opened = e.Name.Local
+	case "cNvPr":
+		if hidden := e.get("hidden"); hidden == "1" || hidden == "true" {
+			f.hidden = f.opened
+		}
+		f.opened = ""
+	}
+	return true
+}
+
+func (f *shapeFilter) end(name string) {
+	if name == f.hidden {
+		f.hidden = ""
+	}
 }
 
 // shape is a text box, a table or a chart.
@@ -117,9 +143,16 @@ func (d *pptx) writeSlide(part, prefix string) error {
 	}
 	current := &shape{writer: &writer{}}
 	shapes, size := []*shape{current}, 0
+	var filter shapeFilter
 	err = d.walk(part, d.withEquations(handler{
 		start: func(e element) bool {
+			if !filter.admits(e) {
+				return false
+			}
 			switch e.Name.Local {
+			case "sld":
+				d.hiddenSlide = e.get("show") == "0" || e.get("show") == "false"
+				return !d.hiddenSlide
 			case "sp", "graphicFrame":
 				if size += current.Len(); size > maxTextBytes {
 					d.fail(errTooLong)
@@ -139,7 +172,10 @@ func (d *pptx) writeSlide(part, prefix string) error {
 			return true
 		},
 		text: func(s string) { current.write(s) },
-		end:  func(name string) { endTablePart(current.writer, name) },
+		end: func(name string) {
+			filter.end(name)
+			endTablePart(current.writer, name)
+		},
 	}, func() *writer { return current.writer }))
 	d.out.prefix = prefix
 	for _, titles := range []bool{true, false} {
