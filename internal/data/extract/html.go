@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -32,7 +33,7 @@ func readHTMLFile(out *writer, file io.Reader, encoding string) error {
 func readHTML(out *writer, markup io.Reader) error {
 	root, err := html.Parse(markup)
 	if err == nil {
-		writeNode(out, root, htmlStyle{}, &rowGroup{})
+		writeNode(out, root, htmlStyle{sheet: readCSS(root)}, &rowGroup{})
 		out.style = textStyle{}
 	}
 	return err
@@ -63,11 +64,16 @@ func isHidden(n *html.Node) bool {
 func writeNode(out *writer, n *html.Node, outer htmlStyle, group *rowGroup) {
 	style := outer.within(n)
 	switch out.style = style.textStyle; {
+	case n.Type == html.TextNode && (style.invisible || style.sizeless):
+		// What stands on either side must not run together.
+		if style.invisible || strings.ContainsFunc(n.Data, isBreakingSpace) {
+			out.gap(wordGap)
+		}
 	case n.Type == html.TextNode && style.verbatim && out.rows == 0:
 		out.text(strings.ReplaceAll(style.font.decode(n.Data), "\f", "\n"))
 	case n.Type == html.TextNode:
 		out.words(style.font.decode(n.Data))
-	case isHidden(n):
+	case style.absent, style.invisible && slices.Contains([]atom.Atom{atom.Input, atom.Select, atom.Img}, n.DataAtom):
 		return
 	}
 	around := noGap
@@ -122,7 +128,7 @@ func writeNode(out *writer, n *html.Node, outer htmlStyle, group *rowGroup) {
 	out.gap(around)
 	next := cmp.Or(number(n, "start"), 1)
 	for child := range n.ChildNodes() {
-		if child.DataAtom == atom.Li {
+		if child.DataAtom == atom.Li && !style.within(child).absent {
 			if out.prefix = "- "; n.DataAtom == atom.Ol {
 				out.prefix = strconv.Itoa(next) + ". "
 			}

@@ -42,3 +42,52 @@ func TestHTMLCellsStayInTheirColumns(t *testing.T) {
 		wantText(t, &Reader{}, "a.html", []byte("<table>"+rows), want)
 	}
 }
+
+func TestHTMLTextThatAStyleAttributeHides(t *testing.T) {
+	for markup, want := range map[string]string{
+		`a<span style="visibility: Hidden">x<b style="visibility:visible">b</b><input value=x><img alt=x></span>c`:         "a bc",
+		`Pay<span style="font-size:0">x</span>ment <i style="font:0/0 a">x</i><i style="font-size:0.9em">due</i>`:          "Payment due",
+		`<p style="font-size:0px">x<b style="font-size:14px">a</b> <b style="font:1rem a">b</b><b style="font-size:2em">x`: "a b",
+		`<div style="font-size:0"><font size=2>a</font><img alt=b><table><td>c`:                                            "a [b]\n\nc",
+		`<style>.row .cell{font-size:9pt}</style><p class=row style="font-size:0">x<b class=cell>a`:                        "a",
+		`<link rel=stylesheet href=a.css><p style="font-size:0">x<b class=cell>a`:                                          "a",
+		`<table><tr><td style="visibility:hidden">x<td>1<tr><td>a<td>2`:                                                    "\t1\na\t2",
+		`<body style="visibility:hidden">a`:                                                                                "a",
+	} {
+		wantText(t, &Reader{}, "a.html", []byte(markup), want)
+	}
+}
+
+func TestHTMLStyleSheets(t *testing.T) {
+	const hide = ".h{display:none}"
+	for css, want := range map[string]string{
+		hide:                      "15",
+		"#i, q { DISPLAY: none }": "15",
+		`<!-- /* } */ a{content:"}"} SPAN{display:none} -->`:                          "15",
+		hide + "span{display:block} .h::before{display:block} p.other{display:block}": "15",
+		".h{display:none!important} #i{display:block}":                                "15",
+		"@media print{a{color:red}}" + hide:                                           "15",
+		".H{display:none}":                                                            "125",
+		"p .h, a.h, .h:hover, :not(a, .h, b){display:none}":                           "125",
+		"@media print{" + hide + "}":                                                  "125",
+		"body{display:none}":                                                          "125",
+		hide + ".wide{display:inline}":                                                "125",
+		"#i{display:inline}" + hide:                                                   "125",
+		hide + ":checked + .h{display:block}":                                         "125",
+		hide + "@media (min-width:40em){.wide{display:block}}":                        "125",
+		hide + `.md\:block{display:block}`:                                            "125",
+		".h{display:none; @media screen{display:block}}":                              "125",
+		".h{text-decoration:line-through}":                                            "1~~2~~5",
+		".h{vertical-align:super}":                                                    "1^(2)5",
+	} {
+		wantText(t, &Reader{}, css+".html", []byte("<style>"+css+`</style>1<span id=i class="h wide md:block">2</span>5`), want)
+	}
+	for markup, want := range map[string]string{
+		`<style media=print>` + hide + `</style><p class=h>a`:           "a",
+		`<template><style>` + hide + `</style></template><p class=h>a`:  "a",
+		`<style>` + hide + `</style><p class=h style="display:block">a`: "a",
+		`<ol><li>a<li class=h>x<li>b</ol><style>` + hide + `</style>`:   "1. a\n2. b",
+	} {
+		wantText(t, &Reader{}, "a.html", []byte(markup), want)
+	}
+}

@@ -12,11 +12,23 @@ type htmlStyle struct {
 	textStyle
 	font     symbolFont
 	verbatim bool
+	// absent holds for all within an element. An inner one can undo invisible and sizeless.
+	absent, invisible, sizeless bool
+	sheet                       *cssSheet
 }
 
-// within applies an element's tag and its own style attribute. Style sheets are not read.
+// within applies an element's tag, the file's style sheets and its own style attribute.
 func (s htmlStyle) within(n *html.Node) htmlStyle {
+	if n.Type != html.ElementNode {
+		return s
+	}
+	if s.sheet.incomplete {
+		s.invisible, s.sizeless = false, false
+	}
 	switch n.DataAtom {
+	case atom.Table, atom.Textarea, atom.Button:
+		// Browsers may give these a font size of their own.
+		s.sizeless = false
 	case atom.Pre:
 		s.verbatim = true
 	case atom.Sup:
@@ -29,20 +41,34 @@ func (s htmlStyle) within(n *html.Node) htmlStyle {
 		if face, found := attribute(n, "face"); found {
 			s.font = firstFont(face)
 		}
+		s.sizeless = s.sizeless && !has(n, "size")
 	}
+	set := s.sheet.match(n)
 	declarations, _ := attribute(n, "style")
 	for declaration := range strings.SplitSeq(strings.ToLower(declarations), ";") {
-		property, value, _ := strings.Cut(declaration, ":")
-		switch property = strings.TrimSpace(property); {
-		case property == "font-family" || property == "font":
+		name, value, _ := strings.Cut(declaration, ":")
+		if name = strings.TrimSpace(name); name == "font-family" || name == "font" {
 			s.font = firstFont(value)
-		case property == "vertical-align" && strings.Contains(value, "super"):
-			s.script = superscript
-		case property == "vertical-align" && strings.Contains(value, "sub"):
-			s.script = subscript
-		case strings.HasPrefix(property, "text-decoration") && strings.Contains(value, "line-through"):
-			s.struck = true
 		}
+		if property, setting, known := parseDeclaration(declaration, inlineRank); known {
+			set.take(property, setting)
+		}
+	}
+	// A page that hides all of itself is waiting for a script to show it.
+	page := n.DataAtom == atom.Html || n.DataAtom == atom.Body
+	s.absent = isHidden(n) || set[cssDisplay].effect == hides && !page
+	if set[cssVisibility].rank > 0 {
+		s.invisible = set[cssVisibility].effect == hides && !page
+	}
+	if set[cssFontSize].rank > 0 {
+		s.sizeless = set[cssFontSize].effect == hides
+	}
+	s.struck = s.struck || set[cssDecoration].effect == strikes
+	switch set[cssVerticalAlign].effect {
+	case raises:
+		s.script = superscript
+	case lowers:
+		s.script = subscript
 	}
 	return s
 }
