@@ -23,6 +23,18 @@ func (b box) union(o box) box {
 	return box{min(b.left, o.left), max(b.right, o.right), min(b.top, o.top), max(b.bottom, o.bottom)}
 }
 
+func (b box) intersection(o box) box {
+	return box{max(b.left, o.left), min(b.right, o.right), max(b.top, o.top), min(b.bottom, o.bottom)}
+}
+
+func (b box) overlaps(o box) bool {
+	return b.left <= o.right && o.left <= b.right && b.top <= o.bottom && o.top <= b.bottom
+}
+
+func (b box) holds(o box) bool { return b.union(o) == b }
+
+func (b box) grown(by float32) box { return box{b.left - by, b.right + by, b.top - by, b.bottom + by} }
+
 func (b box) turned(quarters int) box {
 	for range quarters {
 		b = box{left: b.top, right: b.bottom, top: -b.right, bottom: -b.left}

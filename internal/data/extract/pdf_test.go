@@ -10,9 +10,7 @@ import (
 func pdfOf(widgets string, pages ...string) []byte {
 	const fonts = "/F<</Type/Font/Subtype/Type1/BaseFont/Courier>>/S<</Type/Font/Subtype/Type1/BaseFont/ABCDEF+SymbolMT/ToUnicode 3 0 R>>" +
 		"/W<</Type/Font/Subtype/Type1/BaseFont/Wingdings-Regular/ToUnicode 3 0 R>>"
-	stream := func(content string) string {
-		return fmt.Sprintf("<</Length %d>>\nstream\n%s\nendstream", len(content), content)
-	}
+	stream := func(content string) string { return pdfStream("", content) }
 	objects := []string{"<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[]>>>>", "", stream("2 beginbfchar <31> <F06D> <41> <F0FE> endbfchar")}
 	kids := ""
 	for _, page := range pages {
@@ -21,6 +19,14 @@ func pdfOf(widgets string, pages ...string) []byte {
 		widgets = ""
 	}
 	objects[1] = fmt.Sprintf("<</Type/Pages/Count %d/Kids[%s]>>", len(pages), kids)
+	return pdfFile(objects...)
+}
+
+func pdfStream(entries, content string) string {
+	return fmt.Sprintf("<<%s/Length %d>>\nstream\n%s\nendstream", entries, len(content), content)
+}
+
+func pdfFile(objects ...string) []byte {
 	file := []byte("%PDF-1.4\n")
 	for i, object := range objects {
 		file = fmt.Appendf(file, "%d 0 obj\n%s\nendobj\n", i+1, object)

@@ -31,6 +31,8 @@ const (
 	maxStampRuns = 6
 	// descent is the share of a line that is below its baseline.
 	descent = 0.2
+	// A page may be a scan if pictures cover more than this share of it.
+	scanShare = 0.3
 )
 
 // pdfPage reads one page. It keeps its first error, and gives zeros from then on.
@@ -41,7 +43,13 @@ type pdfPage struct {
 	// turns is how far all boxes are turned, so that most text is upright.
 	turns int
 	rules []box
-	err   error
+	// frame is the part of the page that a viewer shows.
+	frame   box
+	objects []*pageObject
+	// flattened says that annotations have been drawn into the page.
+	flattened bool
+	renders   int
+	err       error
 }
 
 // ask makes one call to PDFium.
@@ -60,17 +68,22 @@ func writePage(flow *layout, engine pdfium.Pdfium, document references.FPDF_DOCU
 	p := &pdfPage{Pdfium: engine}
 	loaded := ask(p, p.FPDF_LoadPage, requests.FPDF_LoadPage{Document: document, Index: index}).Page
 	p.page = requests.Page{ByReference: &loaded}
+	// Flattening may change the page's size.
+	p.frame = boxOf(ask(p, p.FPDF_GetPageBoundingBox, requests.FPDF_GetPageBoundingBox{Page: p.page}).Rect)
 	var answers []word
 	// What was typed into a form's fields becomes part of the page only once it is flattened and loaded again.
 	if annotations := ask(p, p.FPDFPage_GetAnnotCount, requests.FPDFPage_GetAnnotCount{Page: p.page}).Count; annotations > 0 &&
 		ask(p, p.FPDF_GetFormType, requests.FPDF_GetFormType{Document: document}).FormType != enums.FPDF_FORMTYPE_NONE {
-		answers = p.takeAnswers(annotations)
+		answers, p.flattened = p.takeAnswers(annotations), true
 		ask(p, p.FPDFPage_Flatten, requests.FPDFPage_Flatten{Page: p.page})
 		ask(p, p.FPDF_ClosePage, requests.FPDF_ClosePage{Page: loaded})
 		loaded = ask(p, p.FPDF_LoadPage, requests.FPDF_LoadPage{Document: document, Index: index}).Page
 	}
+	p.listObjects()
+	p.dropHiddenLayers()
+	patches := p.dropCoveredObjects()
 	p.chars = ask(p, p.FPDFText_LoadPage, requests.FPDFText_LoadPage{Page: p.page}).TextPage
-	words := p.words()
+	words := p.words(patches)
 	runs := p.runs(words)
 	content := p.content(runs)
 	if len(answers) > 0 {
@@ -149,23 +162,26 @@ func (p *pdfPage) content(runs []run) pageContent {
 	if len(runs) > maxStampRuns {
 		return textOrNothing
 	}
-	width := float32(ask(p, p.FPDF_GetPageWidth, requests.FPDF_GetPageWidth{Page: p.page}).Width)
 	height := float32(ask(p, p.FPDF_GetPageHeight, requests.FPDF_GetPageHeight{Page: p.page}).Height)
 	if slices.ContainsFunc(runs, func(r run) bool { return -r.top > margin*height && -r.bottom < (1-margin)*height }) {
 		return textOrNothing
 	}
+	switch share := p.pictureShare(); {
+	case share > scanShare, share > 0.05 && len(runs) == 0:
+		return scan
+	case ask(p, p.FPDFPage_CountObjects, requests.FPDFPage_CountObjects{Page: p.page}).Count > 0:
+		return drawing
+	}
+	return textOrNothing
+}
+
+func (p *pdfPage) pictureShare() float32 {
 	objects := ask(p, p.FPDFPage_CountObjects, requests.FPDFPage_CountObjects{Page: p.page}).Count
 	var covered float32
 	for index := 0; index < objects && p.err == nil; index++ {
 		covered += p.pictureArea(ask(p, p.FPDFPage_GetObject, requests.FPDFPage_GetObject{Page: p.page, Index: index}).PageObject)
 	}
-	switch share := covered / (width * height); {
-	case share > 0.3, share > 0.05 && len(runs) == 0:
-		return scan
-	case objects > 0:
-		return drawing
-	}
-	return textOrNothing
+	return covered / (p.frame.width() * p.frame.height())
 }
 
 // pictureArea is the area of an image, or of a group that holds one.

@@ -5,26 +5,20 @@ import (
 	"slices"
 
 	"github.com/klippa-app/go-pdfium/enums"
-	"github.com/klippa-app/go-pdfium/requests"
 )
 
 const (
-	// A page with more objects than this is a map or a drawing, and is not searched for lines.
-	maxStrikeObjects = 5000
-	maxStrikeHeight  = 3
-	maxWordStrikes   = 16
+	maxStrikeHeight = 3
+	maxWordStrikes  = 16
 )
 
 // findRules keeps the page's thin level lines, from the top. A PDF strikes text out by drawing one over it.
 func (p *pdfPage) findRules() {
-	objects := ask(p, p.FPDFPage_CountObjects, requests.FPDFPage_CountObjects{Page: p.page}).Count
-	for index := 0; index < objects && objects <= maxStrikeObjects && p.err == nil; index++ {
-		object := ask(p, p.FPDFPage_GetObject, requests.FPDFPage_GetObject{Page: p.page, Index: index}).PageObject
-		if ask(p, p.FPDFPageObj_GetType, requests.FPDFPageObj_GetType{PageObject: object}).Type != enums.FPDF_PAGEOBJ_PATH {
+	for _, o := range p.objects {
+		if o.kind != enums.FPDF_PAGEOBJ_PATH || o.group != nil || o.dropped {
 			continue
 		}
-		b := ask(p, p.FPDFPageObj_GetBounds, requests.FPDFPageObj_GetBounds{PageObject: object})
-		if rule := (box{b.Left, b.Right, -b.Top, -b.Bottom}).turned(p.turns); rule.height() <= maxStrikeHeight && rule.width() > rule.height() {
+		if rule := p.bounds(o).turned(p.turns); rule.height() <= maxStrikeHeight && rule.width() > rule.height() {
 			p.rules = append(p.rules, rule)
 		}
 	}

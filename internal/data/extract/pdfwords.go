@@ -31,9 +31,27 @@ const (
 	scriptSize, scriptShift = 0.9, 0.1
 )
 
-func (p *pdfPage) words() (words []word) {
+// words leaves out those that are off the page, and the letters under patches.
+func (p *pdfPage) words(patches []patch) []word {
 	letters := p.letters()
 	p.turns = p.quarterTurns(letters)
+	words := p.split(letters)
+	if p.blankCovered(letters, words, patches) {
+		words = p.split(letters)
+	}
+	words = p.withinFrame(words)
+	p.findStrikes(words)
+	for i := range words {
+		p.spell(&words[i], letters)
+		// PDFium takes the step back to the baseline for a new line.
+		if i > 0 && words[i-1].uneven && words[i].left > words[i-1].left && words[i-1].isContinuedBy(words[i].box) {
+			words[i].newLine = false
+		}
+	}
+	return words
+}
+
+func (p *pdfPage) split(letters []rune) (words []word) {
 	for at, newLine := 0, true; at < len(letters) && p.err == nil; {
 		if unicode.IsSpace(letters[at]) {
 			newLine, at = newLine || letters[at] == '\n', at+1
@@ -54,15 +72,19 @@ func (p *pdfPage) words() (words []word) {
 		}
 		at, newLine = end, isLineEndHyphen(letters[end-1])
 	}
-	p.findStrikes(words)
-	for i := range words {
-		p.spell(&words[i], letters)
-		// PDFium takes the step back to the baseline for a new line.
-		if i > 0 && words[i-1].uneven && words[i].left > words[i-1].left && words[i-1].isContinuedBy(words[i].box) {
-			words[i].newLine = false
+	return words
+}
+
+func (p *pdfPage) withinFrame(words []word) []word {
+	frame, kept, newLine := p.frame.turned(p.turns), words[:0], false
+	for _, w := range words {
+		// A word with no box may be anywhere.
+		if newLine = newLine || w.newLine; w.overlaps(frame) || w.box == (box{}) {
+			w.newLine, newLine = newLine, false
+			kept = append(kept, w)
 		}
 	}
-	return words
+	return kept
 }
 
 // isSplitAtScript knows two parts of a word that PDFium has parted where the baseline steps.
