@@ -101,5 +101,5 @@ func TestAFormLeavesAloneWhatSomeoneHasCorrectedSince(t *testing.T) {
 	b.open(s, "/batches/b/items?edit=1")
 	s.api("POST", "/batches/b/corrections", `{"edits": [{"row": 1, "values": {"label": "exchange_blocked"}}]}`)
 	b.follow("Save", "Row 1 has that answer already")
-	want(t, "the label", s.walk("/batches/b/items", "output.label")[0], "exchange_blocked")
+	want(t, "the label", s.walk("/api/v1/batches/b/items", "output.label")[0], "exchange_blocked")
 }
