@@ -396,3 +396,18 @@ func TestPruneAndFreshLeaveAJobsEditsRight(t *testing.T) {
 	run(0, "n a b c d e")
 	equal(u, "the edits since the fresh start", len(u.read("log")), 5)
 }
+
+func TestARetryInTheNextBatchGoesOnAfterTheEdit(t *testing.T) {
+	u, run := appending(t)
+	u.write("job.yaml", `{dataset: src, workspace: {dir: src}, steps: [{name: edit, run: 'printf + >> "$ROW_path"'}, {name: test, run: 'test ! -e "../bad$ROW_path"'}]}`)
+	u.write("badf1", "")
+	run(1)
+	for _, name := range []string{"f3", "f4"} {
+		u.write("src/"+name, "new")
+		run(1).says("did not finish it")
+	}
+	u.must(os.Remove(u.path("badf1")))
+	run(0, "--retry-failed")
+	filesAre(u, "old+ old+ old+ new+ new+")
+	u.run(0, "check")
+}

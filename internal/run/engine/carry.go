@@ -70,8 +70,8 @@ func (r *Run) historyOf(ctx context.Context, batches []*ledger.Batch) (*pipeline
 	return r.pipeline.History(ctx, r.Store, r.Config, d, attached, batches...)
 }
 
-// unfinishedEdit ends the message of a row that would repeat an edit if it ran from its first step.
-const unfinishedEdit = " began to edit for this row and did not finish it; a retry starts it from the first step"
+// unfinishedEdit is in the message of a row that might repeat an edit, and so waits for its user.
+const unfinishedEdit = " began to edit for this row and did not finish it; "
 
 // carryOver gives a row the outcome that it had in another batch of the job, or lets it go on from where that left it.
 func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
@@ -94,10 +94,14 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 		t.takeOutcome(earlier)
 	case item.Entries > 0:
 		return false, nil
-	case earlier.Fault != nil && strings.HasSuffix(earlier.Fault.Message, unfinishedEdit):
+	case earlier.Position.Hooked && r.writesBefore(earlier.Position.Step):
+		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + unfinishedEdit + "a retry starts it from the first step"})
+	case earlier.Fault != nil && strings.Contains(earlier.Fault.Message, unfinishedEdit):
+		t.goOnFrom(earlier)
 		t.fail(earlier.Fault)
-	case r.edits != nil && pipeline.WasEdited(earlier, item.Row), earlier.Position.Hooked && r.writesBefore(earlier.Position.Step):
-		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + unfinishedEdit})
+	case r.edits != nil && pipeline.WasEdited(earlier, item.Row):
+		t.goOnFrom(earlier)
+		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + unfinishedEdit + "a retry goes on at the step where it stopped"})
 	default:
 		if r.writesBefore(earlier.Position.Step) {
 			t.goOnFrom(earlier)

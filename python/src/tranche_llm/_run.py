@@ -145,7 +145,8 @@ class _Call:
         exported = exported_names(path)
         added = [name for name in exported if name not in self.sent and _ANSWER_COLUMN.fullmatch(name)]
         if "group_by" in self.options or (self.position and self.position not in exported):
-            return frame.like(read_export(path, [name for name in exported if name in added or name in self.sent or not name.startswith("item_")]))
+            shown = [name for name in exported if name in added or name in self.sent or not name.startswith("item_")]
+            return frame.like(read_export(path, shown))
         positions = read_export(path, [self.position])[0] if self.position else None
         names = list(frame.names)
         for name in added:
