@@ -113,9 +113,9 @@ func TestAgreeWithPacksTwinsAndAPilot(t *testing.T) {
 }
 
 func TestAnEditedTableTrainsOnWhatWasPaidFor(t *testing.T) {
-	u := beginTopics(t, 2000)
+	u := beginTopics(t, 6000) // It pays for two audits, which must leave half of the rows.
 	first := u.json(0, agreeing()...).Get("usage.model_calls").Int()
-	u.topics(2010)
+	u.topics(6010)
 	again := u.json(0, agreeing()...)
 	u.certified(again, "local")
 	again.has(fields{"counts.reused": first})
@@ -124,7 +124,7 @@ func TestAnEditedTableTrainsOnWhatWasPaidFor(t *testing.T) {
 }
 
 func TestEmbeddingsAreFetchedManyAtATimeAndKept(t *testing.T) {
-	u := beginTopics(t, 1000)
+	u := beginTopics(t, 3000) // In a smaller table, an unlucky audit can take half of the rows.
 	var calls atomic.Int64
 	origin := fake.Chat(t, func(r fake.Request) reply {
 		calls.Add(1)
@@ -136,9 +136,9 @@ func TestEmbeddingsAreFetchedManyAtATimeAndKept(t *testing.T) {
 	}, "POST /v1/embeddings")
 	u.configure("  vectors: {provider: openai, model: e, base_url: " + origin + "/v1, price: {input: 0.1, output: 0}}\n")
 	u.certified(u.json(0, agreeing("--embed", "vectors", "--budget", "1usd")...), "local")
-	equal(u, "calls for embeddings", calls.Load(), 11)
+	equal(u, "calls for embeddings", calls.Load(), 32)
 	u.run(0, agreeing("--embed", "vectors", "--agree", "96%")...)
-	equal(u, "calls for embeddings after a second batch", calls.Load(), 11)
+	equal(u, "calls for embeddings after a second batch", calls.Load(), 32)
 }
 
 func TestACheaperModelGuessesUnderTheSameAudit(t *testing.T) {
