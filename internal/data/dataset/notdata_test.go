@@ -42,6 +42,7 @@ func TestRowsThatDescribeColumns(t *testing.T) {
 	parts := lines(`{"part":"nail","mass":"1.5"}`, `{"part":"glue","mass":"20"}`)
 	runExamples(t, "t.csv", []example{
 		{name: "units", content: "part,mass\n,kg\nnail,1.5\nglue,20\n", rows: parts, warning: "a row of units under the header, from line 2"},
+		{name: "in joined files", content: "part,mass\n,kg\nnail,1.5\npart,mass\n,kg\nglue,20\nTotal,21.5\n", rows: parts, warning: "a row of units"},
 		{name: "in brackets", content: "part,mass\n[-],[lbf/in2]\nnail,1.5\nglue,20\n", rows: parts, warning: "a row of units"},
 		{name: "a missing number", content: "part,mass\nbolt,kg\nnail,1.5\nglue,20\n", rows: lines(`{"part":"bolt","mass":"kg"}`, parts)},
 		{name: "a deleted row", content: "part,mass\n[deleted],[hidden]\nnail,1.5\nglue,20\n", rows: lines(`{"part":"[deleted]","mass":"[hidden]"}`, parts)},

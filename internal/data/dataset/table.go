@@ -217,13 +217,26 @@ func (r *tableReader) nameAt(at int) string {
 	return name
 }
 
+// repeatsLegend reports whether a row is the units again, which joined files each have under their header.
+func (r *tableReader) repeatsLegend(row gridRow) bool {
+	for _, above := range r.sample[r.at+1:] {
+		if above.line > r.topEnd {
+			break
+		}
+		if slices.Equal(row.cells, above.cells) {
+			return true
+		}
+	}
+	return false
+}
+
 // isData tells rows to be taken from totals and repeated headers.
 func (r *tableReader) isData(row gridRow) bool {
 	if r.totals[row.line] {
 		r.summed.note(row.line)
 		return false
 	}
-	if r.repeatsTop(row) {
+	if r.repeatsTop(row) || r.repeatsLegend(row) {
 		r.repeated.note(row.line)
 		return r.named == 1 // A list of words may well hold its own name.
 	}

@@ -17,11 +17,12 @@ func isUnit(cell string) bool {
 // legend returns the rows right under the header that describe its columns, and what they are.
 func (t top) legend() (rows []gridRow, what string) {
 	below := t.sample[t.at+1:]
+	isAgain := func(row gridRow) bool { return t.repeatsTop(row) || slices.Equal(row.cells, below[0].cells) }
 	switch {
 	case t.header().line == 0 || len(below) < 2:
 	case !slices.ContainsFunc(below[1].cells, func(cell string) bool { return !strings.HasPrefix(cell, `{"ImportId":`) }):
 		return below[:2], "the questions and ids of a Qualtrics export"
-	case below[0].isUnitsOf(below[1:]):
+	case below[0].isUnitsOf(slices.DeleteFunc(slices.Clone(below[1:]), isAgain)):
 		return below[:1], "a row of units"
 	}
 	return nil, ""
