@@ -3,14 +3,13 @@ package extract
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"path"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/emersion/go-message"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -19,6 +18,14 @@ const errAltChunk = Unreadable("unsupported: a part of its text is embedded in a
 
 // writeAltChunk writes a file that a program has embedded in a docx file, for Word to convert on opening.
 func (o *office) writeAltChunk(out *writer, part string) error {
+	err := o.writeChunk(out, part)
+	if errors.Is(err, errUndeclared) {
+		return errAltChunk // --encoding is for whole files.
+	}
+	return err
+}
+
+func (o *office) writeChunk(out *writer, part string) error {
 	kind, err := o.contentType(part)
 	if err != nil {
 		return err
@@ -48,18 +55,16 @@ func (o *office) writeAltChunk(out *writer, part string) error {
 		if err != nil && !message.IsUnknownCharset(err) {
 			return err
 		}
-		return writePart(out, page, 0)
+		return writePart(out, page, "", 0)
 	case "text/plain":
-		fallback := encoding.Nop
-		if !utf8.Valid(data) {
-			fallback = charmap.Windows1252
+		if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil || !utf8.Valid(data) {
+			return errAltChunk
 		}
-		data, _, err = transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), data)
 		for line := range bytes.Lines(data) {
 			out.text(strings.TrimRight(strings.ReplaceAll(string(line), "\f", " "), "\r\n"))
 			out.gap(lineGap)
 		}
-		return err
+		return nil
 	}
 	return errAltChunk
 }

@@ -6,11 +6,9 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/emersion/go-message"
 	"golang.org/x/net/html/charset"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -20,12 +18,12 @@ const maxPartDepth = 20
 var useCharsets = sync.OnceFunc(func() { message.CharsetReader = charset.NewReaderLabel })
 
 // readEmail writes a message's main headers and its body, and names its attachments.
-func readEmail(out *writer, file io.Reader) error {
+func readEmail(out *writer, file io.Reader, encoding string) error {
 	useCharsets()
-	return writeMessage(out, file, 0)
+	return writeMessage(out, file, encoding, 0)
 }
 
-func writeMessage(out *writer, content io.Reader, depth int) error {
+func writeMessage(out *writer, content io.Reader, encoding string, depth int) error {
 	// Only a byte-order mark is decoded here: each part names its own character set.
 	mail, err := message.Read(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
 	if err != nil && !message.IsUnknownCharset(err) {
@@ -38,10 +36,10 @@ func writeMessage(out *writer, content io.Reader, depth int) error {
 			out.gap(lineGap)
 		}
 	}
-	return writePart(out, mail, depth)
+	return writePart(out, mail, encoding, depth)
 }
 
-func writePart(out *writer, part *message.Entity, depth int) error {
+func writePart(out *writer, part *message.Entity, encoding string, depth int) error {
 	if depth > maxPartDepth {
 		return errors.New("its parts are nested too deep")
 	}
@@ -52,9 +50,9 @@ func writePart(out *writer, part *message.Entity, depth int) error {
 	case kind == "multipart/encrypted", strings.HasSuffix(kind, "pkcs7-mime") && parameters["smime-type"] != "signed-data":
 		return Unreadable("encrypted: save the message once it is decrypted")
 	case strings.HasPrefix(kind, "multipart/"):
-		return writeParts(out, part.MultipartReader(), kind == "multipart/alternative", depth+1)
+		return writeParts(out, part.MultipartReader(), kind == "multipart/alternative", encoding, depth+1)
 	case kind == "message/rfc822":
-		return writeMessage(out, part.Body, depth+1)
+		return writeMessage(out, part.Body, encoding, depth+1)
 	case disposition == "attachment" || kind != "text/html" && kind != "text/plain":
 		if name != "" {
 			out.words("Attachment: " + name)
@@ -68,10 +66,10 @@ func writePart(out *writer, part *message.Entity, depth int) error {
 	if err != nil {
 		return err
 	}
-	// A part that names no character set, or a wrong one, is read as browsers would.
-	decoded := string(body)
-	if !utf8.Valid(body) {
-		decoded, _ = charmap.Windows1252.NewDecoder().String(decoded)
+	// A part that names its character set rightly is UTF-8 by now.
+	decoded, err := decodeUndeclared(body, encoding)
+	if err != nil {
+		return err
 	}
 	if kind == "text/html" {
 		return readHTML(out, strings.NewReader(decoded))
@@ -81,7 +79,7 @@ func writePart(out *writer, part *message.Entity, depth int) error {
 }
 
 // writeParts writes every part or, of alternatives, the last that has text: it is the richest, and keeps tables.
-func writeParts(out *writer, parts message.MultipartReader, alternatives bool, depth int) error {
+func writeParts(out *writer, parts message.MultipartReader, alternatives bool, encoding string, depth int) error {
 	chosen := ""
 	for {
 		part, err := parts.NextPart()
@@ -96,7 +94,7 @@ func writeParts(out *writer, parts message.MultipartReader, alternatives bool, d
 		if alternatives {
 			into = &writer{}
 		}
-		if err := writePart(into, part, depth); err != nil {
+		if err := writePart(into, part, encoding, depth); err != nil {
 			return err
 		}
 		if alternatives {

@@ -78,7 +78,7 @@ const (
 type Reader struct {
 	// CacheDir, if set, keeps each document's text under the hash of its bytes.
 	CacheDir string
-	// Encoding, if set, is that of HTML files which name none.
+	// Encoding, if set, is that of HTML files and e-mails which name none.
 	Encoding string
 
 	pdf pdfEngine
@@ -116,7 +116,7 @@ func (r *Reader) extract(ctx context.Context, format Format, file *io.SectionRea
 	case HTML:
 		err = readHTMLFile(&out, file, r.Encoding)
 	case Email:
-		err = readEmail(&out, file)
+		err = readEmail(&out, file, r.Encoding)
 	}
 	_, explained := errors.AsType[Unreadable](err)
 	switch text := out.String(); {

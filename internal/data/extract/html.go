@@ -26,7 +26,11 @@ func readHTMLFile(out *writer, file io.Reader, encoding string) error {
 		// Only the start of a file is sniffed, and pages that are saved as UTF-8 often keep an older label.
 		contentType += "utf-8"
 	}
-	found, _, _ := charset.DetermineEncoding(data, contentType)
+	// The library falls back on Windows-1252 unless the first 1,024 bytes name a charset.
+	found, name, certain := charset.DetermineEncoding(data, contentType)
+	if !certain && name == "windows-1252" && !bytes.Contains(bytes.ToLower(data[:min(len(data), 1024)]), []byte("charset")) {
+		return errUndeclared
+	}
 	return readHTML(out, transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(found.NewDecoder())))
 }
 
