@@ -140,6 +140,12 @@ def test_values_are_sent_as_the_table_shows_them(provider):
     assert sorted(provider.prompts) == ['"2024-01-02 15:30:00"', '"2024-03-31T21:00:00-04:00"', '"2025"', '"b" "a"']
 
 
+def test_a_missing_date_in_a_list_is_not_sent_as_text(provider):
+    rows = [{"v": value} for value in (pd.Timestamp("2024-01-02 15:30"), pd.NaT, pd.NA, float("nan"))]
+    assert [row["item_state"] for row in tranche_llm.run(rows, "{v}", schema=SCHEMA)] == ["succeeded"] + ["skipped"] * 3
+    assert provider.prompts == ['"2024-01-02T15:30:00"']
+
+
 def test_a_group_keeps_a_column_that_is_named_like_an_added_one():
     grouped = tranche_llm.run(pd.DataFrame({"item_name": ["a", "b"], "text": "x"}), "{rows}", schema=SCHEMA, group_by="item_name")
     assert list(grouped["item_name"]) == ["a", "b"]

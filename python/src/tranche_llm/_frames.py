@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -47,6 +48,12 @@ def _with_offsets(column: Any) -> Any:
     if not pa.types.is_timestamp(column.type) or column.type.tz in (None, "UTC", "+00:00"):
         return column
     return pa.array([None if moment is None else moment.isoformat() for moment in column.to_pylist()], pa.string())
+
+
+def _is_missing(value: object) -> bool:
+    """Know NaN, and the NaT and NA of pandas, which its `to_dict` leaves in rows."""
+    pandas = sys.modules.get("pandas")
+    return (isinstance(value, float) and math.isnan(value)) or (pandas is not None and (value is pandas.NaT or value is pandas.NA))
 
 
 def _array_of(values: list[Any]) -> Any:
@@ -115,7 +122,7 @@ class Rows(list[dict[str, Any]]):
 class ListFrame(Frame):
     def column(self, name: str) -> Any:
         label = self.labels[self.names.index(name)]
-        return _array_of([row.get(label) for row in self.data])
+        return _array_of([None if _is_missing(value := row.get(label)) else value for row in self.data])
 
     def joined(self, answers: Any, positions: Any) -> Any:
         rows = self.data if positions is None else [self.data[at] for at in positions.to_pylist()]
