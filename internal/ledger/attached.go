@@ -49,7 +49,7 @@ func (s *Store) KeepMarks(ctx context.Context, b *Batch, marks []byte) error {
 // Attached returns what is known of the files that a batch's rows attach.
 func (s *Store) Attached(ctx context.Context, b *Batch) (Attached, error) {
 	plan, err := s.Plan(ctx, b)
-	if err != nil {
+	if err != nil || plan.AttachmentDigest == "" {
 		return Attached{}, err
 	}
 	var marks bytes.Buffer

@@ -39,13 +39,7 @@ func sharedColumns(a, b *Subject) []string {
 }
 
 func contentOf(item *ledger.Item, columns []string) string {
-	var content []byte
-	data := record.Parse(item.Data)
-	for _, column := range columns {
-		value, _ := data.Get(column)
-		content = record.AppendString(content, value.Text())
-	}
-	return string(content)
+	return string(record.Parse(item.Data).Texts(columns))
 }
 
 func (s *Service) loadAttached(ctx context.Context, subjects ...*Subject) error {
@@ -77,9 +71,6 @@ func (s *Service) counterpart(ctx context.Context, from, to *Subject, of *ledger
 func (s *Service) matchRows(ctx context.Context, from, to *Subject, visit func(was, now *ledger.Item)) (gone int64, _ error) {
 	rows, err := s.Store.CorrectedRows(ctx, from.Batch)
 	if err != nil {
-		return 0, err
-	}
-	if err := s.loadAttached(ctx, from, to); err != nil {
 		return 0, err
 	}
 	columns, taken, strays := sharedColumns(from, to), map[int64]bool{}, map[string][]*ledger.Item{}

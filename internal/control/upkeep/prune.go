@@ -39,7 +39,7 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 	}
 	p := &Pruning{Batches: []string{}, Datasets: []string{}, Reviewed: []string{}}
 	newer, needed, inUse := map[string]int{}, map[string]bool{}, map[int64]bool{}
-	plans, seen := map[int64]*job.Plan{}, map[string]bool{}
+	seriesOf, seen := map[int64]string{}, map[string]bool{}
 	for _, b := range all {
 		plan, err := s.Store.Plan(ctx, b)
 		if err != nil {
@@ -51,16 +51,15 @@ func (s *Service) PlanPrune(ctx context.Context, keep Retention) (*Pruning, erro
 		// The newest batch of a job that works in place knows all its edits.
 		series := plan.Series()
 		needed[b.ID] = needed[b.ID] || plan.Previous != "" && !seen[series]
-		plans[b.Number], seen[series] = plan, true
+		if seen[series] = true; plan.Source == "" {
+			series += b.Title
+		}
+		seriesOf[b.Number] = series
 	}
 	// A job whose data has gone back to an earlier state goes on with that older batch.
 	slices.SortStableFunc(all, func(a, b *ledger.Batch) int { return lastUse(b).Compare(lastUse(a)) })
 	for _, b := range all {
-		plan := plans[b.Number]
-		series := plan.Series()
-		if plan.Source == "" {
-			series += b.Title
-		}
+		series := seriesOf[b.Number]
 		old := (b.Kind == job.Table || b.Kind == job.PromptList) && batches.HasEnded(b) && !b.IsUnsettled() && !needed[b.ID] &&
 			newer[series] >= max(keep.Keep, 1) && min(time.Since(b.UpdatedAt), time.Since(lastUse(b))) >= keep.Age
 		switch {

@@ -50,8 +50,9 @@ type tableReader struct {
 	late bool
 	// named is the header's extent, and usual the width that all sampled rows under it share, or 0.
 	named, usual int
-	// topEnd is the last line of the header and its legend.
-	topEnd int64
+	// legend holds the rows under the header that describe its columns, and legendKind says what they are.
+	legend     []gridRow
+	legendKind string
 	// totals holds the lines that are known to be totals.
 	totals map[int64]bool
 	// These count the rows that repeat the header, that are totals, and that are labelled as totals but taken as data.
@@ -78,9 +79,8 @@ func readTable(b *builder, t table) error {
 			r.markUsed(row)
 		}
 	}
-	r.topEnd = header.line
-	if legend, _ := t.legend(); legend != nil && !b.opts.AllRows {
-		r.topEnd = legend[len(legend)-1].line
+	if !b.opts.AllRows {
+		r.legend, r.legendKind = t.findLegend()
 	}
 	err := r.read()
 	if r.warn(); errors.Is(err, errEnough) {
@@ -128,8 +128,8 @@ func (r *tableReader) warn() {
 	if at := slices.Index(r.afterBlank[1:], true) + 1; len(r.kept) == 1 && r.at == 0 && at > 0 && at < len(below) && at <= 5 && r.isGuess() && oneWord.MatchString(r.sample[at].cells[0]) {
 		r.b.warn("line %d is taken as the header; if it is a title and line %d is the header, pass `--header-row %[2]d`", header.line, r.sample[at].line)
 	}
-	if legend, what := r.legend(); r.topEnd > header.line {
-		r.b.warn("left out %s under the header, from line %d"+keepThem, what, legend[0].line)
+	if r.legend != nil {
+		r.b.warn("left out %s under the header, from line %d"+keepThem, r.legendKind, r.legend[0].line)
 	}
 	if r.repeated.count > 0 && r.named > 1 {
 		r.b.warn("left out %s in which the header or a title appears again"+keepThem, r.repeated.of("row"))
@@ -182,12 +182,16 @@ func (r *tableReader) pass() (err error) {
 	if err := r.b.columns.declare(header.line, names); err != nil {
 		return err
 	}
+	topEnd := header.line
+	if r.legend != nil {
+		topEnd = r.legend[len(r.legend)-1].line
+	}
 	for row, err := range r.rows {
 		switch {
 		case err != nil:
 		case row.endless:
 			err = errorAt(row.line, "%s", row.fault)
-		case row.line > r.topEnd && (row.extent() > 0 || row.fault != "" || row.hadErrors):
+		case row.line > topEnd && (row.extent() > 0 || row.fault != "" || row.hadErrors):
 			err = r.take(row)
 		}
 		if err != nil {
@@ -219,15 +223,7 @@ func (r *tableReader) nameAt(at int) string {
 
 // repeatsLegend reports whether a row is the units again, which joined files each have under their header.
 func (r *tableReader) repeatsLegend(row gridRow) bool {
-	for _, above := range r.sample[r.at+1:] {
-		if above.line > r.topEnd {
-			break
-		}
-		if slices.Equal(row.cells, above.cells) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.legend, func(above gridRow) bool { return slices.Equal(row.cells, above.cells) })
 }
 
 // isData tells rows to be taken from totals and repeated headers.

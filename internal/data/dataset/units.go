@@ -4,18 +4,21 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
-var unit = regexp.MustCompile(`^(?i:[%‰°$€£¥#]|°[CF]|[kmcµn]?(m|g|l|s|w|wh|hz|pa|v|j|mol)[23²³]?|t|h|min|sec|lbs?|lbf|oz|(ft|in)[23²³]?|mi|mph|rpm|psi|bar|ppm|[kmgt]b|` +
-	`pcs|units?|count|days?|hours?|minutes|seconds|weeks|months|years?|usd|eur|gbp|jpy|chf|cny|inr|cad|aud)$`)
+var unit = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?i:[%‰°$€£¥#]|°[CF]|[kmcµn]?(m|g|l|s|w|wh|hz|pa|v|j|mol)[23²³]?|t|h|min|sec|lbs?|lbf|oz|(ft|in)[23²³]?|mi|mph|rpm|psi|bar|ppm|[kmgt]b|` +
+		`pcs|units?|count|days?|hours?|minutes|seconds|weeks|months|years?|usd|eur|gbp|jpy|chf|cny|inr|cad|aud)$`)
+})
 
 // isUnit takes such as kg, (EUR) and [m/s].
 func isUnit(cell string) bool {
-	return !slices.ContainsFunc(strings.Split(cell, "/"), func(part string) bool { return !unit.MatchString(strings.TrimSpace(part)) })
+	return !slices.ContainsFunc(strings.Split(cell, "/"), func(part string) bool { return !unit().MatchString(strings.TrimSpace(part)) })
 }
 
-// legend returns the rows right under the header that describe its columns, and what they are.
-func (t top) legend() (rows []gridRow, what string) {
+// findLegend returns the rows right under the header that describe its columns, and what they are.
+func (t top) findLegend() (rows []gridRow, what string) {
 	below := t.sample[t.at+1:]
 	isAgain := func(row gridRow) bool { return t.repeatsTop(row) || slices.Equal(row.cells, below[0].cells) }
 	switch {

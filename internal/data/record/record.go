@@ -83,6 +83,16 @@ func (r Record) JSON() []byte {
 	return append(out, '}')
 }
 
+// Texts returns the texts of some fields, joined so that only the same texts give the same result.
+func (r Record) Texts(names []string) []byte {
+	var texts []byte
+	for _, name := range names {
+		value, _ := r.Get(name)
+		texts = AppendString(texts, value.Text())
+	}
+	return texts
+}
+
 // AppendString appends s as a JSON string, escaping only what JSON requires.
 // Keys are hashed from this encoding, so it must never change.
 func AppendString(out []byte, s string) []byte {

@@ -42,11 +42,5 @@ func pairColumns(then, now []string) (thenPaired, nowPaired []string) {
 }
 
 func contentOf(data []byte, columns []string) [sha256.Size]byte {
-	var content []byte
-	fields := record.Parse(data)
-	for _, name := range columns {
-		value, _ := fields.Get(name)
-		content = record.AppendString(content, value.Text())
-	}
-	return sha256.Sum256(content)
+	return sha256.Sum256(record.Parse(data).Texts(columns))
 }

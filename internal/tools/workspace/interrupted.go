@@ -18,7 +18,7 @@ func (e *Edits) copyOf(w Write) string {
 // Keep copies a file that is about to be written, for Undo.
 func (e *Edits) Keep(w Write, path string) error {
 	source := filepath.Join(e.Dir, path)
-	if e.Digest(path) == "" {
+	if !isReadable(source) {
 		return nil // There is nothing to go back to.
 	}
 	// A copy that a crash cut short must not be taken for the file.
@@ -88,6 +88,14 @@ func (e *Edits) Undo(w Write, path string) (u Undone, err error) {
 func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+func isReadable(path string) bool {
+	if !isRegular(path) {
+		return false
+	}
+	file, err := os.Open(path)
+	return err == nil && file.Close() == nil
 }
 
 // copyContent writes in place, so that a file which exists keeps its permissions and links.
