@@ -33,6 +33,12 @@ func (u *user) topics(rows int) {
 	u.write("rows.csv", table.String())
 }
 
+// plainTopics has no row whose label does not follow from its words. One such in a random draw costs more rounds.
+func (u *user) plainTopics(rows int) {
+	u.topics(rows)
+	u.write("rows.csv", strings.ReplaceAll(u.read("rows.csv"), "77\n", "77.\n"))
+}
+
 func answerTopics(r *request) reply {
 	if rows := r.pack(); rows != nil {
 		return reply{Text: rows.Reply(func(values gjson.Result) string { return `{"label":"` + topicOf(values.Get("text").Str) + `"}` })}
@@ -47,6 +53,12 @@ func beginTopics(t *testing.T, rows int) *user {
 	u := begin(t)
 	u.topics(rows)
 	u.provider.answer(answerTopics)
+	return u
+}
+
+func beginPlainTopics(t *testing.T, rows int) *user {
+	u := beginTopics(t, rows)
+	u.plainTopics(rows)
 	return u
 }
 
@@ -79,19 +91,19 @@ func (u *user) certified(batch document, guesser string) (cheap int) {
 }
 
 func TestAgreeAsksAboutFewRowsAndNeverPassesAGuessOn(t *testing.T) {
-	u := beginTopics(t, 2000)
+	u := beginTopics(t, 6000) // In a smaller table, an unlucky audit can take half of the rows.
 	u.run(0, agreeing("--batch-id", "b")...).says("on this machine", "At least 95%", "Saved about $", "not truth")
 	cheap := u.certified(u.show(), "local")
-	u.sent(2000 - cheap)
+	u.sent(6000 - cheap)
 	u.run(0, "report", "b").prints("refund")
 
 	u.json(0, "run", "rows.csv", "-p", "%{text}", "--schema", "label: refund|crash|login|other", "--dry-run").has(fields{"reuse.paid_rows": cheap})
-	u.run(0, agreeing("--agree", "99.9%")...)
-	u.sent(2000)
+	u.run(0, agreeing("--agree", "99.97%")...)
+	u.sent(6000)
 }
 
 func TestAgreeOutlivesAKillAndABudget(t *testing.T) {
-	u := beginTopics(t, 2000)
+	u := beginPlainTopics(t, 2000)
 	release := u.provider.holdAfter(100)
 	run := u.start(agreeing("-c", "4")...)
 	run.untilHeld(4)
@@ -104,7 +116,7 @@ func TestAgreeOutlivesAKillAndABudget(t *testing.T) {
 }
 
 func TestAgreeWithPacksTwinsAndAPilot(t *testing.T) {
-	u := beginTopics(t, 2000)
+	u := beginPlainTopics(t, 2000)
 	u.run(0, agreeing("--pack", "10", "--dedupe", "--pilot", "20")...)
 	cheap := u.certified(u.json(0, agreeing("--pack", "10", "--dedupe")...), "local")
 	if calls := len(u.provider.requests()); calls > (2000-cheap)/5 {
@@ -113,18 +125,21 @@ func TestAgreeWithPacksTwinsAndAPilot(t *testing.T) {
 }
 
 func TestAnEditedTableTrainsOnWhatWasPaidFor(t *testing.T) {
-	u := beginTopics(t, 6000) // It pays for two audits, which must leave half of the rows.
+	u := beginPlainTopics(t, 6000)
 	first := u.json(0, agreeing()...).Get("usage.model_calls").Int()
-	u.topics(6010)
+	u.plainTopics(6010)
 	again := u.json(0, agreeing()...)
 	u.certified(again, "local")
 	again.has(fields{"counts.reused": first})
+	if calls := again.Get("usage.model_calls").Int(); calls > again.Get("agreement.audited").Int()+first/2 {
+		t.Errorf("the first run took %d calls, and the second %d", first, calls)
+	}
 	prompts := u.provider.prompts()
 	equal(u, "rows that were asked about twice", len(prompts)-len(slices.Compact(slices.Sorted(slices.Values(prompts)))), 0)
 }
 
 func TestEmbeddingsAreFetchedManyAtATimeAndKept(t *testing.T) {
-	u := beginTopics(t, 3000) // In a smaller table, an unlucky audit can take half of the rows.
+	u := beginPlainTopics(t, 3000)
 	var calls atomic.Int64
 	origin := fake.Chat(t, func(r fake.Request) reply {
 		calls.Add(1)
