@@ -62,7 +62,8 @@ func TestPiecesArePaidForOnceAndWhatOverlapsAppearsOnce(t *testing.T) {
 	}
 	u.write("invoices/long.txt", text.String())
 	line := extracting("--split", "100", "--split-overlap", "25", "-o", "items.csv", "--columns", "output_source,output_source_start,output_source_end")
-	pieces := int(u.json(0, line...).Get("counts.total").Int())
+	first := u.json(0, line...)
+	pieces := int(first.Get("counts.total").Int())
 	lines := u.csv("items.csv")[1:]
 	equal(u, "lines", len(lines), 120)
 	for _, line := range lines {
@@ -73,6 +74,9 @@ func TestPiecesArePaidForOnceAndWhatOverlapsAppearsOnce(t *testing.T) {
 	u.write("invoices/long.txt", strings.Replace(text.String(), "item60 ", "a_much_longer_name ", 1))
 	u.run(0, line...)
 	atMost(u, fmt.Sprint("calls after an edit to one of ", pieces, " pieces"), len(u.provider.requests())-pieces, 4)
+
+	u.run(0, "run", "batch:"+first.Get("batch_id").Str, "--group-by", "path", "-p", "Add up {rows}")
+	equal(u, "elements in a second pass", strings.Count(u.provider.last().Prompt, `"amount"`), 120)
 }
 
 func TestAScanIsAttachedAndNeverSentAsEmptyText(t *testing.T) {

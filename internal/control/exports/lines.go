@@ -2,15 +2,12 @@ package exports
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche/internal/data/export"
 	"github.com/tranche/tranche/internal/data/record"
@@ -36,9 +33,7 @@ type lines struct {
 	// documents says that the input's text is a file's.
 	documents bool
 
-	// found counts the elements that the pieces of the present document have had, by the places of their quotes.
-	found     map[string]int
-	lastPiece int64
+	overlap overlap
 }
 
 // inLines changes a table's items and schema to match.
@@ -134,7 +129,7 @@ func (l *lines) schema(whole []byte) []byte {
 
 func (l *lines) of(items iter.Seq2[*job.Item, error]) iter.Seq2[*job.Item, error] {
 	return func(yield func(*job.Item, error) bool) {
-		l.found, l.lastPiece = map[string]int{}, 0
+		l.overlap = overlap{}
 		for item, err := range items {
 			if err != nil {
 				yield(nil, err)
@@ -170,6 +165,14 @@ func (l *lines) continuing(line *job.Item) {
 // placed holds an item's quotes by where they are in its output.
 type placed map[jsontext.Pointer]pipeline.Quote
 
+func quotesOf(p *pipeline.Pipeline, item *job.Item) placed {
+	quotes := placed{}
+	for _, q := range p.Quotes(item.Output, item.Input) {
+		quotes[jsontext.Pointer(q.Pointer)] = q
+	}
+	return quotes
+}
+
 // add appends a field and, if it is a quote that was found, its place.
 func (l *lines) add(to *record.Record, name string, value record.Value, q pipeline.Quote) {
 	*to = append(*to, record.Field{Name: name, Value: value})
@@ -182,19 +185,12 @@ func (l *lines) add(to *record.Record, name string, value record.Value, q pipeli
 
 // outputs returns that of each of an item's lines, of which there is at least one.
 func (l *lines) outputs(item *job.Item) (outputs [][]byte) {
-	piece := gjson.GetBytes(item.Input, job.PieceColumn).Int()
-	if piece <= l.lastPiece || !gjson.GetBytes(item.Input, job.PieceEndColumn).Exists() {
-		clear(l.found)
-	}
-	l.lastPiece = piece
+	l.overlap.moveTo(item)
 	fields := record.Parse(item.Output)
 	if len(item.Output) == 0 || fields == nil && l.list != l.output {
 		return [][]byte{item.Output}
 	}
-	quotes := placed{}
-	for _, q := range l.pipeline.Quotes(item.Output, item.Input) {
-		quotes[jsontext.Pointer(q.Pointer)] = q
-	}
+	quotes := quotesOf(l.pipeline, item)
 	var shared record.Record
 	list, listAt := record.Value(item.Output), jsontext.Pointer("")
 	if l.list != l.output {
@@ -207,15 +203,7 @@ func (l *lines) outputs(item *job.Item) (outputs [][]byte) {
 			l.add(&shared, field.Name, field.Value, quotes[at])
 		}
 	}
-	evidence, own := evidenceOf(quotes, listAt), map[string]int{}
-	for i, element := range gjson.Parse(string(list)).Array() {
-		// Of elements with the same evidence, as many are left out as an earlier piece has had.
-		if places := evidence[strconv.Itoa(i)]; places != "" {
-			if own[places]++; own[places] <= l.found[places] {
-				continue
-			}
-			l.found[places]++
-		}
+	for i, element := range l.overlap.unseen(list, listAt, quotes) {
 		line, at := slices.Clone(shared), listAt.AppendToken(strconv.Itoa(i))
 		if !element.IsObject() {
 			l.add(&line, l.wholeName(), record.Value(element.Raw), quotes[at])
@@ -229,18 +217,6 @@ func (l *lines) outputs(item *job.Item) (outputs [][]byte) {
 		return [][]byte{shared.JSON()}
 	}
 	return outputs
-}
-
-// evidenceOf spells out the places of each element's quotes, by the element's index.
-func evidenceOf(quotes placed, list jsontext.Pointer) map[string]string {
-	evidence := map[string]string{}
-	for _, at := range slices.Sorted(maps.Keys(quotes)) {
-		if within, found := strings.CutPrefix(string(at), string(list)+"/"); found && quotes[at].Column != "" {
-			index, _, _ := strings.Cut(within, "/")
-			evidence[index] += fmt.Sprintln(quotes[at].Column, quotes[at].Start, quotes[at].End)
-		}
-	}
-	return evidence
 }
 
 // counting counts the lines of the last pass over a table.

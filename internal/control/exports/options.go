@@ -20,6 +20,9 @@ type Options struct {
 	Table string
 	// Rows chooses and orders the items.
 	Rows results.Query
+
+	// asData says that another job will read the rows, and might count twice what overlapping pieces both have.
+	asData bool
 }
 
 // shape applies the options to a table that is to be written in a format.
@@ -29,6 +32,9 @@ func (o Options) shape(t export.Table, f export.Format, d *ledger.Dataset, p *pi
 		if field.Choices != nil && !field.IsList {
 			t.Choices[field.Name] = field.Choices
 		}
+	}
+	if o.asData && p.HasQuotes() {
+		t.Items = withoutOverlap(t.Items, p)
 	}
 	if holdsItems := f == export.JSONL && o.Columns == nil || f == export.ParquetReady; !holdsItems || o.Explode != "" {
 		t, err = inLines(t, p, o.Explode, d.Format == "folder")

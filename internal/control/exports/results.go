@@ -13,7 +13,7 @@ import (
 
 // ReadResults gives a finished batch's flat export as data for another.
 func (s *Service) ReadResults(ctx context.Context, id string, header func([]job.Column) error, row func([]record.Value) error) (warnings []problem.Message, _ error) {
-	b, _, table, err := s.table(ctx, id, export.CSV, Options{})
+	b, _, table, err := s.table(ctx, id, export.CSV, Options{asData: true})
 	if err != nil {
 		return nil, err
 	}
