@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tranche/tranche/internal/dev/fake"
 	"github.com/tranche/tranche/model"
 )
 
@@ -410,4 +411,22 @@ func TestARetryInTheNextBatchGoesOnAfterTheEdit(t *testing.T) {
 	run(0, "--retry-failed")
 	filesAre(u, "old+ old+ old+ new+ new+")
 	u.run(0, "check")
+}
+
+// A batch of format 1 kept no record of the files that it had taken up.
+func TestAnOldBatchsDocumentsAreRunAgainOnlyIfTheyHaveChanged(t *testing.T) {
+	u := begin(t)
+	for _, name := range []string{"a", "b"} {
+		u.write("src/"+name+".pdf", string(fake.PDF(name)))
+	}
+	u.write("job.yaml", `{dataset: src, concurrency: 1, workspace: {dir: src}, steps: [{name: log, run: 'printf "$ROW_name " >> ../log'}]}`)
+	u.run(0, "run", "-f", "job.yaml")
+	if err := os.RemoveAll(u.only(".tranche/*/*/edits")); err != nil {
+		t.Fatal(err)
+	}
+	time.Sleep(1500 * time.Millisecond) // A change within a second of a run is taken for its own.
+	u.write("src/b.pdf", string(fake.PDF("changed")))
+	u.write("src/c.pdf", string(fake.PDF("new")))
+	u.run(0, "run", "-f", "job.yaml")
+	equal(u, "the rows that ran", u.read("log"), "a.pdf b.pdf b.pdf c.pdf ")
 }

@@ -255,6 +255,8 @@ func TestTwinsAreAskedOnceAcrossAKillAndInPacks(t *testing.T) {
 func TestAPackedPilotAsksItsRowsInPacks(t *testing.T) {
 	u := beginPacks(t, 200)
 	plain := u.json(0, unnamed("--pilot", "40")...).Get("batch_id").Str
+	u.json(0, label("--pack", "10", "--pilot", "30", "--dry-run")...).has(fields{"reuse.reused_rows": 10, "reuse.paid_rows": 190})
+	u.json(0, label("--pack", "10", "--dry-run")...).has(fields{"reuse.reused_rows": 40, "reuse.paid_rows": 160})
 	pilot := u.json(0, label("--pack", "10", "--pilot", "40")...)
 	pilot.has(fields{"counts.reused": 0, "usage.model_calls": 4, "forecast.model_calls.expected": 20})
 	u.run(0, "compare", plain, "b")

@@ -27,6 +27,24 @@ func TestOnlyEditedRowsArePaidFor(t *testing.T) {
 	u.run(0, "check")
 }
 
+func TestRowsThatWouldFailAgainAreNeitherSentNorForecast(t *testing.T) {
+	u := begin(t)
+	u.table(10)
+	u.provider.spoil(reply{Text: "no"}, "t7", "t8", "t9")
+	u.run(1, unnamed("--max-retries", "0")...)
+	u.table(30)
+	u.write("rows.csv", strings.Replace(u.read("rows.csv"), "r7,t7\n", "r7,mended\n", 1))
+	again := func(more ...string) []string { return unnamed(append(more, "--max-retries", "0")...) }
+	u.json(0, again("--dry-run", "--retry-failed")...).has(fields{"reuse.paid_rows": 23})
+	u.json(0, again("--dry-run")...).has(fields{"reuse.reused_rows": 7, "reuse.paid_rows": 21, "forecast.model_calls.expected": 21})
+	for _, budget := range []string{"1calls", "12calls"} {
+		u.json(3, again("-c", "1", "--budget", budget)...).has(fields{"forecast.model_calls.expected": 21})
+	}
+	u.json(1, again("--budget", "21calls")...).has(fields{"counts.failed": 2, "usage.model_calls": 21})
+	u.table(31)
+	u.run(0, again("--dry-run")...).prints("2 rows failed in batch", "--retry-failed")
+}
+
 func TestNothingIsReusedForAnotherRequest(t *testing.T) {
 	u := begin(t)
 	elsewhere := newProvider(t)

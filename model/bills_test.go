@@ -25,7 +25,7 @@ func TestBillsFollowPublishedRates(t *testing.T) {
 		"responses":  3000*0.2 + 1000*0.25 + 6000*0.02 + 500*1.2,
 		"openrouter": 3000*1 + 1000*1.25 + 6000*0.1 + 500*5,
 		"groq":       4000*0.15 + 6000*0.075 + 500*0.6,
-		"deepseek":   4000*0.27 + 6000*0.07 + 500*1.1,
+		"deepseek":   4000*0.14 + 6000*0.0028 + 500*0.28,
 		"anthropic":  3000*1 + 1000*1.25 + 6000*0.1 + 500*5,
 		"gemini":     4000*0.5 + 6000*0.05 + 500*3,
 		"vertex":     4000*1.25 + 6000*0.125 + 500*10,
@@ -58,7 +58,7 @@ func ledgerCost(t *testing.T, adapter model.Model, rates *price.Rates) price.USD
 	request.Job.Model = "billed"
 	checked, err := svc.Preflight.Check(ctx, request)
 	if err == nil {
-		_, err = svc.Preflight.Launch(ctx, checked, 0)
+		_, err = svc.Preflight.Launch(ctx, checked)
 	}
 	if err == nil {
 		err = host.New(svc.Store, svc.Config, resolve, false).Execute(ctx, "bill", gatetest.Deaf{})

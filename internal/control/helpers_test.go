@@ -25,13 +25,17 @@ type answerer func(prompt string) *model.Response
 var fiveToOne = &price.Rates{Input: price.Dollar, Output: 5 * price.Dollar, CacheRead: price.Dollar, CacheWrite: price.Dollar}
 
 func openWithModels(t *testing.T, models map[string]answerer) *Services {
+	return openAtRates(t, fiveToOne, models)
+}
+
+func openAtRates(t *testing.T, rates *price.Rates, models map[string]answerer) *Services {
 	t.Helper()
 	resolve := func(name string) (*config.Target, error) {
 		fake := modeltest.New(func(_ context.Context, request *model.Request) (*model.Response, error) {
 			return models[name](request.Messages[0].Text), nil
 		})
 		return &config.Target{
-			Traits: model.Traits{Name: "test/" + name}, Rates: fiveToOne,
+			Traits: model.Traits{Name: "test/" + name}, Rates: rates,
 			Open: func(context.Context) (model.Model, error) { return fake, nil },
 		}, nil
 	}
@@ -70,9 +74,9 @@ func labelJob(t *testing.T, name, source string) *job.Job {
 
 func runJob(t *testing.T, s *Services, j *job.Job, pilot int) {
 	t.Helper()
-	p, err := s.Preflight.Check(t.Context(), preflight.Request{Job: j})
+	p, err := s.Preflight.Check(t.Context(), preflight.Request{Job: j, Pilot: pilot})
 	if err == nil {
-		_, err = s.Preflight.Launch(t.Context(), p, pilot)
+		_, err = s.Preflight.Launch(t.Context(), p)
 	}
 	if err == nil {
 		err = host.New(s.Store, s.Config, s.Resolve, false).Execute(t.Context(), p.BatchID, gatetest.Deaf{})

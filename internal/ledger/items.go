@@ -29,7 +29,7 @@ type Item struct {
 	Usage, Allowance Tally
 	// Saved is what the answers that it took from other batches would have taken to ask for.
 	Saved Tally
-	// Surplus is what its shares of packs took beyond those of full ones. It is for forecasts, and is not stored.
+	// Surplus is what it took beyond what it would have in full packs and at the peak price. It is for forecasts, and is not stored.
 	Surplus forecast.Observation
 	// TookPlain says that a step which packs took the answer of a plain call, and PassedOver that it
 	// could have and did not. They too are for forecasts, and are not stored.
@@ -90,6 +90,8 @@ type Position struct {
 	Guessed bool    `json:"guessed,omitempty"`
 	// FailedBefore says that the item took over its fault from the job's last batch.
 	FailedBefore bool `json:"failed_before,omitempty"`
+	// HeldBack says that the item failed untried, since it might repeat an earlier batch's edit.
+	HeldBack bool `json:"held_back,omitempty"`
 }
 
 // Replay holds the snapshots through which an interrupted step of Go code passes when it runs again.
@@ -103,7 +105,7 @@ type Replay struct {
 
 func (p *Position) isZero() bool {
 	return p.Step == 0 && p.Since == 0 && p.Snapshot == "" && p.Before == "" && p.Replay == nil && p.LastError == "" && !p.Chained && p.Rewinds == nil &&
-		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil && p.Errand == nil && !p.Guessed && !p.FailedBefore
+		p.Tried == nil && p.Failing == nil && p.Hooks == 0 && !p.Hooked && p.Artifacts == nil && p.Errand == nil && !p.Guessed && !p.FailedBefore && !p.HeldBack
 }
 
 // TraceID is the same for all of an item's attempts, and has OpenTelemetry's form.

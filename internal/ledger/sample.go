@@ -18,11 +18,11 @@ type Reusable struct {
 
 // observe adds a finished item to the sample, as if it had reused nothing, and at the price that the items to come will have.
 func (b *Batch) observe(item *Item, size int, discounted bool) {
-	if item.Redone || item.Invalid != "" || item.Position.FailedBefore {
+	if item.Redone || item.Invalid != "" {
 		return
 	}
 	b.Saved.Add(item.Saved)
-	if left := &b.Reusable; item.Reused || item.PassedOver {
+	if left := &b.Reusable; item.Reused || item.PassedOver || item.Position.FailedBefore {
 		left.Rows, left.Size = max(left.Rows-1, 0), max(left.Size-int64(size), 0)
 	} else {
 		left.Steps.combine(item.Saved, func(ours, theirs int64) int64 { return max(ours-theirs, 0) })
@@ -31,7 +31,7 @@ func (b *Batch) observe(item *Item, size int, discounted bool) {
 		b.TookPlain++
 		return // What its answer took says nothing of packs.
 	}
-	if item.Reused && item.Saved.Calls+item.Saved.Tokens() == 0 {
+	if item.Position.FailedBefore || item.Reused && item.Saved.Calls+item.Saved.Tokens() == 0 {
 		return // What its answer took is not known.
 	}
 	whole := item.Usage

@@ -20,7 +20,6 @@ import (
 type Ledger interface {
 	pipeline.Ledger
 	AgreementOf(ctx context.Context, b *ledger.Batch) (*job.Agreement, error)
-	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
 	Batches(ctx context.Context) ([]*ledger.Batch, error)
 	History(ctx context.Context, b *ledger.Batch) (events []job.Event, err error)
 	IsHosted(ctx context.Context, b *ledger.Batch) (hosted bool, err error)

@@ -50,10 +50,23 @@ func (s Forecaster) Measure(b *ledger.Batch, d *ledger.Dataset, p *pipeline.Pipe
 	}
 	if used.Unpriced+b.Saved.Unpriced == 0 {
 		f.CostUSD = new(whole(sample.Cost, float64(used.Cost), float64(steps.Cost)*b.PriceShare(), float64(price.Dollar)))
+		spent := price.USD(used.Cost).Dollars()
+		f.CostUSD.Low = spent + (f.CostUSD.Low-spent)*s.OffPeakFactor(p.Plan, b.Settings)
 	}
 	working = whole(sample.Seconds, used.Time.Seconds(), steps.Time.Seconds(), 1)
 	f.Seconds = s.WallTime(p, b.Settings, working, f, float64(b.Counts.Total))
 	return Rounded(f), working
+}
+
+// OffPeakFactor is the least that the hour can make of a job's peak price.
+func (s Forecaster) OffPeakFactor(plan *job.Plan, settings job.Settings) float64 {
+	factor := 1.0
+	for name := range plan.Models {
+		if target, err := s.Resolve(name); err == nil {
+			factor = min(factor, target.Priced(settings, plan.ModelNames()).Rates.OffPeakFactor())
+		}
+	}
+	return factor
 }
 
 // WallTime turns working seconds into time on the clock, by the concurrency and any known rate limit.

@@ -12,6 +12,7 @@ import (
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
+	"github.com/tranche/tranche/internal/spec/pipeline"
 	"github.com/tranche/tranche/internal/text"
 )
 
@@ -49,8 +50,14 @@ func cellOf(row record.Record, column string) string {
 	return ""
 }
 
-// PilotRows picks n rows spread evenly over the lengths of those that need work, in row order. They include those of
-// any smaller pilot that is drawn alike. It returns nil if no pilot is asked for, and no rows if it would be the whole batch.
+// Population is what a pilot is drawn from: a job's rows, less those that it skips.
+type Population struct {
+	Pipeline      *pipeline.Pipeline
+	Dataset       *ledger.Dataset
+	Rows, Skipped int64
+}
+
+// PilotRows is DrawRows for a batch. It returns nil if no pilot is asked for.
 func (s *Service) PilotRows(ctx context.Context, b *ledger.Batch, n int, draw Draw) ([]int64, error) {
 	if n <= 0 && draw.Gold+draw.By != "" {
 		return nil, problem.New(problem.Usage, "say how many rows to draw, as in `--pilot 60`")
@@ -58,17 +65,31 @@ func (s *Service) PilotRows(ctx context.Context, b *ledger.Batch, n int, draw Dr
 	if n <= 0 {
 		return nil, nil
 	}
-	if int64(n) >= b.Counts.Total-b.ToSkip.Rows && draw.Gold == "" {
+	p, err := s.Batches.Pipeline(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	d, err := s.Store.DatasetOf(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	return s.DrawRows(ctx, Population{p, d, b.Counts.Total, b.ToSkip.Rows}, n, draw)
+}
+
+// DrawRows picks n rows spread evenly over the lengths of those that need work, in row order. They include
+// those of any smaller pilot that is drawn alike. It returns no rows if the pilot would be the whole batch.
+func (s *Service) DrawRows(ctx context.Context, from Population, n int, draw Draw) ([]int64, error) {
+	if int64(n) >= from.Rows-from.Skipped && draw.Gold == "" {
 		return []int64{}, nil
 	}
 	if draw.Like != "" {
-		if other, err := s.Store.Batch(ctx, draw.Like); err == nil && other.Dataset == b.Dataset && other.Pilot != nil && other.Pilot.Rows == int64(n) {
+		if other, err := s.Store.Batch(ctx, draw.Like); err == nil && other.Dataset == from.Dataset.Number && other.Pilot != nil && other.Pilot.Rows == int64(n) {
 			return s.Store.PilotOf(ctx, other)
 		}
 	}
 	sorter := extsort.New(s.Store.Folder())
 	defer sorter.Close()
-	sizes, err := s.sortCandidates(ctx, b, draw, sorter)
+	sizes, err := s.sortCandidates(ctx, from, draw, sorter)
 	if err != nil {
 		return nil, problem.Default(problem.Store, err)
 	}
@@ -91,28 +112,20 @@ func (s *Service) PilotRows(ctx context.Context, b *ledger.Batch, n int, draw Dr
 }
 
 // sortCandidates sorts the rows that may be drawn by group and length, and returns the groups' sizes.
-func (s *Service) sortCandidates(ctx context.Context, b *ledger.Batch, draw Draw, sorter *extsort.Sorter) (sizes []int64, _ error) {
-	p, err := s.Batches.Pipeline(ctx, b)
-	if err != nil {
-		return nil, err
-	}
-	d, err := s.Store.DatasetOf(ctx, b)
-	if err == nil {
-		err = draw.Check(d.ColumnNames())
-	}
-	if err != nil {
+func (s *Service) sortCandidates(ctx context.Context, from Population, draw Draw, sorter *extsort.Sorter) (sizes []int64, _ error) {
+	if err := draw.Check(from.Dataset.ColumnNames()); err != nil {
 		return nil, err
 	}
 	groups := map[string]int{}
-	for row, err := range s.Store.Rows(ctx, d, 0) {
+	for row, err := range s.Store.Rows(ctx, from.Dataset, 0) {
 		if err != nil {
 			return nil, err
 		}
 		var fields record.Record
-		if b.ToSkip.Rows > 0 || draw.Gold+draw.By != "" {
+		if from.Skipped > 0 || draw.Gold+draw.By != "" {
 			fields = record.Parse(row.Data)
 		}
-		if row.Invalid != "" || b.ToSkip.Rows > 0 && p.Skips(fields) || draw.Gold != "" && cellOf(fields, draw.Gold) == "" {
+		if row.Invalid != "" || from.Skipped > 0 && from.Pipeline.Skips(fields) || draw.Gold != "" && cellOf(fields, draw.Gold) == "" {
 			continue
 		}
 		value := cellOf(fields, draw.By)

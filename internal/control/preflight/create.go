@@ -49,14 +49,12 @@ func (s *Service) create(ctx context.Context, p *Preflight) (err error) {
 	return err
 }
 
-// Launch creates a checked job's batch if need be, and makes it running unless
-// it has completed. With pilot above 0, only that many sampled rows will run;
-// with 0, a pilot that has not ended stays one.
-func (s *Service) Launch(ctx context.Context, p *Preflight, pilot int) (*job.Batch, error) {
+// Launch creates a checked job's batch if need be, and makes it running unless it has completed.
+func (s *Service) Launch(ctx context.Context, p *Preflight) (*job.Batch, error) {
 	if err := s.create(ctx, p); err != nil {
 		return nil, err
 	}
-	b, err := s.Lifecycle.Launch(ctx, p.batch, p.request.Job.Settings, p.request.RetryFailed, pilot, p.request.Draw)
+	b, err := s.Lifecycle.Launch(ctx, p.batch, p.request.Job.Settings, p.request.RetryFailed, p.request.Pilot, p.request.Draw)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (s *Service) forecastJob(ctx context.Context, p *Preflight) error {
 		Basis:      "estimate",
 		Tokens:     job.Range{Low: low.tokens, Expected: expected.tokens, High: high.tokens},
 		ModelCalls: job.Range{Low: low.calls, Expected: expected.calls, High: high.calls},
-		CostUSD:    &job.Range{Low: low.dollars, Expected: expected.dollars, High: high.dollars},
+		CostUSD:    &job.Range{Low: low.dollars * s.Forecaster.OffPeakFactor(p.pipeline.Plan, p.Settings), Expected: expected.dollars, High: high.dollars},
 		Seconds:    job.Range{Low: low.seconds, Expected: expected.seconds, High: high.seconds},
 	}
 	applyItemForecast(f, p.Settings.ItemForecast, rows)

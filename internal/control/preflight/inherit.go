@@ -8,7 +8,6 @@ import (
 	"github.com/tranche/tranche/internal/control/review"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/job"
-	"github.com/tranche/tranche/internal/text"
 )
 
 // findCorrections works out which of other batches' corrections follow their rows into this one.
@@ -35,7 +34,14 @@ func (s *Service) findCorrections(ctx context.Context, p *Preflight) error {
 // findOldFailures keeps a new batch from paying again for the rows that the job's last batch could not do.
 func (s *Service) findOldFailures(ctx context.Context, p *Preflight) error {
 	plan := p.pipeline.Plan
-	if p.batch != nil || plan.Fresh || p.request.RetryFailed || plan.Source == "" || !p.canReuse() || !p.pipeline.FailsAlike() {
+	if p.batch != nil {
+		stored, err := s.Store.Plan(ctx, p.batch)
+		if err == nil {
+			plan.FailedIn = stored.FailedIn
+		}
+		return err
+	}
+	if plan.Fresh || p.request.RetryFailed || plan.Source == "" || !p.canReuse() || !p.pipeline.FailsAlike() {
 		return nil
 	}
 	all, err := s.Store.Batches(ctx)
@@ -55,7 +61,6 @@ func (s *Service) findOldFailures(ctx context.Context, p *Preflight) error {
 		}
 		if b.Counts.Failed > 0 && reflect.DeepEqual(b.Settings.Effort(), p.Settings.Effort()) && reflect.DeepEqual(stored.Addresses, plan.Addresses) {
 			plan.FailedIn = b.ID
-			p.Inherits = "of the " + text.Count(b.Counts.Failed, "row") + " that failed in batch " + b.ID + ", those that would fail again are not sent"
 		}
 		break
 	}

@@ -40,8 +40,9 @@ type Request struct {
 	DryRun bool
 	// Corrections names a batch whose corrections are to be brought.
 	Corrections string
-	// Draw is for a pilot, if one is launched.
-	Draw lifecycle.Draw
+	// Pilot, if above 0, holds a launch to so many rows, chosen by Draw. With 0, a pilot that has not ended stays one.
+	Pilot int
+	Draw  lifecycle.Draw
 }
 
 // plan resolves all that a job refers to, except its data.

@@ -52,8 +52,6 @@ type Preflight struct {
 	// Corrections are those that the batch will take from others, and Offered those that it could. Either may be nil.
 	Corrections *review.Incoming `json:"corrections"`
 	Offered     *review.Incoming `json:"offered_corrections"`
-	// Inherits words which failures the batch takes over from the last, or is "".
-	Inherits string `json:"-"`
 	// Promise words what agree will do, or is "".
 	Promise string `json:"-"`
 	// Notices are those of the warnings that still matter when nothing is left to run.
@@ -112,8 +110,8 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		return nil, request.Job.Locate(err)
 	}
 	for _, stage := range []func(context.Context, *Preflight) error{
-		s.checkAttachments, s.finder.findBatch, s.noteMovedServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, listFields, s.countSkips, s.noteLongRows, s.checkAgreement, s.countReuse, s.reviewPacks, s.forecastJob,
-		s.findCorrections, s.findOldFailures,
+		s.checkAttachments, s.finder.findBatch, s.noteMovedServer, s.settleSettings, s.reviewPermissions, s.samplePrompts, listFields, s.countSkips, s.noteLongRows, s.checkAgreement,
+		s.findOldFailures, s.countReuse, s.reviewPacks, s.forecastJob, s.findCorrections,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err
@@ -127,6 +125,14 @@ func (s *Service) Check(ctx context.Context, request Request) (*Preflight, error
 		p.Models = append(p.Models, Model{Name: name, Model: target.Traits.Name, Address: target.Traits.Address, Price: target.Rates, Demo: target.Demo})
 	}
 	return p, nil
+}
+
+// Inherits words which failures the batch takes over from the last, or is "".
+func (p *Preflight) Inherits() string {
+	if p.Reuse.failedBefore == 0 {
+		return ""
+	}
+	return text.Count(p.Reuse.failedBefore, "row") + " failed in batch " + p.pipeline.Plan.FailedIn + " and would fail again, and so will not be sent"
 }
 
 // RowsLeft counts the rows that launching the job would work on.

@@ -216,14 +216,8 @@ func (s *finder) countCarried(ctx context.Context, p *Preflight) error {
 		if item == nil || item.State != job.ItemSucceeded && item.State != job.ItemSkipped || row.Invalid != "" || p.pipeline.Skips(fields) {
 			continue
 		}
-		for index := range p.Reuse.bySteps {
-			p.Reuse.bySteps[index]++
-		}
-		if p.Reuse.Paid = max(p.Reuse.Paid-1, 0); item.State == job.ItemSucceeded {
-			p.Reuse.Reused++
-			p.Reuse.reusable.Rows++
-			p.Reuse.reusable.Size += int64(p.pipeline.Size(fields))
-		}
+		p.Reuse.spareSteps()
+		p.Reuse.add(path{reused: item.State == job.ItemSucceeded}, p.pipeline.Size(fields))
 	}
 	return nil
 }

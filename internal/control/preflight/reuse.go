@@ -26,6 +26,8 @@ type Reuse struct {
 	// bySteps counts the rows that need no call at each step.
 	bySteps  map[int]int64
 	reusable ledger.Reusable
+	// failedBefore counts the rows that take over their fault from the job's last batch.
+	failedBefore int64
 }
 
 // countReuse follows each row through the pipeline for as long as earlier answers carry it.
@@ -49,13 +51,21 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	if plan.Previous != "" {
 		return s.finder.countCarried(ctx, p)
 	}
-	keys, err := s.reuseKeys(ctx, p, before)
+	return s.followRows(ctx, p, before)
+}
+
+func (s *Service) followRows(ctx context.Context, p *Preflight, before int64) error {
+	earlier, err := s.earlierAnswers(ctx, p, before)
+	if err != nil {
+		return err
+	}
+	failures, err := p.pipeline.OldFailures(ctx, s.Store)
 	var seen *twins
 	if p.Settings.Dedupes() || p.request.DryRun {
 		seen = &twins{maphash.MakeSeed(), extsort.New(s.Store.Folder())}
 		defer seen.sorter.Close()
 	}
-	if err != nil || keys == nil && seen == nil {
+	if err != nil || earlier.keys == nil && failures == nil && seen == nil {
 		return err
 	}
 	for row, err := range s.Store.Rows(ctx, p.Dataset.Dataset, 0) {
@@ -66,50 +76,67 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 		if row.Invalid != "" || p.pipeline.Skips(fields) || p.pipeline.CannotRead(fields) {
 			continue
 		}
-		var saved ledger.Tally
-		reused, first, err := s.followRow(ctx, p, keys, before, fields, pipeline.Repeats(row, p.Settings), &saved)
-		switch paid := first.step != nil; {
-		case err != nil:
-			return err
-		case reused && paid:
-			p.Reuse.Partly++
-			p.Reuse.reusable.Steps.Add(saved)
-		case reused:
-			p.Reuse.reusable.Rows++
-			p.Reuse.reusable.Size += int64(p.pipeline.Size(fields))
-			p.Reuse.Reused++
-			p.Reuse.Paid--
-		case !paid:
-			p.Reuse.Paid--
+		size := p.pipeline.Size(fields)
+		if failures.Of(row) != nil {
+			p.Reuse.failedBefore++
+			p.Reuse.spareSteps()
+			p.Reuse.spareRow(size)
+			continue
 		}
-		if err := seen.add(first, p.pipeline.Size(fields)); err != nil {
+		way, err := p.followRow(ctx, earlier, row, fields)
+		if err != nil {
+			return err
+		}
+		p.Reuse.add(way, size)
+		if err := seen.add(way.first, size); err != nil {
 			return err
 		}
 	}
 	return seen.count(p)
 }
 
-// reuseKeys returns those of the steps that can reuse answers, by index, or nil if no earlier batch has any.
-func (s *Service) reuseKeys(ctx context.Context, p *Preflight, before int64) (map[int]pipeline.ReuseKeys, error) {
-	if p.pipeline.Plan.Fresh || !p.canReuse() {
-		return nil, nil
-	}
-	if found, err := s.Store.IndexAnswers(ctx, before, p.pipeline.Plan.ModelNames()); !found {
-		return nil, err
-	}
-	keys := map[int]pipeline.ReuseKeys{}
-	for _, step := range p.pipeline.Steps {
-		if p.isReusable(step) {
-			keys[step.Index] = step.Prompt.ReuseKeys(p.targets[step.Prompt.Model])
-		}
-	}
-	return keys, nil
+// path is how far earlier answers carry a row.
+type path struct {
+	reused bool
+	saved  ledger.Tally
+	first  unpaid
+	// passedOver says that a pilot of packs pays for a step although it has a plain answer.
+	passedOver bool
 }
 
-// followRow says whether a row takes an earlier answer, and where it then comes to a step that needs a call.
-func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipeline.ReuseKeys, before int64, row record.Record, repeats [][]byte, saved *ledger.Tally) (reused bool, _ unpaid, err error) {
+func (r *Reuse) add(way path, size int) {
+	switch paid := way.first.step != nil; {
+	case way.passedOver && !paid:
+		// The batch takes the row off what is reusable when it passes it over.
+		r.reusable.Rows++
+		r.reusable.Size += int64(size)
+	case way.reused && paid:
+		r.Partly++
+		r.reusable.Steps.Add(way.saved)
+	case way.reused:
+		r.Reused++
+		r.spareRow(size)
+	case !paid:
+		r.Paid = max(r.Paid-1, 0)
+	}
+}
+
+// spareRow notes a row that needs no call, for the forecasts of the batch to come too.
+func (r *Reuse) spareRow(size int) {
+	r.Paid = max(r.Paid-1, 0)
+	r.reusable.Rows++
+	r.reusable.Size += int64(size)
+}
+
+func (r *Reuse) spareSteps() {
+	for index := range r.bySteps {
+		r.bySteps[index]++
+	}
+}
+
+func (p *Preflight) followRow(ctx context.Context, earlier answers, row job.Row, fields record.Record) (way path, _ error) {
 	var added record.Record
-	lookup := func(name string) (record.Value, bool) { return p.pipeline.Value(name, row, added) }
+	lookup := func(name string) (record.Value, bool) { return p.pipeline.Value(name, fields, added) }
 	for _, step := range p.pipeline.Steps {
 		if step.Condition != nil {
 			if holds, _ := step.Condition.Holds(lookup); !holds {
@@ -121,34 +148,30 @@ func (s *Service) followRow(ctx context.Context, p *Preflight, keys map[int]pipe
 		}
 		question, fault := step.Prompt.Fill(lookup)
 		if fault != nil || len(step.Prompt.AllowedTools) > 0 {
-			return reused, unpaid{step: step}, nil
+			way.first.step = step
+			return way, nil
 		}
 		var digests []byte
-		for _, path := range question.Files {
-			info, _ := attachment.Folder{Root: p.pipeline.Plan.AttachmentRoot}.Inspect(path, p.targets[step.Prompt.Model].Traits)
+		for _, file := range question.Files {
+			info, _ := attachment.Folder{Root: p.pipeline.Plan.AttachmentRoot}.Inspect(file, p.targets[step.Prompt.Model].Traits)
 			digests = append(digests, info.Digest[:]...)
 		}
-		var answer *ledger.Answer
-		if stepKeys, reusable := keys[step.Index]; reusable {
-			for key := range stepKeys.Candidates(question.Text, repeats, digests) {
-				if answer, err = s.Store.Answer(ctx, before, key); step.Prompt.Takes(answer) || err != nil {
-					break
-				}
-				answer = nil
-			}
-		}
+		answer, passedOver, err := earlier.find(ctx, step, row, question.Text, digests)
 		if answer == nil {
-			first := unpaid{step: step}
+			way.first.step = step
 			// What a command will add to the prompt is not known yet.
 			if !slices.ContainsFunc(p.pipeline.Steps[:step.Index], (*pipeline.Step).MayWrite) {
-				first.question = append([]byte(question.Text), digests...)
+				way.first.question = append([]byte(question.Text), digests...)
 			}
-			return reused, first, err
+			return way, err
+		}
+		if step.Keep(answer.Value, &added); passedOver {
+			way.passedOver = true
+			continue
 		}
 		p.Reuse.bySteps[step.Index]++
-		reused = true
-		saved.Add(answer.WorthAt(p.targets[step.Prompt.Model].Rates))
-		step.Keep(answer.Value, &added)
+		way.reused = true
+		way.saved.Add(answer.WorthAt(p.targets[step.Prompt.Model].Rates))
 	}
-	return reused, unpaid{}, nil
+	return way, nil
 }

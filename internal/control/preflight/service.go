@@ -20,7 +20,6 @@ type Ledger interface {
 	attachments.Ledger
 	pipeline.Ledger
 	Answer(ctx context.Context, asker int64, key []byte) (answer *ledger.Answer, err error)
-	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
 	Batches(ctx context.Context) ([]*ledger.Batch, error)
 	BatchesLike(ctx context.Context, fingerprint string) ([]*ledger.Batch, error)
 	Dataset(ctx context.Context, versionID string) (*ledger.Dataset, error)

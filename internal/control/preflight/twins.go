@@ -50,9 +50,7 @@ func (t *twins) count(p *Preflight) error {
 			continue
 		}
 		if p.Reuse.bySteps[int(pair.Value>>stepShift)]++; len(p.pipeline.Prompts) == 1 {
-			p.Reuse.Paid--
-			p.Reuse.reusable.Rows++
-			p.Reuse.reusable.Size += int64(pair.Value & (1<<stepShift - 1))
+			p.Reuse.spareRow(int(pair.Value & (1<<stepShift - 1)))
 		}
 	}
 	return nil

@@ -40,8 +40,8 @@ func (a *app) describePreflight(s *terminal.Screen, p *preflight.Preflight, samp
 		describeReuse(s, p.Reuse)
 		describeDuplicates(s, p)
 	}
-	if p.Inherits != "" {
-		s.Field("Failures", "%s; %s sends them all", p.Inherits, terminal.Strong.Of("--retry-failed"))
+	if inherits := p.Inherits(); inherits != "" {
+		s.Field("Failures", "%s without %s", inherits, terminal.Strong.Of("--retry-failed"))
 	}
 	if in := p.Corrections; in != nil {
 		s.Field("Corrections", "those of %s come along from %s", text.Count(in.Rows, "row"), text.List(in.From, 5))

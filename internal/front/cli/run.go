@@ -145,7 +145,7 @@ func (r *run) do(ctx context.Context) error {
 	if err := r.confirmCost(ctx, p); err != nil {
 		return err
 	}
-	b, err := r.svc.Preflight.Launch(ctx, p, r.pilot)
+	b, err := r.svc.Preflight.Launch(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func (r *run) prepare(ctx context.Context) (*preflight.Request, error) {
 		return nil, err
 	}
 	request.Output, request.Fresh, request.RetryFailed = r.output, r.fresh, r.retryFailed
-	request.DryRun, request.Draw, request.Corrections = r.dryRun, r.draw, r.corrections
+	request.DryRun, request.Pilot, request.Draw, request.Corrections = r.dryRun, r.pilot, r.draw, r.corrections
 	return &request, r.open(ctx)
 }
 

@@ -144,7 +144,7 @@ func (s *Server) launch(ctx context.Context, d *draft, in *reader) (*job.Batch, 
 			in.refuse("pilot", "a number of rows, from 1 upwards")
 		}
 	}
-	p, err := s.checkDraft(ctx, d, preflight.Request{RetryFailed: in.flag("retry"), Corrections: in.word("corrections")})
+	p, err := s.checkDraft(ctx, d, preflight.Request{RetryFailed: in.flag("retry"), Corrections: in.word("corrections"), Pilot: pilot})
 	if err = cmp.Or(in.err, err); err != nil {
 		return nil, err
 	}
@@ -154,5 +154,5 @@ func (s *Server) launch(ctx context.Context, d *draft, in *reader) (*job.Batch, 
 	if err := s.unlessOthersWork(ctx, s.svc.Preflight.CheckKeys(ctx, p)); err != nil {
 		return nil, err
 	}
-	return s.svc.Preflight.Launch(ctx, p, pilot)
+	return s.svc.Preflight.Launch(ctx, p)
 }

@@ -199,7 +199,7 @@ func (s *session) send(ctx context.Context, request *model.Request) (*model.Resp
 	} else {
 		call.Fault = string(model.Rejected)
 	}
-	call.price(s.target.Rates)
+	call.price(s.target.Rates.During(began, time.Now()))
 	s.calls = append(s.calls, call)
 	return response, err
 }

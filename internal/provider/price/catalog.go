@@ -35,6 +35,7 @@ type Listing struct {
 type Period struct {
 	From string `json:"from,omitempty"`
 	Rates
+	OffPeak *OffPeak `json:"off_peak,omitempty"`
 }
 
 // Entry is a model's price at some time.
@@ -135,10 +136,10 @@ func releaseOf(name string) func(Listing) bool {
 }
 
 func (l Listing) ratesAt(provider string, at time.Time) *Rates {
-	rates, day := l.Periods[0].Rates, at.UTC().Format(time.DateOnly)
+	present, day := l.Periods[0], at.UTC().Format(time.DateOnly)
 	for _, period := range l.Periods {
 		if period.From <= day {
-			rates = period.Rates
+			present = period
 		}
 	}
 	factors, listed := usualTiers(provider, l.Model), map[string]bool{}
@@ -147,6 +148,6 @@ func (l Listing) ratesAt(provider string, at time.Time) *Rates {
 			factors[tier.Name], listed[tier.Name] = tier.Factor, true
 		}
 	}
-	rates.tiers = &factors
-	return &rates
+	present.tiers, present.offPeak = &factors, present.OffPeak
+	return &present.Rates
 }

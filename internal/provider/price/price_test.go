@@ -165,3 +165,19 @@ func TestTiersRegionsAndReportedCosts(t *testing.T) {
 		}
 	}
 }
+
+func TestACallIsOffPeakOnlyIfItBeginsAndEndsSo(t *testing.T) {
+	rates, usage := price.Lookup("deepseek", "deepseek-flash", day("2026-10-01")), model.Usage{InputTokens: 1e6}
+	for began, want := range map[string]string{
+		"2026-10-01T00:58:00Z": "$0.15", "2026-10-01T00:59:30Z": "$0.30", "2026-10-01T03:59:30Z": "$0.30", "2026-10-01T04:00:00Z": "$0.15",
+		"2026-10-01T15:00:00+08:00": "$0.30", "2026-10-01T10:00:00Z": "$0.15", "2026-10-03T02:00:00Z": "$0.15",
+	} {
+		at, _ := time.Parse(time.RFC3339, began)
+		if got := rates.During(at, at.Add(time.Minute)).Cost(usage).String(); got != want {
+			t.Errorf("a call at %s costs %s, not %s", began, got, want)
+		}
+	}
+	if got := rates.Ceiling(1e6, 0).String(); got != "$0.30" {
+		t.Errorf("it reserves %s", got)
+	}
+}

@@ -24,6 +24,8 @@ type Rates struct {
 	Long      *Rates `json:"long,omitempty"`
 	// tiers is nil in a user's own price, which already is that of the user's tier.
 	tiers *tiers
+	// offPeak is nil unless the price depends on the hour. The rates are then those of the peak.
+	offPeak *OffPeak
 }
 
 // Reported returns the cost that a server reported with the usage, if it did.
@@ -73,7 +75,7 @@ func (r *Rates) Batch() *Rates {
 	}
 	half := func(rate USD) USD { return rate - rate/2 }
 	// The discount does not stack with that of a tier.
-	return &Rates{half(r.Input), half(r.Output), half(r.CacheRead), half(r.CacheWrite), r.LongAbove, r.Long.Batch(), r.tiers.without("flex")}
+	return &Rates{half(r.Input), half(r.Output), half(r.CacheRead), half(r.CacheWrite), r.LongAbove, r.Long.Batch(), r.tiers.without("flex"), nil}
 }
 
 // tally is a 128-bit sum of rates times tokens.

@@ -63,7 +63,7 @@ func (k *pack) send(ctx context.Context) error {
 	if !k.fitBudgets(call) {
 		return nil
 	}
-	allowance := lead.Journal.Item.Allowance
+	allowance, surplus := lead.Journal.Item.Allowance, lead.Journal.Item.Surplus.Cost
 	var entry *ledger.Entry
 	var response *model.Response
 	var err error
@@ -72,8 +72,8 @@ func (k *pack) send(ctx context.Context) error {
 	} else if err = route.Park(lead.Journal, call, call.Pack[0].ReuseKey); errors.Is(err, ledger.ErrParked) {
 		k.judged = true
 	}
-	charged := lead.Journal.Item.Allowance
-	lead.Journal.Item.Allowance = allowance
+	charged, discount := lead.Journal.Item.Allowance, surplus-lead.Journal.Item.Surplus.Cost
+	lead.Journal.Item.Allowance, lead.Journal.Item.Surplus.Cost = allowance, surplus
 	if errors.Is(err, gate.ErrOutOfTime) {
 		err = lead.timedOut()
 	}
@@ -83,7 +83,7 @@ func (k *pack) send(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	} else {
-		k.charge(call, charged.Less(allowance))
+		k.charge(call, charged.Less(allowance), discount)
 		entries = k.answered(call.Pack, entry, response)
 	}
 	if err := call.Pack.Commit(); err != nil {
@@ -135,8 +135,8 @@ func (k *pack) fitBudgets(call *gate.Call) bool {
 	return fits
 }
 
-// charge puts each row's share on its own budget, and notes what forecasts are to make of it.
-func (k *pack) charge(call *gate.Call, whole ledger.Tally) {
+// charge puts each row's share on its own budget, and notes what forecasts are to make of it. discount is what the hour took off the price.
+func (k *pack) charge(call *gate.Call, whole ledger.Tally, discount float64) {
 	rows := float64(len(k.seats))
 	k.answerTokens = float64(whole.Output) / rows
 	// In a full pack the instructions would have been spread over more rows.
@@ -145,7 +145,7 @@ func (k *pack) charge(call *gate.Call, whole ledger.Tally) {
 	for i, share := range whole.Shares(call.Pack.Weights()) {
 		item := k.seats[i].Journal.Item
 		item.Surplus.Tokens += spread * float64(input.Input)
-		item.Surplus.Cost += spread * float64(min(input.Cost, whole.Cost))
+		item.Surplus.Cost += spread*min(float64(input.Cost), float64(whole.Cost)+discount) - discount*float64(share.Cost)/float64(max(whole.Cost, 1))
 		item.Surplus.Calls += float64(share.Calls) - 1/float64(k.full)
 		share.Calls = 1
 		item.Allowance.Add(share)

@@ -256,9 +256,9 @@ func TestPilotRunsLiveAndForecastsHalfPrice(t *testing.T) {
 	w := newWorld(t, "openai", plainRows(40), func(r fake.Request) fake.Answer {
 		return fake.Answer{Text: echo(r.Prompt).Text, Usage: model.Usage{InputTokens: 500, OutputTokens: 100}}
 	})
-	p, err := w.preflight(batchJob)
+	p, err := w.preflightPilot(batchJob, 10)
 	ok(t, err)
-	_, err = w.Preflight.Launch(t.Context(), p, 10)
+	_, err = w.Preflight.Launch(t.Context(), p)
 	ok(t, err)
 	equal(t, "pause", w.start()().Pause.Code, job.PausedPilot)
 	equal(t, "live calls", w.liveCalls(), 10)

@@ -165,6 +165,10 @@ func (w *world) said() string {
 }
 
 func (w *world) preflight(fields string) (*preflight.Preflight, error) {
+	return w.preflightPilot(fields, 0)
+}
+
+func (w *world) preflightPilot(fields string, rows int) (*preflight.Preflight, error) {
 	if !strings.Contains(fields, "batch_id:") {
 		fields += "\nbatch_id: " + batchID
 	}
@@ -175,14 +179,14 @@ func (w *world) preflight(fields string) (*preflight.Preflight, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w.Preflight.Check(w.Context(), preflight.Request{Job: j, WorkDir: w.dir})
+	return w.Preflight.Check(w.Context(), preflight.Request{Job: j, WorkDir: w.dir, Pilot: rows})
 }
 
 func (w *world) launch(fields string) {
 	w.Helper()
 	p, err := w.preflight(fields)
 	ok(w, err)
-	_, err = w.Preflight.Launch(w.Context(), p, 0)
+	_, err = w.Preflight.Launch(w.Context(), p)
 	ok(w, err)
 }
 

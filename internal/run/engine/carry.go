@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -17,10 +16,10 @@ import (
 	"github.com/tranche/tranche/internal/tools/workspace"
 )
 
-// loadHistory finds the job's other batches, whose edits must not be made twice.
-func (r *Run) loadHistory(ctx context.Context) error {
-	if !r.pipeline.WritesInPlace(r.Config) {
-		return nil
+// loadHistory finds the job's other batches, whose failures must not be paid for again, nor their edits made twice.
+func (r *Run) loadHistory(ctx context.Context) (err error) {
+	if r.oldFailures, err = r.pipeline.OldFailures(ctx, r.Store); err != nil || !r.pipeline.WritesInPlace(r.Config) {
+		return err
 	}
 	all, err := r.Store.Batches(ctx)
 	if err != nil {
@@ -70,12 +69,33 @@ func (r *Run) historyOf(ctx context.Context, batches []*ledger.Batch) (*pipeline
 	return r.pipeline.History(ctx, r.Store, r.Config, d, attached, batches...)
 }
 
-// unfinishedEdit is in the message of a row that might repeat an edit, and so waits for its user.
-const unfinishedEdit = " began to edit for this row and did not finish it; "
+// failsAsBefore ends an item that has not been tried in this batch as it ended in the last.
+func (t *Task) failsAsBefore() bool {
+	if t.Item.Position.FailedBefore = false; t.Item.Entries > 0 {
+		return false
+	}
+	fault := t.run.oldFailures.Of(t.Item.Row)
+	if fault != nil {
+		t.fail(fault)
+		t.Item.Position.FailedBefore, t.Item.Position.Since = true, t.Item.Entries
+	}
+	return fault != nil
+}
+
+// holdBack fails a row that might repeat an edit, so that it waits for its user.
+func (t *Task) holdBack(fault *job.Fault) {
+	t.fail(fault)
+	t.Item.Position.HeldBack = true
+}
+
+func unfinishedEdit(b *ledger.Batch, retry string) *job.Fault {
+	return &job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + " began to edit for this row and did not finish it; a retry " + retry}
+}
 
 // carryOver gives a row the outcome that it had in another batch of the job, or lets it go on from where that left it.
 func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 	r, item := t.run, t.Item
+	item.Position.HeldBack = false
 	if carried, err := t.takeLaterWork(ctx); carried || err != nil {
 		return carried, err
 	}
@@ -95,13 +115,13 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 	case item.Entries > 0:
 		return false, nil
 	case earlier.Position.Hooked && r.writesBefore(earlier.Position.Step):
-		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + unfinishedEdit + "a retry starts it from the first step"})
-	case earlier.Fault != nil && strings.Contains(earlier.Fault.Message, unfinishedEdit):
+		t.holdBack(unfinishedEdit(b, "starts it from the first step"))
+	case earlier.Fault != nil && earlier.Position.HeldBack:
 		t.goOnFrom(earlier)
-		t.fail(earlier.Fault)
+		t.holdBack(earlier.Fault)
 	case r.edits != nil && pipeline.WasEdited(earlier, item.Row):
 		t.goOnFrom(earlier)
-		t.fail(&job.Fault{Code: job.StepFailed, Message: "batch " + b.ID + unfinishedEdit + "a retry goes on at the step where it stopped"})
+		t.holdBack(unfinishedEdit(b, "goes on at the step where it stopped"))
 	default:
 		if r.writesBefore(earlier.Position.Step) {
 			t.goOnFrom(earlier)

@@ -52,8 +52,8 @@ type Run struct {
 	// earlier and later are set if the job has such batches, and lostHistory if one that is needed has been deleted.
 	earlier, later *pipeline.History
 	lostHistory    error
-	// oldFailures are those that the batch takes over, by failureKey.
-	oldFailures map[[32]byte]*job.Fault
+	// oldFailures are those that the batch takes over from the job's last.
+	oldFailures *pipeline.OldFailures
 	// secrets name the variables that commands must not see.
 	secrets []string
 

@@ -52,7 +52,7 @@ func (r *Run) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := errors.Join(r.checkModels(ctx), r.checkFolders(), r.checkNotCopied(), r.loadOldFailures(ctx), r.loadHistory(ctx)); err != nil {
+	if err := errors.Join(r.checkModels(ctx), r.checkFolders(), r.checkNotCopied(), r.loadHistory(ctx)); err != nil {
 		return err
 	}
 	if err := r.followServers(ctx); err != nil {

@@ -51,7 +51,8 @@ func markupOf(rates *price.Rates, usage model.Usage) float64 {
 // answered settles the entry of a call that got a reply, and learns from it.
 func (s *sender) answered(entry *ledger.Entry, terms Terms, response *model.Response, took time.Duration) {
 	entry.Raw = response.Raw
-	charged := Bill(s.Target.Rates, usageOf(response, terms.Input))
+	usage := usageOf(response, terms.Input)
+	charged := Bill(s.ratesOf(entry, took), usage)
 	if entry.State, entry.Usage = ledger.Answered, charged; !isReport(response.Usage) {
 		entry.State, entry.Usage = ledger.Unreported, ledger.Tally{Unpriced: charged.Unpriced}
 		s.batch.Observer.Warn(s.Name + " reports no usage, so its calls stay charged at their worst case")
@@ -64,10 +65,18 @@ func (s *sender) answered(entry *ledger.Entry, terms Terms, response *model.Resp
 	}
 	s.health.rowSucceeded(entry.Started, s.failures, s.terms.Shape)
 	s.journal.Item.Allowance.Add(charged)
+	if s.Target.Rates.OffPeakFactor() < 1 && entry.State == ledger.Answered {
+		// Forecasts start from the peak price.
+		s.journal.Item.Surplus.Cost += float64(charged.Cost - Bill(s.Target.Rates, usage).Cost)
+	}
 	entry.Markup = s.replies.highestMarkup()
 	if response.Warning != "" {
 		s.batch.Observer.Warn(response.Warning)
 	}
+}
+
+func (s *sender) ratesOf(entry *ledger.Entry, took time.Duration) *price.Rates {
+	return s.Target.Rates.During(entry.Started, entry.Started.Add(took))
 }
 
 // usageOf estimates what the provider has not reported.

@@ -159,7 +159,7 @@ func (s *sender) send(ctx context.Context, t *ticket, op Operation, terms Terms)
 		if out.fault = fault; s.isCrowded(fault) {
 			fault.Fault = model.Transient // It narrows the window as overload does, and shows no rate limit.
 		}
-		Refuse(s.Target.Rates, entry, fault)
+		Refuse(s.ratesOf(entry, took), entry, fault)
 		return out, nil
 	}
 	entry.State, entry.Message, entry.Usage.Time = ledger.Lost, "no reply came in time", max(took, entry.Reserved.Time)

@@ -44,7 +44,13 @@ func (p *Pipeline) History(ctx context.Context, store Ledger, cfg *config.Config
 			return nil, err
 		}
 		if theirs.IdentityField != d.IdentityField || !slices.Equal(theirs.ColumnNames(), d.ColumnNames()) {
-			other.paired = sync.OnceValues(func() (map[int64]int64, error) { return pairRows(context.WithoutCancel(ctx), store, theirs, d) })
+			thenColumns, nowColumns := pairColumns(theirs.ColumnNames(), d.ColumnNames())
+			if other.edits != nil {
+				thenColumns, nowColumns = []string{"path"}, []string{"path"}
+			}
+			other.paired = sync.OnceValues(func() (map[int64]int64, error) {
+				return pairRows(context.WithoutCancel(ctx), store, theirs, d, thenColumns, nowColumns)
+			})
 		}
 		h.batches = append(h.batches, other)
 	}
@@ -117,15 +123,19 @@ func (h *History) itemIn(ctx context.Context, b *otherBatch, row job.Row) (item 
 	if item, err = h.store.Item(ctx, b.Batch, edit.Row); err != nil {
 		return nil, false, err
 	}
-	_, digest := FileOf(record.Parse(row.Data))
+	path, digest := FileOf(record.Parse(row.Data))
+	_, then := FileOf(record.Parse(item.Data))
 	switch {
 	case item.Fault != nil && *item.Fault == FileChanged:
 		changed = true
 	case noted:
 	case b.paired == nil && !bytes.Equal(item.Data, row.Data):
 		changed = true
+	case b.edits != nil && digest == "":
+		// Only its age shows that a file with no text is the same.
+		changed = (item.State == job.ItemSucceeded || then != "") && !b.edits.Predates(path)
 	case b.edits != nil:
-		changed = digest == "" && item.State == job.ItemSucceeded // Nothing shows that a file with no text is the same.
+		changed = digest != then
 	default:
 		changed = !b.attached.Same(item.Number, h.attached, row.Number)
 	}

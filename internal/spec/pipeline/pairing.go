@@ -9,9 +9,8 @@ import (
 	"github.com/tranche/tranche/internal/ledger"
 )
 
-// pairRows maps each row of now to a row of then that has the same values, and uses none twice.
-func pairRows(ctx context.Context, store Ledger, then, now *ledger.Dataset) (map[int64]int64, error) {
-	thenColumns, nowColumns := pairColumns(then.ColumnNames(), now.ColumnNames())
+// pairRows maps each row of now to a row of then that has the same values in the given columns, and uses none twice.
+func pairRows(ctx context.Context, store Ledger, then, now *ledger.Dataset, thenColumns, nowColumns []string) (map[int64]int64, error) {
 	unpaired, paired := map[[sha256.Size]byte][]int64{}, map[int64]int64{}
 	for row, err := range store.Rows(ctx, then, 0) {
 		if err != nil {

@@ -13,9 +13,11 @@ import (
 // Ledger is the part of the store that this package uses.
 type Ledger interface {
 	Attached(ctx context.Context, b *ledger.Batch) (ledger.Attached, error)
+	Batch(ctx context.Context, id string) (b *ledger.Batch, err error)
 	DatasetOf(ctx context.Context, b *ledger.Batch) (*ledger.Dataset, error)
 	Folder() string
 	Item(ctx context.Context, b *ledger.Batch, row int64) (item *ledger.Item, err error)
+	Items(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*ledger.Item, error]
 	Plan(ctx context.Context, b *ledger.Batch) (*job.Plan, error)
 	RowOfKey(ctx context.Context, b *ledger.Batch, prefix string) (row int64, err error)
 	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]

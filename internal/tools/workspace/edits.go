@@ -137,6 +137,12 @@ func (e *Edits) Sync() error {
 	})
 }
 
+// Predates says whether a file has not been written since before the batch was made.
+func (e *Edits) Predates(path string) bool {
+	info, err := os.Stat(filepath.Join(e.Dir, path))
+	return err == nil && changeTime(info).Before(e.Created)
+}
+
 // Digest is that of a file as it is now, or "" if there is none to read. For
 // UTF-8 and marked UTF-16, it is the TextDigest of the file's text.
 func (e *Edits) Digest(path string) string { return fileDigest(filepath.Join(e.Dir, path)) }

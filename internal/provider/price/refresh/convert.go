@@ -18,6 +18,11 @@ import (
 // rerouted finds the day from which the Gemini API answers with a cheaper model. Vertex AI keeps the model and its price.
 var rerouted = regexp.MustCompile(`From (\d{4}-\d\d-\d\d) the Gemini API routes`)
 
+// offPeakWeekends finds what upstream's constraints cannot say, and its comments do.
+var offPeakWeekends = regexp.MustCompile(`(?i)weekends[^.]* off-peak all day|off-peak all day at weekends`)
+
+var utcClock = regexp.MustCompile(`^(\d\d:\d\d):00Z$`)
+
 // convert returns each provider's listings. They keep upstream's order, in which the first match wins.
 func convert(data []byte) (map[string][]price.Listing, error) {
 	if !gjson.ValidBytes(data) {
@@ -46,6 +51,11 @@ func convert(data []byte) (map[string][]price.Listing, error) {
 				if from := rerouted.FindStringSubmatch(model.Get("price_comments").Str); from != nil && provider == "vertex" {
 					listing.Periods = slices.DeleteFunc(listing.Periods, func(period price.Period) bool { return period.From >= from[1] })
 				}
+				for _, period := range listing.Periods {
+					if period.OffPeak != nil {
+						period.OffPeak.Weekends = offPeakWeekends.MatchString(model.Get("price_comments").Str)
+					}
+				}
 				addMatch(&listing, model.Get("match"))
 				addTiers(&listing, model.Get("price_variants"))
 				listed := slices.ContainsFunc(catalog[provider], func(l price.Listing) bool { return l.Model == listing.Model })
@@ -70,8 +80,7 @@ func addTiers(listing *price.Listing, variants gjson.Result) {
 		}
 		for i, period := range listing.Periods {
 			if (i == 0 || period.From <= tier.From) && period.Input > 0 && period.Output > 0 {
-				factor := max(float64(rates.Input)/float64(period.Input), float64(rates.Output)/float64(period.Output))
-				tier.Factor = math.Round(factor*1e9) / 1e9
+				tier.Factor = factorOf(rates, &period.Rates)
 			}
 		}
 		if tier.Factor > 0 {
@@ -122,8 +131,7 @@ func literal(start string) string {
 	return pattern
 }
 
-// periods returns nil for a model that is not priced by the token. A price that
-// depends on the hour counts at its peak, so that a budget holds all day.
+// periods returns nil for a model that is not priced by the token.
 func periods(model string, prices gjson.Result, writesNothing bool) ([]price.Period, error) {
 	if !prices.IsArray() {
 		prices = gjson.Parse(`[{"prices":` + cmp.Or(prices.Raw, "{}") + `}]`)
@@ -145,8 +153,8 @@ func periods(model string, prices gjson.Result, writesNothing bool) ([]price.Per
 		case from != "", !constraint.IsObject():
 			all = append(all, price.Period{From: from, Rates: *rates})
 		case constraint.Get("start_time").Exists() && len(all) > 0:
-			if last := &all[len(all)-1]; rates.Output > last.Output {
-				last.Rates = *rates
+			if err := addPeak(&all[len(all)-1], rates, constraint); err != nil {
+				return nil, err
 			}
 		default:
 			return nil, fmt.Errorf("unknown constraint %s", constraint.Raw)
@@ -154,6 +162,24 @@ func periods(model string, prices gjson.Result, writesNothing bool) ([]price.Per
 	}
 	slices.SortStableFunc(all, func(a, b price.Period) int { return strings.Compare(a.From, b.From) })
 	return all, nil
+}
+
+// addPeak makes a period's rates those of its dearer hours, so that a budget holds all day.
+func addPeak(period *price.Period, peak *price.Rates, hours gjson.Result) error {
+	from, until := utcClock.FindStringSubmatch(hours.Get("start_time").Str), utcClock.FindStringSubmatch(hours.Get("end_time").Str)
+	if from == nil || until == nil || peak.Output < period.Output || period.OffPeak != nil && peak.Output != period.Output {
+		return fmt.Errorf("%s is not one of the hours of a single peak price, in UTC", hours.Raw)
+	}
+	if period.OffPeak == nil {
+		period.Rates, period.OffPeak = *peak, &price.OffPeak{Factor: factorOf(&period.Rates, peak)}
+	}
+	period.OffPeak.Peaks = append(period.OffPeak.Peaks, [2]string{from[1], until[1]})
+	return nil
+}
+
+// factorOf is how many times the base price the rates are, at most.
+func factorOf(rates, base *price.Rates) float64 {
+	return math.Round(1e9*max(float64(rates.Input)/float64(base.Input), float64(rates.Output)/float64(base.Output))) / 1e9
 }
 
 // ratesAbove returns the rates for inputs of more than floor tokens, with the tiers after them.

@@ -23,7 +23,7 @@ func TestRefresh(t *testing.T) {
 	source, folder := upstreamOf(t, `
 		{"id":"Tiered","match":{"or":[{"equals":"alias"},{"starts_with":"tiered.1"}]},
 			"prices":{"input_mtok":{"base":1,"tiers":[{"start":200000,"price":2}]},"output_mtok":5,"cache_read_mtok":0.1}},
-		{"id":"dated","price_variants":[{"when":{"service_tier":"batch"},"prices":{"input_mtok":1,"output_mtok":1}},
+		{"id":"dated","price_comments":"Weekends are off-peak all day.","price_variants":[{"when":{"service_tier":"batch"},"prices":{"input_mtok":1,"output_mtok":1}},
 			{"when":{"service_tier":"priority"},"constraint":{"start_date":"2027-01-01"},"prices":{"input_mtok":6,"output_mtok":6}}],"prices":[{"prices":{"input_mtok":1,"output_mtok":1}},
 			{"constraint":{"start_time":"01:00:00Z","end_time":"04:00:00Z"},"prices":{"input_mtok":2,"output_mtok":2}},
 			{"constraint":{"start_date":"2027-01-01"},"prices":{"input_mtok":3,"output_mtok":3}}]},
@@ -34,7 +34,8 @@ func TestRefresh(t *testing.T) {
 	const want = `[
 {"model":"tiered","names":["alias"],"patterns":["^tiered\\.1"],"periods":[{"input":1,"output":5,"cache_read":0.1,"cache_write":1,` +
 		`"long_above":200000,"long":{"input":2,"output":5,"cache_read":0.1,"cache_write":2}}]},
-{"model":"dated","periods":[{"input":2,"output":2,"cache_read":2,"cache_write":2},{"from":"2027-01-01","input":3,"output":3,"cache_read":3,"cache_write":3}],` +
+{"model":"dated","periods":[{"input":2,"output":2,"cache_read":2,"cache_write":2,"off_peak":{"factor":0.5,"peaks":[["01:00","04:00"]],"weekends":true}},` +
+		`{"from":"2027-01-01","input":3,"output":3,"cache_read":3,"cache_write":3}],` +
 		`"tiers":[{"name":"priority","from":"2027-01-01","factor":2}]},
 {"model":"embedding","periods":[{"input":1,"output":0,"cache_read":1,"cache_write":1}]}
 ]
