@@ -22,7 +22,8 @@ func buildElsewhere(t *testing.T, name string) string {
 	here, err := os.Getwd()
 	must(t, err)
 	must(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))))
-	module := tranche.Workspace{Dir: dir, Env: map[string]string{"GOFLAGS": "", "GOWORK": filepath.Join(dir, "go.work")}}
+	// With the other flags of this build, its compiled packages serve again.
+	module := tranche.Workspace{Dir: dir, Env: map[string]string{"GOFLAGS": os.Getenv("GOFLAGS") + " -mod=readonly", "GOWORK": filepath.Join(dir, "go.work")}}
 	for _, args := range [][]string{
 		{"mod", "init", "example.com/" + name}, {"work", "init", ".", here}, {"build", "-buildvcs=false", "-ldflags=-s -w", "-o", "program.exe"},
 	} {

@@ -5,9 +5,12 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche/internal/dev/fake"
 )
@@ -56,11 +59,7 @@ func TestDocumentsBecomeAFlatTableAndThenASummary(t *testing.T) {
 func TestPiecesArePaidForOnceAndWhatOverlapsAppearsOnce(t *testing.T) {
 	u := begin(t)
 	u.provider.answer(listItems)
-	var text strings.Builder
-	for n := range 120 {
-		fmt.Fprintf(&text, "We bought item%d for %d euros on that day.\n\n", n, 7*n)
-	}
-	u.write("invoices/long.txt", text.String())
+	text := u.longInvoice(120)
 	line := extracting("--split", "100", "--split-overlap", "25", "-o", "items.csv", "--columns", "output_source,output_source_start,output_source_end")
 	first := u.json(0, line...)
 	pieces := int(first.Get("counts.total").Int())
@@ -69,14 +68,63 @@ func TestPiecesArePaidForOnceAndWhatOverlapsAppearsOnce(t *testing.T) {
 	for _, line := range lines {
 		start, _ := strconv.Atoi(line[1])
 		end, _ := strconv.Atoi(line[2])
-		equal(u, "the text at its place", text.String()[start:end], line[0])
+		equal(u, "the text at its place", text[start:end], line[0])
 	}
-	u.write("invoices/long.txt", strings.Replace(text.String(), "item60 ", "a_much_longer_name ", 1))
+	u.write("invoices/long.txt", strings.Replace(text, "item60 ", "a_much_longer_name ", 1))
 	u.run(0, line...)
 	atMost(u, fmt.Sprint("calls after an edit to one of ", pieces, " pieces"), len(u.provider.requests())-pieces, 4)
 
 	u.run(0, "run", "batch:"+first.Get("batch_id").Str, "--group-by", "path", "-p", "Add up {rows}")
 	equal(u, "elements in a second pass", strings.Count(u.provider.last().Prompt, `"amount"`), 120)
+}
+
+func (u *user) longInvoice(items int) string {
+	var text strings.Builder
+	for n := range items {
+		fmt.Fprintf(&text, "We bought item%d for %d euros on that day.\n\n", n, 7*n)
+	}
+	u.write("invoices/long.txt", text.String())
+	return text.String()
+}
+
+func TestACorrectionInAnOverlapHoldsWhicheverPieceHasIt(t *testing.T) {
+	u := begin(t)
+	u.provider.answer(listItems)
+	u.longInvoice(40)
+	u.run(0, extracting("--split", "100", "--split-overlap", "25", "--batch-id", "b")...)
+	items := u.items()
+	list := func(row int) (elements []string) {
+		for _, element := range items.Get(fmt.Sprint(row-1, ".output.items")).Array() {
+			elements = append(elements, element.Raw)
+		}
+		return elements
+	}
+	first, second := list(1), list(2)
+	shared := slices.Index(first, second[0])
+	if shared < 0 || shared == len(first)-1 {
+		t.Fatalf("the pieces share fewer than two elements: %s and %s", first, second)
+	}
+	removed := gjson.Get(first[len(first)-1], "source").Raw
+	second[0] = regexp.MustCompile(`"amount":\s*\d+`).ReplaceAllString(second[0], `"amount":7777`)
+	for row, corrected := range [][]string{first[:len(first)-1], second} {
+		u.run(0, "correct", "b", "--row", strconv.Itoa(row+1), "--set", "items=["+strings.Join(corrected, ",")+"]")
+	}
+	u.run(0, "run", "batch:b", "--group-by", "path", "-p", "Add up {rows}")
+	exploded := u.run(0, "export", "b", "-", "--explode", "items", "--columns", "output_amount,output_source").stdout.String()
+	for _, text := range []string{u.provider.last().Prompt, exploded} {
+		equal(u, "elements, corrected ones and removed ones", [3]int{strings.Count(text, `amount":`), strings.Count(text, "7777"), strings.Count(text, removed)}, [3]int{39, 1, 0})
+	}
+}
+
+func TestNestedListsOverlapOnlyOnceInASecondPass(t *testing.T) {
+	u := begin(t)
+	u.provider.answer(listItems)
+	u.longInvoice(40)
+	u.write("job.yaml", `{batch_id: b, dataset: {source: invoices, split: 100, split_overlap: 25},
+  steps: [{name: list, prompt_template: 'List %{text}', output_schema: 'items: [{name, amount: number, source: quote}]', save_as: found}]}`)
+	u.run(0, "run", "-f", "job.yaml")
+	u.run(0, "run", "batch:b", "--group-by", "path", "-p", "Add up {rows}")
+	equal(u, "elements", strings.Count(u.provider.last().Prompt, `"amount"`), 40)
 }
 
 func TestAScanIsAttachedAndNeverSentAsEmptyText(t *testing.T) {

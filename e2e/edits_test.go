@@ -325,6 +325,37 @@ func TestAnEditThatWasCutShortIsNotRepeatedByTheNextBatch(t *testing.T) {
 		run(1).says("did not finish it")
 	}
 	filesAre(u, "old+ old+ old+ new+ new+")
+	run(0, "--retry-failed").says("that edit starts again")
+	run(0).says("nothing was sent")
+	filesAre(u, "old+ old+ old+ new+ new+")
+}
+
+func TestARetryInTheNextBatchStartsACutEditFromTheOldText(t *testing.T) {
+	u, run := appending(t)
+	u.write("job.yaml", `{dataset: src, workspace: {dir: src}, steps: [{name: edit, run: 'printf %s+ "$ROW_text" > "$ROW_path"; [ $ROW_path != f1 ] || [ -e ../reached ] || { touch ../reached; sleep 90; }'}]}`)
+	killed := u.start("run", "-f", "job.yaml")
+	u.until("the command has edited", func() bool { return len(u.glob("reached")) > 0 })
+	killed.kill()
+	u.run(0, "cancel", u.json(0, "list").Get("0.batch_id").Str)
+	u.write("src/f3", "new")
+	run(1)
+	run(0, "--retry-failed")
+	filesAre(u, "old+ old+ old+ new+")
+}
+
+func TestDeletingAFileRepeatsNoEdit(t *testing.T) {
+	u, run := appending(t)
+	run(0)
+	if err := os.Remove(u.only("src/f2")); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		run(0).says("nothing was sent")
+	}
+	equal(u, "files", len(u.glob("src/*")), 2)
+	u.write("src/f2", "new")
+	run(0)
+	filesAre(u, "old+ old+ new+")
 }
 
 // logging starts a user whose job logs each row of t.csv between two tests, which the files beforeN and afterN fail.

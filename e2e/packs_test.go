@@ -263,6 +263,13 @@ func TestAPackedPilotAsksItsRowsInPacks(t *testing.T) {
 	u.json(0, label("--pack", "10")...).has(fields{"usage.model_calls": 20})
 }
 
+func TestAPausedPackedPilotIsForecastToPayForItsRest(t *testing.T) {
+	u := beginPacks(t, 200)
+	u.run(0, unnamed("--pilot", "100")...)
+	u.json(3, label("--pack", "10", "--pilot", "60", "-c", "1", "--budget", "2calls")...).has(fields{"forecast.model_calls.expected": 16})
+	u.json(0, label("--pack", "10", "--pilot", "60", "--budget", "20calls")...).has(fields{"forecast.model_calls.expected": 16})
+}
+
 func TestPlainAnswersSayNothingOfPacks(t *testing.T) {
 	u := beginPacks(t, 200)
 	plain := u.json(0, unnamed("--pilot", "100")...).Get("batch_id").Str

@@ -40,6 +40,7 @@ func TestRowsThatWouldFailAgainAreNeitherSentNorForecast(t *testing.T) {
 	for _, budget := range []string{"1calls", "12calls"} {
 		u.json(3, again("-c", "1", "--budget", budget)...).has(fields{"forecast.model_calls.expected": 21})
 	}
+	u.json(0, again("--dry-run", "--retry-failed")...).has(fields{"reuse.paid_rows": 11, "forecast.model_calls.expected": 23})
 	u.json(1, again("--budget", "21calls")...).has(fields{"counts.failed": 2, "usage.model_calls": 21})
 	u.table(31)
 	u.run(0, again("--dry-run")...).prints("2 rows failed in batch", "--retry-failed")

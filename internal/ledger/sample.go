@@ -14,6 +14,8 @@ type Reusable struct {
 	Size int64 `json:"size,omitempty"`
 	// Steps is what is saved on the other rows.
 	Steps Tally `json:"steps,omitzero"`
+	// PassedOver counts the rows that are not among those, since a pilot of packs will pay for them.
+	PassedOver int64 `json:"passed_over,omitempty"`
 }
 
 // observe adds a finished item to the sample, as if it had reused nothing, and at the price that the items to come will have.
@@ -22,9 +24,12 @@ func (b *Batch) observe(item *Item, size int, discounted bool) {
 		return
 	}
 	b.Saved.Add(item.Saved)
-	if left := &b.Reusable; item.Reused || item.PassedOver || item.Position.FailedBefore {
+	switch left := &b.Reusable; {
+	case item.PassedOver && !item.Reused && left.PassedOver > 0:
+		left.PassedOver--
+	case item.Reused || item.PassedOver || item.Position.FailedBefore:
 		left.Rows, left.Size = max(left.Rows-1, 0), max(left.Size-int64(size), 0)
-	} else {
+	default:
 		left.Steps.combine(item.Saved, func(ours, theirs int64) int64 { return max(ours-theirs, 0) })
 	}
 	if item.TookPlain {

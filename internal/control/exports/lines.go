@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche/internal/data/export"
 	"github.com/tranche/tranche/internal/data/record"
@@ -32,8 +33,6 @@ type lines struct {
 	list *schema.Shape
 	// documents says that the input's text is a file's.
 	documents bool
-
-	overlap overlap
 }
 
 // inLines changes a table's items and schema to match.
@@ -129,13 +128,12 @@ func (l *lines) schema(whole []byte) []byte {
 
 func (l *lines) of(items iter.Seq2[*job.Item, error]) iter.Seq2[*job.Item, error] {
 	return func(yield func(*job.Item, error) bool) {
-		l.overlap = overlap{}
-		for item, err := range items {
+		for item, err := range piecesOf(items, l.pipeline) {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			line := *item
+			line := *item.Item
 			for i, output := range l.outputs(item) {
 				if line.Output = output; i == 1 {
 					l.continuing(&line)
@@ -165,9 +163,9 @@ func (l *lines) continuing(line *job.Item) {
 // placed holds an item's quotes by where they are in its output.
 type placed map[jsontext.Pointer]pipeline.Quote
 
-func quotesOf(p *pipeline.Pipeline, item *job.Item) placed {
+func quotesOf(p *pipeline.Pipeline, output, input []byte) placed {
 	quotes := placed{}
-	for _, q := range p.Quotes(item.Output, item.Input) {
+	for _, q := range p.Quotes(output, input) {
 		quotes[jsontext.Pointer(q.Pointer)] = q
 	}
 	return quotes
@@ -184,13 +182,12 @@ func (l *lines) add(to *record.Record, name string, value record.Value, q pipeli
 }
 
 // outputs returns that of each of an item's lines, of which there is at least one.
-func (l *lines) outputs(item *job.Item) (outputs [][]byte) {
-	l.overlap.moveTo(item)
+func (l *lines) outputs(item *piece) (outputs [][]byte) {
 	fields := record.Parse(item.Output)
 	if len(item.Output) == 0 || fields == nil && l.list != l.output {
 		return [][]byte{item.Output}
 	}
-	quotes := quotesOf(l.pipeline, item)
+	quotes := item.quotes
 	var shared record.Record
 	list, listAt := record.Value(item.Output), jsontext.Pointer("")
 	if l.list != l.output {
@@ -203,8 +200,12 @@ func (l *lines) outputs(item *job.Item) (outputs [][]byte) {
 			l.add(&shared, field.Name, field.Value, quotes[at])
 		}
 	}
-	for i, element := range l.overlap.unseen(list, listAt, quotes) {
-		line, at := slices.Clone(shared), listAt.AppendToken(strconv.Itoa(i))
+	for i, element := range gjson.Parse(string(list)).Array() {
+		at := listAt.AppendToken(strconv.Itoa(i))
+		if item.repeated[at] {
+			continue
+		}
+		line := slices.Clone(shared)
 		if !element.IsObject() {
 			l.add(&line, l.wholeName(), record.Value(element.Raw), quotes[at])
 		}

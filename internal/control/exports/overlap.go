@@ -3,7 +3,6 @@ package exports
 import (
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,90 +15,156 @@ import (
 	"github.com/tranche/tranche/internal/spec/pipeline"
 )
 
-// overlap knows an element of a list that an earlier piece of the same document has had, by the places of its quotes.
-type overlap struct {
-	found     map[string]int
-	lastPiece int64
+// piece is an item, with the elements of its lists that another piece of the same document stands for.
+type piece struct {
+	*job.Item
+	quotes   placed
+	repeated map[jsontext.Pointer]bool
 }
 
-// moveTo takes the items in their order.
-func (o *overlap) moveTo(item *job.Item) {
-	piece := gjson.GetBytes(item.Input, job.PieceColumn).Int()
-	if o.found == nil || piece <= o.lastPiece || !gjson.GetBytes(item.Input, job.PieceEndColumn).Exists() {
-		o.found = map[string]int{}
-	}
-	o.lastPiece = piece
-}
-
-// unseen yields a list's elements with their indexes. Of those with the same evidence, as many are left out as an earlier piece has had.
-func (o *overlap) unseen(list record.Value, at jsontext.Pointer, quotes placed) iter.Seq2[int, gjson.Result] {
-	return func(yield func(int, gjson.Result) bool) {
-		evidence, own := evidenceOf(quotes, at), map[string]int{}
-		for i, element := range gjson.Parse(string(list)).Array() {
-			if places := evidence[strconv.Itoa(i)]; places != "" {
-				places += string(at)
-				if own[places]++; own[places] <= o.found[places] {
-					continue
-				}
-				o.found[places]++
-			}
-			if !yield(i, element) {
+// piecesOf holds one document's items at a time, since a later piece's correction overrules an earlier piece.
+func piecesOf(items iter.Seq2[*job.Item, error], p *pipeline.Pipeline) iter.Seq2[*piece, error] {
+	return func(yield func(*piece, error) bool) {
+		var document []*piece
+		var last int64
+		flush := func() bool {
+			markRepeated(document, p)
+			stopped := slices.ContainsFunc(document, func(one *piece) bool { return !yield(one, nil) })
+			document = document[:0]
+			return !stopped
+		}
+		for item, err := range items {
+			if err != nil {
+				yield(nil, err)
 				return
 			}
+			number := gjson.GetBytes(item.Input, job.PieceColumn).Int()
+			if (number <= last || !p.HasQuotes() || !gjson.GetBytes(item.Input, job.PieceEndColumn).Exists()) && !flush() {
+				return
+			}
+			document, last = append(document, &piece{Item: item, quotes: quotesOf(p, item.Output, item.Input)}), number
+		}
+		flush()
+	}
+}
+
+// markRepeated leaves an element to the piece in which a person has changed or removed it, and otherwise
+// to the first that has it. Of elements with the same evidence, as many are repeats as an earlier piece has had.
+func markRepeated(document []*piece, p *pipeline.Pipeline) {
+	if len(document) < 2 {
+		return
+	}
+	corrector, found := map[string]*piece{}, map[string]int{}
+	for _, one := range slices.Backward(document) {
+		for _, evidence := range one.corrections(p) {
+			corrector[evidence] = one
+		}
+	}
+	for _, one := range document {
+		one.repeated = map[jsontext.Pointer]bool{}
+		for evidence, alike := range elementsOf(one.Output, one.quotes) {
+			for i, e := range alike {
+				by := corrector[evidence]
+				one.repeated[e.at] = by != one && (by != nil || i < found[evidence])
+			}
+			found[evidence] = max(found[evidence], len(alike))
 		}
 	}
 }
 
-// without returns a list less what earlier pieces have had, and any other value as it is.
-func (o *overlap) without(value record.Value, at jsontext.Pointer, quotes placed) record.Value {
-	if !strings.HasPrefix(string(value), "[") {
-		return value
+// corrections lists the evidence of the elements that are not as the model gave them.
+func (one *piece) corrections(p *pipeline.Pipeline) (changed []string) {
+	if !one.Corrected {
+		return nil
 	}
-	var kept []string
-	for _, element := range o.unseen(value, at, quotes) {
-		kept = append(kept, element.Raw)
+	before, after := elementsOf(one.ModelOutput, quotesOf(p, one.ModelOutput, one.Input)), elementsOf(one.Output, one.quotes)
+	for _, all := range []elements{before, after} {
+		for evidence := range all {
+			if !slices.EqualFunc(before[evidence], after[evidence], element.equals) {
+				changed = append(changed, evidence)
+			}
+		}
 	}
-	return record.Value("[" + strings.Join(kept, ",") + "]")
+	return changed
 }
 
-// withoutOverlap leaves each element in the answer of the first piece that had it.
+// elements are those of all of an output's lists, by their evidence: the list, and the places of their quotes.
+type elements map[string][]element
+
+type element struct {
+	at  jsontext.Pointer
+	raw string
+}
+
+func (e element) equals(other element) bool {
+	ours, theirs := jsontext.Value(e.raw), jsontext.Value(other.raw)
+	return ours.Canonicalize() == nil && theirs.Canonicalize() == nil && slices.Equal(ours, theirs)
+}
+
+func elementsOf(output []byte, quotes placed) elements {
+	all := elements{}
+	all.gather(gjson.ParseBytes(output), "", "", quotes)
+	return all
+}
+
+// gather returns the places of the quotes in a value. field is its pointer without the indexes.
+func (all elements) gather(value gjson.Result, at, field jsontext.Pointer, quotes placed) (places []string) {
+	switch q := quotes[at]; {
+	case value.IsObject():
+		for name, member := range value.ForEach {
+			places = append(places, all.gather(member, at.AppendToken(name.Str), field.AppendToken(name.Str), quotes)...)
+		}
+	case value.IsArray():
+		for i, member := range value.Array() {
+			memberAt := at.AppendToken(strconv.Itoa(i))
+			own := all.gather(member, memberAt, field, quotes)
+			// The bare quotes inside an element are its evidence, which it keeps.
+			if own != nil && (member.IsObject() || at == field) {
+				evidence := fmt.Sprint(field, slices.Sorted(slices.Values(own)))
+				all[evidence] = append(all[evidence], element{memberAt, member.Raw})
+			}
+			places = append(places, own...)
+		}
+	case q.Column != "":
+		places = []string{fmt.Sprintln(field, q.Column, q.Start, q.End)}
+	}
+	return places
+}
+
+// withoutOverlap takes the repeated elements out of the items' answers.
 func withoutOverlap(items iter.Seq2[*job.Item, error], p *pipeline.Pipeline) iter.Seq2[*job.Item, error] {
 	return func(yield func(*job.Item, error) bool) {
-		var o overlap
-		for item, err := range items {
-			if err == nil {
-				o.moveTo(item)
-				item.Output = o.outputOf(item, p)
+		for one, err := range piecesOf(items, p) {
+			if err != nil {
+				yield(nil, err)
+				return
 			}
-			if !yield(item, err) {
+			if len(one.repeated) > 0 {
+				one.Output = []byte(one.distinct(gjson.ParseBytes(one.Output), ""))
+			}
+			if !yield(one.Item, nil) {
 				return
 			}
 		}
 	}
 }
 
-func (o *overlap) outputOf(item *job.Item, p *pipeline.Pipeline) []byte {
-	if o.lastPiece == 0 || len(item.Output) == 0 {
-		return item.Output
-	}
-	quotes, fields := quotesOf(p, item), record.Parse(item.Output)
-	if fields == nil {
-		return []byte(o.without(record.Value(item.Output), "", quotes))
-	}
-	for i, field := range fields {
-		fields[i].Value = o.without(field.Value, jsontext.Pointer("").AppendToken(field.Name), quotes)
-	}
-	return fields.JSON()
-}
-
-// evidenceOf spells out the places of each element's quotes, by the element's index.
-func evidenceOf(quotes placed, list jsontext.Pointer) map[string]string {
-	evidence := map[string]string{}
-	for _, at := range slices.Sorted(maps.Keys(quotes)) {
-		if within, found := strings.CutPrefix(string(at), string(list)+"/"); found && quotes[at].Column != "" {
-			index, _, _ := strings.Cut(within, "/")
-			evidence[index] += fmt.Sprintln(quotes[at].Column, quotes[at].Start, quotes[at].End)
+func (one *piece) distinct(value gjson.Result, at jsontext.Pointer) string {
+	switch {
+	case value.IsObject():
+		var fields record.Record
+		for name, member := range value.ForEach {
+			fields = append(fields, record.Field{Name: name.Str, Value: record.Value(one.distinct(member, at.AppendToken(name.Str)))})
 		}
+		return string(fields.JSON())
+	case value.IsArray():
+		var kept []string
+		for i, member := range value.Array() {
+			if memberAt := at.AppendToken(strconv.Itoa(i)); !one.repeated[memberAt] {
+				kept = append(kept, one.distinct(member, memberAt))
+			}
+		}
+		return "[" + strings.Join(kept, ",") + "]"
 	}
-	return evidence
+	return value.Raw
 }

@@ -61,6 +61,9 @@ func (s *Service) forecastJob(ctx context.Context, p *Preflight) error {
 	if b := p.batch; b != nil && b.Sample.Count > 0 {
 		changed := *b
 		changed.Configure(p.Settings)
+		if counts := &changed.Counts; p.request.RetryFailed {
+			counts.Pending, counts.Failed = counts.Pending+counts.Failed, 0
+		}
 		d, err := s.Store.DatasetOf(ctx, b)
 		if err != nil {
 			return err

@@ -95,7 +95,8 @@ func (s *finder) looselyMatchingBatch(ctx context.Context, p *Preflight, after i
 }
 
 func (s *finder) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Batch, id string, err error) {
-	fingerprint := p.pipeline.Plan.Fingerprint(p.DatasetVersionID)
+	version := p.DatasetVersionID
+	fingerprint := p.pipeline.Plan.Fingerprint(version)
 	like, err := s.Store.BatchesLike(ctx, fingerprint)
 	if err != nil {
 		return nil, "", err
@@ -116,6 +117,9 @@ func (s *finder) matchingBatch(ctx context.Context, p *Preflight) (b *ledger.Bat
 			return nil, "", err
 		}
 		b = cmp.Or(later, b)
+	}
+	if b != nil && b.DatasetVersionID != version {
+		return b, b.ID, nil // The job has taken the batch's own rows, which say nothing of the files as they are now.
 	}
 	if b != nil {
 		if undone, err := s.isUndone(ctx, p, b); !undone {

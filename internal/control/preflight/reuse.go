@@ -42,7 +42,7 @@ func (s *Service) countReuse(ctx context.Context, p *Preflight) error {
 	}
 	if b := p.batch; b != nil {
 		if b.Counts.Pending < b.Counts.Total {
-			left := max(b.Counts.Unfinished()-max(p.Skipped-b.Counts.Skipped, 0), 0)
+			left := max(p.RowsLeft()-max(p.Skipped-b.Counts.Skipped, 0), 0)
 			p.Reuse.Reused, p.Reuse.Partly, p.Reuse.Paid = b.Counts.Reused, b.Counts.PartlyReused, min(p.Reuse.Paid, left)
 			return nil
 		}
@@ -107,9 +107,7 @@ type path struct {
 func (r *Reuse) add(way path, size int) {
 	switch paid := way.first.step != nil; {
 	case way.passedOver && !paid:
-		// The batch takes the row off what is reusable when it passes it over.
-		r.reusable.Rows++
-		r.reusable.Size += int64(size)
+		r.reusable.PassedOver++
 	case way.reused && paid:
 		r.Partly++
 		r.reusable.Steps.Add(way.saved)

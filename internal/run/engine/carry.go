@@ -95,7 +95,7 @@ func unfinishedEdit(b *ledger.Batch, retry string) *job.Fault {
 // carryOver gives a row the outcome that it had in another batch of the job, or lets it go on from where that left it.
 func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 	r, item := t.run, t.Item
-	item.Position.HeldBack = false
+	t.wasHeldBack, item.Position.HeldBack = item.Position.HeldBack, false
 	if carried, err := t.takeLaterWork(ctx); carried || err != nil {
 		return carried, err
 	}
@@ -135,6 +135,10 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 			edit.Digest = r.edits.Digest(path)
 		}
 		err = r.edits.Put(path, edit)
+	}
+	if theirs := r.pipeline.Edits(r.Store, r.Config, b); err == nil && item.Position.HeldBack && r.edits != nil && theirs != nil {
+		// A retry then puts the file back, as it would have in that batch.
+		err = r.edits.TakeCopy(workspace.Write{Row: item.Number, Entries: item.Entries}, theirs, workspace.Write{Row: earlier.Number, Entries: earlier.Entries})
 	}
 	return true, err
 }

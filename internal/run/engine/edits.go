@@ -72,8 +72,8 @@ func (t *Task) claimFile() (*job.Fault, error) {
 		isAsRead := err == nil && !utf8.Valid(content) && info.ModTime().Before(edits.Created)
 		isOwn := edit.Busy || edit.Row > 0 && now == edit.Digest || edit.Row == 0 && t.Item.Entries > 0 && now == edit.Later
 		switch usesText := slices.ContainsFunc(t.run.pipeline.All, (*pipeline.Step).UsesText); {
-		case !usesText && err == nil && utf8.Valid(content):
-			// A script may read it all the same.
+		case (!usesText || t.wasHeldBack && isOwn) && err == nil && utf8.Valid(content):
+			// A script may read it all the same, and a row that was held back has the text of a half-made edit.
 			t.row.Set("text", record.String(strings.TrimPrefix(string(content), "\uFEFF")))
 		case usesText && !isAsRead && !isOwn:
 			return new(pipeline.FileChanged), edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: read})

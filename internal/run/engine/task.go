@@ -48,6 +48,8 @@ type Task struct {
 	place int
 	// blank is set once provesBlank has held.
 	blank bool
+	// wasHeldBack says that this is the retry of a row that might have repeated an earlier batch's edit.
+	wasHeldBack bool
 
 	// These are of the present run of a step. history holds the entries that an earlier host made.
 	step    *pipeline.Step

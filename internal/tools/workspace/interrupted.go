@@ -21,12 +21,24 @@ func (e *Edits) Keep(w Write, path string) error {
 	if !isReadable(source) {
 		return nil // There is nothing to go back to.
 	}
+	return e.keep(w, source)
+}
+
+func (e *Edits) keep(w Write, source string) error {
 	// A copy that a crash cut short must not be taken for the file.
 	partial := e.copyOf(w) + ".partial"
 	if err := copyContent(source, partial); err != nil {
 		return storeFault(err)
 	}
 	return storeFault(os.Rename(partial, e.copyOf(w)))
+}
+
+// TakeCopy makes another batch's copy for a write that was cut short, if it has one, that of a write of this batch.
+func (e *Edits) TakeCopy(w Write, from *Edits, theirs Write) error {
+	if !isRegular(from.copyOf(theirs)) {
+		return nil
+	}
+	return e.keep(w, from.copyOf(theirs))
 }
 
 // Drop removes the copy once the outcome of its write is stored, and notes if that changed the file.
