@@ -461,3 +461,40 @@ func TestAnOldBatchsDocumentsAreRunAgainOnlyIfTheyHaveChanged(t *testing.T) {
 	u.run(0, "run", "-f", "job.yaml")
 	equal(u, "the rows that ran", u.read("log"), "a.pdf b.pdf b.pdf c.pdf ")
 }
+
+func TestAFileThatIsDeletedBeforeItsTurnStaysDeleted(t *testing.T) {
+	u, run := appending(t)
+	run(0, "--pilot", "1")
+	if err := os.Remove(u.only("src/f2")); err != nil {
+		t.Fatal(err)
+	}
+	run(1).says("the file has changed")
+	run(1, "--retry-failed")
+	equal(u, "files", len(u.glob("src/*")), 2)
+	u.write("src/f2", "old")
+	run(0)
+	filesAre(u, "old+ old+ old+")
+}
+
+func TestARowThatHasMovedItsOwnFileGoesOn(t *testing.T) {
+	u, run := appending(t)
+	u.write("job.yaml", `{dataset: src, workspace: {dir: src}, steps: [{name: move, run: 'mv "$ROW_path" ..'}, {name: test, run: 'test -e ../ready'}]}`)
+	run(1)
+	u.write("ready", "")
+	u.run(0, "retry", u.json(0, "list").Get("0.batch_id").Str)
+	u.json(0, "resume", u.json(0, "list").Get("0.batch_id").Str, "--wait").has(fields{"counts.succeeded": 3})
+}
+
+func TestAnEditedFileThatIsMovedIsNotEditedAgain(t *testing.T) {
+	u, run := appending(t)
+	u.write("src/f2", "own")
+	run(0)
+	time.Sleep(1500 * time.Millisecond) // A change within a second of a run is taken for its own.
+	u.launch(u.shell(`cd "$1/src" && mv f2 f3`, u.dir)).wait(0)
+	run(0).says("nothing was sent")
+	for _, name := range []string{"f4", "f2"} {
+		u.write("src/"+name, "new")
+		run(0).says("1 file (" + name + ")")
+	}
+	filesAre(u, "old+ old+ new+ own+ new+")
+}

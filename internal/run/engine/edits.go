@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,8 +67,13 @@ func (t *Task) claimFile() (*job.Fault, error) {
 	}
 	now := edits.Digest(path)
 	edit, _ := edits.Get(path)
+	file := filepath.Join(edits.Dir, path)
+	mayHaveRemoved := edit.Busy || edit.Digest == "" && (edit.Row > 0 || t.Item.Entries > 0)
+	if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) && !mayHaveRemoved {
+		// A command might bring it back, with only the edit in it. Any digest says that the row did not remove it.
+		return new(pipeline.FileChanged), edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: cmp.Or(read, workspace.TextDigest(""))})
+	}
 	if read != "" && now != read {
-		file := filepath.Join(edits.Dir, path)
 		content, _ := os.ReadFile(file)
 		info, err := os.Stat(file)
 		// Only its date can speak for a file in an encoding that had to be named.

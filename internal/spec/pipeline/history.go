@@ -102,7 +102,12 @@ func (b *otherBatch) fileOf(row job.Row) (edit workspace.Edit, noted, changed bo
 		return edit, false, false
 	}
 	path, digest := FileOf(record.Parse(row.Data))
-	edit, noted = b.edits.Get(path)
+	if edit, noted = b.edits.Get(path); !noted {
+		if digest == "" {
+			digest = b.edits.Digest(path)
+		}
+		edit, noted = b.edits.Moved(digest)
+	}
 	isAsLeft := func(now string) bool { return now != "" && (now == edit.Digest || now == edit.Later) }
 	return edit, noted, noted && !edit.Busy && !isAsLeft(digest) && !isAsLeft(b.edits.Digest(path))
 }

@@ -80,6 +80,21 @@ func (e *Edits) Get(path string) (edit Edit, found bool) {
 	return edit, found
 }
 
+// contentRecord is the name of the record that holds the path of a file which a row edited to this digest.
+func contentRecord(digest string) string { return "/content " + digest }
+
+// Moved returns the record of a file that the batch edited to this digest, and that is no longer in its place.
+func (e *Edits) Moved(digest string) (edit Edit, found bool) {
+	var path string
+	if digest == "" || !e.load(contentRecord(digest), &path) || e.Digest(path) == digest {
+		return edit, false
+	}
+	if edit, _ = e.Get(path); edit.Digest != digest {
+		return Edit{}, false
+	}
+	return edit, true
+}
+
 // Put replaces a file's record, and notes that the run was still at work.
 func (e *Edits) Put(path string, edit Edit) error { return errors.Join(e.save(path, edit), e.extend()) }
 

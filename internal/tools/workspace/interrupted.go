@@ -45,10 +45,11 @@ func (e *Edits) TakeCopy(w Write, from *Edits, theirs Write) error {
 func (e *Edits) Drop(w Write, path string) error {
 	kept := e.copyOf(w)
 	defer os.Remove(kept)
-	if !isRegular(kept) || fileDigest(kept) == e.Digest(path) {
+	now := e.Digest(path)
+	if !isRegular(kept) || fileDigest(kept) == now {
 		return nil
 	}
-	return e.save(lastWriteRecord(w.Row), w)
+	return errors.Join(e.save(lastWriteRecord(w.Row), w), e.save(contentRecord(now), path))
 }
 
 func lastWriteRecord(row int64) string { return fmt.Sprint("/row ", row) }
