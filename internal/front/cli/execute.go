@@ -34,6 +34,9 @@ type execution struct {
 }
 
 func (e *execution) run(ctx context.Context, before *job.Batch) error {
+	if calls := before.Settings.Concurrency; calls != nil {
+		callsInFlight.Store(uint64(*calls))
+	}
 	catchBrokenPipe()
 	calm, started := context.WithoutCancel(ctx), time.Now()
 	e.onSignal.Store(new(func() {
