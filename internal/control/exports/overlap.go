@@ -29,9 +29,13 @@ func piecesOf(items iter.Seq2[*job.Item, error], p *pipeline.Pipeline) iter.Seq2
 		var last int64
 		flush := func() bool {
 			markRepeated(document, p)
-			stopped := slices.ContainsFunc(document, func(one *piece) bool { return !yield(one, nil) })
+			for _, one := range document {
+				if !yield(one, nil) {
+					return false
+				}
+			}
 			document = document[:0]
-			return !stopped
+			return true
 		}
 		for item, err := range items {
 			if err != nil {

@@ -136,7 +136,10 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 		}
 		err = r.edits.Put(path, edit)
 	}
-	if theirs := r.pipeline.Edits(r.Store, r.Config, b); err == nil && item.Position.HeldBack && r.edits != nil && theirs != nil {
+	if err != nil || r.edits == nil || !item.Position.HeldBack {
+		return true, err
+	}
+	if theirs := r.pipeline.Edits(r.Store, r.Config, b); theirs != nil {
 		// A retry then puts the file back, as it would have in that batch.
 		err = r.edits.TakeCopy(workspace.Write{Row: item.Number, Entries: item.Entries}, theirs, workspace.Write{Row: earlier.Number, Entries: earlier.Entries})
 	}

@@ -128,23 +128,29 @@ func (h *History) itemIn(ctx context.Context, b *otherBatch, row job.Row) (item 
 	if item, err = h.store.Item(ctx, b.Batch, edit.Row); err != nil {
 		return nil, false, err
 	}
-	path, digest := FileOf(record.Parse(row.Data))
-	_, then := FileOf(record.Parse(item.Data))
 	switch {
 	case item.Fault != nil && *item.Fault == FileChanged:
 		changed = true
 	case noted:
 	case b.paired == nil && !bytes.Equal(item.Data, row.Data):
 		changed = true
-	case b.edits != nil && digest == "":
-		// Only its age shows that a file with no text is the same.
-		changed = (item.State == job.ItemSucceeded || then != "") && !b.edits.Predates(path)
 	case b.edits != nil:
-		changed = digest != then
+		changed = b.fileDiffers(item, row)
 	default:
 		changed = !b.attached.Same(item.Number, h.attached, row.Number)
 	}
 	return item, changed, nil
+}
+
+// fileDiffers judges a file of which the batch has no record.
+func (b *otherBatch) fileDiffers(item *ledger.Item, row job.Row) bool {
+	path, now := FileOf(record.Parse(row.Data))
+	_, then := FileOf(record.Parse(item.Data))
+	if now != "" {
+		return now != then
+	}
+	// Only its age shows that a file with no text is the same.
+	return (item.State == job.ItemSucceeded || then != "") && !b.edits.Predates(path)
 }
 
 // rowIn returns 0 if there is no such row.
