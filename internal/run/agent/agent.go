@@ -58,13 +58,31 @@ type Task struct {
 	Repeat bool
 	// Round tells apart the times that items come to a step, since only those in the same round are twins.
 	Round string
-	// Resting is told while the item does nothing but wait for others.
-	Resting func(bool)
+	// OnStage, if set, is told of each change, so that packs know whom to wait for.
+	OnStage func(Stage)
 	Env     *tool.Env
 	// BeforeWrite, if set, is called before each tool call that may write.
 	BeforeWrite func() error
 	// Checkpoint records the workspace's files and commits the journal.
 	Checkpoint func() error
+}
+
+// Stage is where an item stands to its step's packs.
+type Stage int
+
+const (
+	// Coming is the first stage, in which it may still join one.
+	Coming Stage = iota
+	// Resting items do nothing but wait for others, in a pack or for a twin.
+	Resting
+	// Past items have had their pack, or make a call of their own.
+	Past
+)
+
+func (t *Task) enter(stage Stage) {
+	if t.OnStage != nil {
+		t.OnStage(stage)
+	}
 }
 
 // conversation is an agent at work on a task.
@@ -189,6 +207,7 @@ func (c *conversation) advance(ctx context.Context) error {
 	if c.mayPack() {
 		return c.askInPack(ctx)
 	}
+	c.enter(Past)
 	return c.call(ctx)
 }
 

@@ -77,7 +77,7 @@ func (a *Agent) AllowPacks(expects func() bool) {
 // await waits for the row's pack to be formed and, unless the row is to send it, answered.
 func (p *packer) await(c *conversation) turn {
 	s := &seat{c, make(chan turn, 1)}
-	c.Resting(true)
+	c.enter(Resting)
 	p.mu.Lock()
 	q := p.queues[c.MaxPack]
 	if q == nil {
@@ -95,7 +95,7 @@ func (p *packer) await(c *conversation) turn {
 }
 
 func (s *seat) wake(t turn) {
-	s.Resting(false)
+	s.enter(Past)
 	s.turn <- t
 }
 

@@ -42,7 +42,7 @@ func (a *Agent) AllowDedupe() {
 	}
 }
 
-func (t *twins) lock(stop context.Context, key string, row int64) (l *promptLock, unlock func(), err error) {
+func (t *twins) lock(stop context.Context, key string, row int64, enter func(Stage)) (l *promptLock, unlock func(), err error) {
 	t.mu.Lock()
 	if l = t.locks[key]; l == nil {
 		l = &promptLock{held: make(chan struct{}, 1), rows: map[int64]bool{}}
@@ -57,10 +57,18 @@ func (t *twins) lock(stop context.Context, key string, row int64) (l *promptLock
 			delete(t.locks, key)
 		}
 	}
+	// The row leaves first, or the next holder might think that it still waits, and take its claim.
+	unlock = func() { leave(); <-l.held }
 	select {
 	case l.held <- struct{}{}:
-		// The row leaves first, or the next holder might think that it still waits, and take its claim.
-		return l, func() { leave(); <-l.held }, nil
+		return l, unlock, nil
+	default:
+	}
+	enter(Resting)
+	defer enter(Coming)
+	select {
+	case l.held <- struct{}{}:
+		return l, unlock, nil
 	case <-stop.Done():
 		leave()
 		return nil, nil, ledger.ErrStopped
@@ -80,9 +88,8 @@ func (c *conversation) awaitTwin(ctx context.Context) (ended bool, err error) {
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s %x %s", c.Journal.Step, c.Round, c.digests, c.Question.Text))
 	key := sum[:20]
-	c.Resting(true)
-	l, unlock, err := c.twins.lock(c.Stop, string(key), c.Journal.Item.Number)
-	if c.Resting(false); err != nil {
+	l, unlock, err := c.twins.lock(c.Stop, string(key), c.Journal.Item.Number, c.enter)
+	if err != nil {
 		return false, err
 	}
 	if l.ended == nil {
@@ -127,11 +134,14 @@ func (c *conversation) claim(ctx context.Context, key []byte, l *promptLock) (*l
 			// It claimed the prompt in an earlier run, and now waits for this item.
 			err = c.Journal.Claim(key, claim)
 		case state == job.ItemRunning || state == job.ItemPending && time.Since(began) < claimGrace:
-			c.Resting(true)
+			// A pending item's claim is about to pass to this one, which will then join a pack.
+			if state == job.ItemRunning {
+				c.enter(Resting)
+			}
 			if !wait.For(c.Stop, pause) {
 				err = ledger.ErrStopped
 			}
-			c.Resting(false)
+			c.enter(Coming)
 			pause = min(2*pause, maxTwinPoll)
 		default:
 			err = c.Journal.Claim(key, claim)

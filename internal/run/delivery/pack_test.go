@@ -2,6 +2,7 @@ package delivery_test
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -82,10 +83,10 @@ func TestParkedPacksAndTwinsOutliveACancel(t *testing.T) {
 			w.hold(true)
 			w.launch(fields)
 			ended := w.start()
-			// One pack goes ahead live, and so may one row that found no pack to join.
+			// One pack goes ahead live.
 			eventually(w, "all other rows wait", func() bool {
 				counts := w.batch().Counts
-				return w.server.Bill().Waiting >= 3 && counts.Waiting >= 140 && counts.Waiting+counts.Succeeded == 200
+				return w.server.Bill().Waiting == 3 && counts.Waiting == 150 && counts.Succeeded == 50
 			})
 			faults, err := w.Upkeep.Check(t.Context())
 			ok(t, err)
@@ -99,12 +100,11 @@ func TestParkedPacksAndTwinsOutliveACancel(t *testing.T) {
 			w.apply(lifecycle.Change{Action: job.Retry})
 			w.run(fields)
 			equal(t, "failed rows", len(w.checkEchoes()), 0)
-			charges, asked := w.server.Bill().Charges, 0
-			for _, charge := range charges {
-				asked += max(len(fake.PackOf(charge.Prompt)), 1)
+			var sizes []int
+			for _, charge := range w.server.Bill().Charges {
+				sizes = append(sizes, len(fake.PackOf(charge.Prompt)))
 			}
-			equal(t, "prompts that were paid for", asked, 20)
-			equal(t, "whether they went in packs", len(charges) <= 8, true)
+			equal(t, "the packs that were paid for", fmt.Sprint(sizes), "[5 5 5 5]")
 		})
 	}
 }

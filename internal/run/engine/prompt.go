@@ -79,10 +79,9 @@ func (t *Task) question(ctx context.Context, prompt *pipeline.Prompt) (pipeline.
 
 func (t *Task) converse(ctx context.Context, a *agent.Agent, question pipeline.Question, history []*ledger.Entry) (ledger.Answer, error) {
 	tried := t.Item.Position.Tried
-	task := agent.Task{Journal: t.journal, Question: question, Row: t.Item.Data, History: history, Repeat: tried[everyStep] || tried[t.step.Index], Resting: t.resting}
+	task := agent.Task{Journal: t.journal, Question: question, Row: t.Item.Data, History: history, Repeat: tried[everyStep] || tried[t.step.Index], OnStage: t.onStage}
 	if task.Repeat {
 		task.Round = fmt.Sprint(t.run.batch.Revision, t.Item.Position.Rewinds)
-		t.resting(false) // No pack is to wait for it.
 	}
 	task.Round += string(t.run.errand()) // A first model's answer is no twin's of the job's own.
 	if a.Tools != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tranche/tranche/internal/ledger"
+	"github.com/tranche/tranche/internal/run/agent"
 )
 
 // partitionGap is how long a cluster's worker may be between two partitions.
@@ -61,11 +62,13 @@ func (s *supply) move(place *int, to int) {
 
 const nowhere = -1
 
-// resting notes that the item waits for others, in a pack or for a twin, or that it no longer does.
-func (t *Task) resting(resting bool) {
-	to := 2*t.step.Index + 1
-	if resting {
-		to = nowhere
+func (t *Task) onStage(stage agent.Stage) {
+	to := nowhere
+	switch stage {
+	case agent.Coming:
+		to = 2 * t.step.Index
+	case agent.Past:
+		to = 2*t.step.Index + 1
 	}
 	t.run.supply.move(&t.place, to)
 }
