@@ -2,6 +2,7 @@ package openaibatch_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -189,8 +190,15 @@ func TestEachLineHasItsOwnOutcome(t *testing.T) {
 	has(t, results["odds"], "response.body.choices.0.logprobs.content.0.logprob", "-0.25")
 	has(t, results["passed"], message+"content", `"re: remote"`)
 	has(t, results["offline"], "response.body.model", `"demo"`)
-	if calls := len(r.fake.received()); calls != 13 {
-		t.Errorf("the provider had %d requests, want one for each of 11 lines, two that were refused again with a lower cap, and no fetch", calls)
+	sent := map[string]int{}
+	for _, body := range r.fake.received() {
+		sent[cueOf(body)]++
+	}
+	// A refusal is tried again with a lower cap. Picky's is not, if another line has got through with that cap by then.
+	want := map[string]int{"retired": 2, "huge": 2, "picky": min(max(sent["picky"], 1), 2),
+		"cut": 1, "refusal": 1, "filtered": 1, "odds": 1, "oddless": 1, "call": 1, "json": 1, "remote": 1}
+	if !maps.Equal(sent, want) {
+		t.Errorf("the provider had the requests %v, want %v and no fetch", sent, want)
 	}
 }
 
