@@ -161,7 +161,7 @@ func (a *auditor) audit(s *site, page shown) {
 
 func (a *auditor) inspect(s *site, page shown) {
 	a.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(s.URL+page.path))
-	a.eval("(() => {" + page.script + "})()")
+	a.leave("(() => {" + page.script + "})()")
 	a.sees(page.text)
 	a.picture(page.name)
 	a.eval(`document.querySelectorAll("details:not(.menu)").forEach((details) => (details.open = true))`)

@@ -63,11 +63,23 @@ func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.check(nil, chromedp.Do(b.ctx, steps...))
 }
 
+func (b *tab) evaluate(script string) (string, error) {
+	return chromedp.Run(b.ctx, chromedp.Evaluate[string]("Promise.resolve("+script+").then(String)", chromedp.EvalAwaitPromise))
+}
+
 func (b *tab) eval(script string) string {
 	b.Helper()
-	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("Promise.resolve("+script+").then(String)", chromedp.EvalAwaitPromise))
+	result, err := b.evaluate(script)
 	b.check(nil, err)
 	return result
+}
+
+// leave runs a script that loads another page, which may be there before the script's result is.
+func (b *tab) leave(script string) {
+	b.Helper()
+	if _, err := b.evaluate(script); err != nil && !strings.Contains(err.Error(), "navigated or closed") {
+		b.Fatal(err)
+	}
 }
 
 // until waits, across loads of pages, for a script to give true.
@@ -144,6 +156,11 @@ func (b *tab) leads(do func(), text string) {
 	b.sees(text)
 }
 
+func (b *tab) scriptLeads(script, text string) {
+	b.Helper()
+	b.leads(func() { b.leave(script) }, text)
+}
+
 // keys types keys that lead to another page.
 func (b *tab) keys(keys, text string) {
 	b.Helper()
@@ -153,14 +170,12 @@ func (b *tab) keys(keys, text string) {
 // click presses the first link or button whose text starts so, on a page with too many to tab through.
 func (b *tab) click(name, text string) {
 	b.Helper()
-	b.leads(func() {
-		b.eval(fmt.Sprintf(`[...document.querySelectorAll("main a, main button")].find((e) => e.textContent.trim().startsWith(%q)).click()`, name))
-	}, text)
+	b.scriptLeads(fmt.Sprintf(`[...document.querySelectorAll("main a, main button")].find((e) => e.textContent.trim().startsWith(%q)).click()`, name), text)
 }
 
 func (b *tab) reload(text string) {
 	b.Helper()
-	b.leads(func() { b.eval("location.reload()") }, text)
+	b.scriptLeads("location.reload()", text)
 }
 
 // paste puts a text into a field at once.

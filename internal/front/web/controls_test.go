@@ -41,7 +41,7 @@ func TestTwoPressesAreOneSuccess(t *testing.T) {
 		b.open(s, "/batches/b")
 		// The first press has reached the server, and its reply is slow.
 		b.leads(func() {
-			b.eval(fmt.Sprintf(`(async (form) => { const copy = document.body.appendChild(form.cloneNode(true));
+			b.leave(fmt.Sprintf(`(async (form) => { const copy = document.body.appendChild(form.cloneNode(true));
 				await fetch(form.action, {method: "POST", body: new URLSearchParams(new FormData(form))}); copy.submit() })(document.getElementById(%q))`, action))
 		}, map[bool]string{true: "Paused", false: "running"}[action == "pause"])
 		want(t, "the fault after two presses of "+action, b.texts("#fault"), "")

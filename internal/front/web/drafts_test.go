@@ -31,7 +31,7 @@ func TestNothingTypedIsLost(t *testing.T) {
 
 	b.paste("#prompt", "Label {text}")
 	b.follow("See the price", "Forecast")
-	b.leads(func() { b.eval("history.back()") }, "What to ask")
+	b.scriptLeads("history.back()", "What to ask")
 	typed("after Back", "Label {text}")
 
 	b.follow("Edit as a job file", "from a job file")
@@ -138,7 +138,7 @@ func TestARefusedUploadIsKeptAndReadAnotherWay(t *testing.T) {
 	table := "id,text\n1,\"\"\"é\"\"\"\n2,\n3, \n" + strings.Repeat("4,too,many\n", 150) + strings.Repeat("5,a\n", 200)
 	upload := func(text string) {
 		b.open(s, "/datasets")
-		b.leads(func() { b.eval("(() => {" + chooseFile(table, false) + "upload.requestSubmit()})()") }, text)
+		b.scriptLeads("(() => {"+chooseFile(table, false)+"upload.requestSubmit()})()", text)
 	}
 	upload("How to read orders.csv")
 	b.reload("line 5")

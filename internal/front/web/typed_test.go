@@ -17,7 +17,7 @@ func TestTheTopButtonsSendWhatIsTypedBelowThem(t *testing.T) {
 	b.do(chromedp.KeyEvent(testToken + kb.Enter))
 	b.sees("Ready to start")
 	for _, c := range []struct{ budget, pilot, ended string }{{"7", "3", "3 of 20 rows"}, {"6", "19", "19 of 20 rows"}} {
-		b.eval(`(budget.value = "` + c.budget + `", pilot.value = "` + c.pilot + `", document.querySelector("#start button, #resume button").click())`)
+		b.leave(`(budget.value = "` + c.budget + `", pilot.value = "` + c.pilot + `", document.querySelector("#start button, #resume button").click())`)
 		ended := s.await("b", func(b reply) bool { return b.get("pilot.rows").Raw == c.pilot && b.get("state").Str == "paused" })
 		want(t, "the budget", ended.get("settings.global_budget.cost_usd").Raw, c.budget)
 		b.sees(c.ended)
