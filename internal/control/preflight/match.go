@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/tranche/tranche/internal/control/lifecycle"
-	"github.com/tranche/tranche/internal/data/record"
+	"github.com/tidwall/gjson"
+
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -158,12 +159,17 @@ func (s *finder) changedFiles(ctx context.Context, p *Preflight, history *pipeli
 		if err != nil {
 			return nil, false, err
 		}
-		if path, _ := record.Parse(row.Data).Get("path"); item == nil {
-			changed = append(changed, text.Printable(path.Text()))
+		if path := gjson.GetBytes(row.Data, "path").Str; item == nil || isOutOfReach(item, path) {
+			changed = append(changed, text.Printable(path))
 		}
 		edited = edited || item != nil && !bytes.Equal(item.Data, row.Data)
 	}
 	return changed, edited, nil
+}
+
+// isOutOfReach says whether an item with work left would look for its file in the wrong place.
+func isOutOfReach(item *ledger.Item, path string) bool {
+	return item.State != job.ItemSucceeded && item.State != job.ItemSkipped && gjson.GetBytes(item.Data, "path").Str != path
 }
 
 func listFiles(paths []string) string {

@@ -128,22 +128,28 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 		}
 		return false, nil
 	}
-	if r.edits != nil {
-		path, digest := pipeline.FileOf(t.row)
-		edit := workspace.Edit{Row: item.Number, Digest: digest}
-		if content, _ := os.ReadFile(filepath.Join(r.edits.Dir, path)); digest == "" || !utf8.Valid(content) {
-			edit.Digest = r.edits.Digest(path)
-		}
-		err = r.edits.Put(path, edit)
+	return true, t.takeEdits(b, earlier)
+}
+
+// takeEdits carries over what another batch knows of the row's file.
+func (t *Task) takeEdits(b *ledger.Batch, earlier *ledger.Item) error {
+	r, item := t.run, t.Item
+	if r.edits == nil {
+		return nil
 	}
-	if err != nil || r.edits == nil || !item.Position.HeldBack {
-		return true, err
+	path, digest := pipeline.FileOf(t.row)
+	if content, _ := os.ReadFile(filepath.Join(r.edits.Dir, path)); digest == "" || !utf8.Valid(content) {
+		digest = r.edits.Digest(path)
 	}
-	if theirs := r.pipeline.Edits(r.Store, r.Config, b); theirs != nil {
-		// A retry then puts the file back, as it would have in that batch.
-		err = r.edits.TakeCopy(workspace.Write{Row: item.Number, Entries: item.Entries}, theirs, workspace.Write{Row: earlier.Number, Entries: earlier.Entries})
+	theirs := r.pipeline.Edits(r.Store, r.Config, b)
+	if err := r.edits.Put(path, workspace.Edit{Row: item.Number, Digest: digest}); err != nil || theirs == nil {
+		return err
 	}
-	return true, err
+	if err := r.edits.TakeContent(theirs, path, digest); err != nil || !item.Position.HeldBack {
+		return err
+	}
+	// A retry then puts the file back, as it would have in that batch.
+	return r.edits.TakeCopy(workspace.Write{Row: item.Number, Entries: item.Entries}, theirs, workspace.Write{Row: earlier.Number, Entries: earlier.Entries})
 }
 
 func (r *Run) writesBefore(step int) bool {

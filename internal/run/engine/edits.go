@@ -68,10 +68,13 @@ func (t *Task) claimFile() (*job.Fault, error) {
 	now := edits.Digest(path)
 	edit, _ := edits.Get(path)
 	file := filepath.Join(edits.Dir, path)
-	mayHaveRemoved := edit.Busy || edit.Digest == "" && (edit.Row > 0 || t.Item.Entries > 0)
-	if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) && !mayHaveRemoved {
-		// A command might bring it back, with only the edit in it. Any digest says that the row did not remove it.
-		return new(pipeline.FileChanged), edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: cmp.Or(read, workspace.TextDigest(""))})
+	leaveAlone := func() (*job.Fault, error) {
+		// Any digest says that the row did not remove it, and an earlier one tells its edit wherever that has gone.
+		edit.Row, edit.Digest = t.Item.Number, cmp.Or(edit.Digest, read, workspace.TextDigest(""))
+		return new(pipeline.FileChanged), edits.Put(path, edit)
+	}
+	if hasRemoved := edit.Digest == "" && (edit.Row > 0 || t.Item.Entries > 0); isGone(file) && !hasRemoved {
+		return leaveAlone() // A command might bring it back, with only the edit in it.
 	}
 	if read != "" && now != read {
 		content, _ := os.ReadFile(file)
@@ -79,16 +82,37 @@ func (t *Task) claimFile() (*job.Fault, error) {
 		// Only its date can speak for a file in an encoding that had to be named.
 		isAsRead := err == nil && !utf8.Valid(content) && info.ModTime().Before(edits.Created)
 		isOwn := edit.Busy || edit.Row > 0 && now == edit.Digest || edit.Row == 0 && t.Item.Entries > 0 && now == edit.Later
-		switch usesText := slices.ContainsFunc(t.run.pipeline.All, (*pipeline.Step).UsesText); {
+		_, isAnothers := edits.Moved(path, now)
+		switch usesText := t.run.usesText(); {
+		case isAnothers && !isOwn:
+			return leaveAlone()
 		case (!usesText || t.wasHeldBack && isOwn) && err == nil && utf8.Valid(content):
 			// A script may read it all the same, and a row that was held back has the text of a half-made edit.
 			t.row.Set("text", record.String(strings.TrimPrefix(string(content), "\uFEFF")))
 		case usesText && !isAsRead && !isOwn:
-			return new(pipeline.FileChanged), edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: read})
+			return leaveAlone()
 		}
 	}
 	return nil, edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: now})
 }
+
+// hasLostFile is claimFile for a step that may write, since the row may have waited long for a model.
+func (t *Task) hasLostFile(step *pipeline.Step) bool {
+	edits := t.run.edits
+	if edits == nil || !step.MayWrite() {
+		return false
+	}
+	path, read := pipeline.FileOf(t.row)
+	edit, _ := edits.Get(path)
+	return edit.Digest != "" && (isGone(filepath.Join(edits.Dir, path)) || edit.Digest == read && t.run.usesText() && edits.Digest(path) != read)
+}
+
+func isGone(file string) bool {
+	_, err := os.Lstat(file)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (r *Run) usesText() bool { return slices.ContainsFunc(r.pipeline.All, (*pipeline.Step).UsesText) }
 
 // beforeWrite keeps a copy of the row's file, so that a command or a tool call which is cut short does not edit it twice.
 func (t *Task) beforeWrite() error {
@@ -120,7 +144,7 @@ func (t *Task) undoWrite(path string) (*job.Fault, error) {
 		return nil, err
 	}
 	return &job.Fault{Code: job.StepFailed, Message: "the batch stopped in a step that may have edited this file, which has changed or gone since and was left alone; " +
-		"check it against the copy from before that step, " + undone.Kept + ", and then retry the row"}, nil
+		"check it against the copy from before that step, " + undone.Kept + ", or put that back, and then retry the row"}, nil
 }
 
 // writing runs a step that may write, and records how it left the row's file.
@@ -131,7 +155,7 @@ func writing(step Step) Step {
 			return step(ctx, t)
 		}
 		path, _ := pipeline.FileOf(t.row)
-		if err := edits.Put(path, workspace.Edit{Row: t.Item.Number, Busy: true}); err != nil {
+		if err := edits.Put(path, workspace.Edit{Row: t.Item.Number, Digest: edits.Digest(path), Busy: true}); err != nil {
 			return err
 		}
 		err := step(ctx, t)

@@ -7,6 +7,7 @@ import (
 	"github.com/tranche/tranche/internal/data/record"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/spec/job"
+	"github.com/tranche/tranche/internal/spec/pipeline"
 )
 
 // runItem takes an item as far as it can go. If that is not to its end, the
@@ -53,6 +54,12 @@ func (t *Task) runToEnd(ctx context.Context) error {
 	}
 	for position.Failing == nil && position.Step < len(p.Steps) {
 		if t.blank = t.provesBlank(ctx); t.blank {
+			break
+		}
+		if t.hasLostFile(p.Steps[position.Step]) {
+			// No hook runs, since one that undoes the row's work would undo its user's.
+			position.Failing, position.Hooks = new(pipeline.FileChanged), len(p.Hooks)
+			t.journal.EndAttempt(position.Failing.Code, position.Failing.Message)
 			break
 		}
 		if err := t.runStep(ctx, p.Steps[position.Step]); err != nil {

@@ -102,14 +102,19 @@ func (b *otherBatch) fileOf(row job.Row) (edit workspace.Edit, noted, changed bo
 		return edit, false, false
 	}
 	path, digest := FileOf(record.Parse(row.Data))
-	if edit, noted = b.edits.Get(path); !noted {
-		if digest == "" {
-			digest = b.edits.Digest(path)
-		}
-		edit, noted = b.edits.Moved(digest)
+	edit, noted = b.edits.Get(path)
+	isAsLeft := edit.Left(digest)
+	if !isAsLeft && (noted || digest == "") {
+		digest = b.edits.Digest(path)
+		isAsLeft = edit.Left(digest)
 	}
-	isAsLeft := func(now string) bool { return now != "" && (now == edit.Digest || now == edit.Later) }
-	return edit, noted, noted && !edit.Busy && !isAsLeft(digest) && !isAsLeft(b.edits.Digest(path))
+	// Renaming a folder leaves its files' dates alone, so they pass for files that the batch made.
+	if !isAsLeft || edit.Row == 0 {
+		if moved, found := b.edits.Moved(path, digest); found {
+			return moved, true, false
+		}
+	}
+	return edit, noted, noted && !edit.Busy && !isAsLeft
 }
 
 // itemIn returns nil, and no change, for a row that the batch did not have.
@@ -130,7 +135,9 @@ func (h *History) itemIn(ctx context.Context, b *otherBatch, row job.Row) (item 
 	}
 	switch {
 	case item.Fault != nil && *item.Fault == FileChanged:
-		changed = true
+		// Unless it was only away, with the row's edit in it.
+		path, _ := FileOf(record.Parse(row.Data))
+		changed = !noted || !WasEdited(item, row) || edit.Digest != b.edits.Digest(path)
 	case noted:
 	case b.paired == nil && !bytes.Equal(item.Data, row.Data):
 		changed = true

@@ -40,16 +40,23 @@ type Edits struct {
 	Created, Worked time.Time
 
 	stopPulse func()
+	// gone holds, by digest, the files that were edited to it and are no longer in their places.
+	gone sync.Map
 }
 
 // Edit is the record of one file.
 type Edit struct {
 	// Row is 0 for a file that no item has taken up.
 	Row int64
-	// Digest is of the file as its row left it, and Later as the rest of a run did.
+	// Digest is of the file as its row's last finished write left it, and Later as the rest of a run did.
 	Digest, Later string
 	// Busy says that its row is writing, or was when its host died.
 	Busy bool
+}
+
+// Left says whether the batch left the file with this digest.
+func (e Edit) Left(digest string) bool {
+	return digest != "" && (digest == e.Digest || digest == e.Later)
 }
 
 type period struct{ From, To time.Time }
@@ -78,21 +85,6 @@ func (e *Edits) save(path string, record any) error {
 func (e *Edits) Get(path string) (edit Edit, found bool) {
 	found = e.load(path, &edit)
 	return edit, found
-}
-
-// contentRecord is the name of the record that holds the path of a file which a row edited to this digest.
-func contentRecord(digest string) string { return "/content " + digest }
-
-// Moved returns the record of a file that the batch edited to this digest, and that is no longer in its place.
-func (e *Edits) Moved(digest string) (edit Edit, found bool) {
-	var path string
-	if digest == "" || !e.load(contentRecord(digest), &path) || e.Digest(path) == digest {
-		return edit, false
-	}
-	if edit, _ = e.Get(path); edit.Digest != digest {
-		return Edit{}, false
-	}
-	return edit, true
 }
 
 // Put replaces a file's record, and notes that the run was still at work.
@@ -144,11 +136,18 @@ func (e *Edits) Sync() error {
 		if !inRun && !(period{run.From, run.To.Add(4 * pulse)}).holds(changeTime(info)) {
 			return nil
 		}
-		if edit, _ := e.Get(path); inRun || edit.Busy {
-			edit.Later = e.Digest(path)
-			return e.save(path, edit)
+		edit, _ := e.Get(path)
+		if !inRun && !edit.Busy {
+			return nil
 		}
-		return nil
+		now := e.Digest(path)
+		if edit.Row > 0 && !edit.Left(now) {
+			if err := e.noteContent(path, now); err != nil {
+				return err
+			}
+		}
+		edit.Later = now
+		return e.save(path, edit)
 	})
 }
 

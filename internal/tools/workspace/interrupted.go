@@ -49,7 +49,10 @@ func (e *Edits) Drop(w Write, path string) error {
 	if !isRegular(kept) || fileDigest(kept) == now {
 		return nil
 	}
-	return errors.Join(e.save(lastWriteRecord(w.Row), w), e.save(contentRecord(now), path))
+	// An agent's step goes on after each of its writes.
+	edit, _ := e.Get(path)
+	edit.Digest = now
+	return errors.Join(e.save(lastWriteRecord(w.Row), w), e.save(path, edit), e.noteContent(path, now))
 }
 
 func lastWriteRecord(row int64) string { return fmt.Sprint("/row ", row) }
