@@ -116,6 +116,167 @@ func TestACorrectionInAnOverlapHoldsWhicheverPieceHasIt(t *testing.T) {
 	}
 }
 
+// overlapping is batch b, of two files with the same text. Rows 1 to 3 and 4 to 6 are their pieces, and the first two share item6 and item7.
+func overlapping(t *testing.T, schema string, answer func(*request) reply, more ...string) *user {
+	u := begin(t)
+	u.provider.answer(answer)
+	u.write("invoices/same.txt", u.longInvoice(20))
+	u.run(0, append([]string{"run", "invoices", "-p", "List %{text}", "--schema", schema, "--split", "100", "--split-overlap", "25", "--batch-id", "b"}, more...)...)
+	equal(u, "the pieces", u.items().Get("#.input.piece").Raw, "[1,2,3,1,2,3]")
+	return u
+}
+
+const itemsSchema = "items: [{name, amount: number, source: quote}]"
+
+// amend makes corrections such as "2 old>new", which replaces the first match of a pattern in row 2's list. Others are flags.
+func (u *user) amend(list string, corrections ...string) {
+	for _, correction := range corrections {
+		if strings.HasPrefix(correction, "--") {
+			u.run(0, append([]string{"correct", "b"}, strings.Fields(correction)...)...)
+			continue
+		}
+		row, change, _ := strings.Cut(correction, " ")
+		pattern, with, _ := strings.Cut(change, ">")
+		value := u.items().Get("#(row==" + row + ").output." + list).Raw
+		at := regexp.MustCompile(pattern).FindStringIndex(value)
+		if at == nil {
+			u.Fatalf("row %s has no %s in %s", row, pattern, value)
+		}
+		u.run(0, "correct", "b", "--row", row, "--set", list+"="+value[:at[0]]+with+value[at[1]:])
+	}
+}
+
+// exploded gives the row and the amount of each line, as in "1:42".
+func (u *user) exploded(more ...string) (lines []string) {
+	for _, line := range u.lines(u.run(0, append([]string{"export", "b", "-", "--explode", "items"}, more...)...).stdout.String()).Array() {
+		lines = append(lines, line.Get("row").Raw+":"+line.Get("output.amount").Raw)
+	}
+	return lines
+}
+
+// amounts gives what exploded should for a range of items in a row.
+func amounts(row, first, last int) (lines []string) {
+	for n := first; n <= last; n++ {
+		lines = append(lines, fmt.Sprint(row, ":", 7*n))
+	}
+	return lines
+}
+
+func TestTheNewestCorrectionOfAnElementInAnOverlapWins(t *testing.T) {
+	t.Parallel()
+	const remove, requote = ` \{[^{]*item6[^}]*\},>`, " item6 for 42 euros>bought item6"
+	for name, c := range map[string]struct {
+		corrections []string
+		want        string
+	}{
+		"set twice":               {[]string{"1 :42>:111", "2 :42>:222"}, "2:222"},
+		"set twice, backwards":    {[]string{"2 :42>:222", "1 :42>:111"}, "1:111"},
+		"removed, then set":       {[]string{"1" + remove, "2 :42>:222"}, "2:222"},
+		"set, then removed":       {[]string{"1 :42>:111", "2" + remove}, ""},
+		"set, then requoted":      {[]string{"1 :42>:111", "2" + requote}, "2:42"},
+		"requoted, then set":      {[]string{"2" + requote, "1 :42>:111"}, "1:111"},
+		"requoted twice":          {[]string{"1" + requote, "2 item6 for 42 euros>42 euros"}, "2:42"},
+		"quoted elsewhere":        {[]string{"2 item6 for 42 euros>We bought item7", "1 :42>:111"}, "1:111"},
+		"another set later":       {[]string{"1 :42>:111", "2 :42>:222", `1 "item0">"nails"`}, "2:222"},
+		"another set later, too":  {[]string{"2 :42>:222", "1 :42>:111", `2 "item9">"nails"`}, "1:111"},
+		"set again":               {[]string{"2 :42>:222", "1 :42>:111", "2 :222>:333", "2 :333>:222"}, "2:222"},
+		"set again, and undone":   {[]string{"2 :42>:222", "1 :42>:111", "2 :222>:333", "--undo"}, "1:111"},
+		"the newer one was reset": {[]string{"1 :42>:111", "2 :42>:222", "--row 2 --reset"}, "1:111"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := overlapping(t, itemsSchema, listItems)
+			others := slices.DeleteFunc(u.exploded(), func(line string) bool { return line == "1:42" })
+			u.amend("items", c.corrections...)
+			equal(u, "the lines", slices.Sorted(slices.Values(u.exploded())), slices.Sorted(slices.Values(append(others, strings.Fields(c.want)...))))
+		})
+	}
+}
+
+func TestAFilterLosesNoElementOfAnOverlapAndHidesNoCorrection(t *testing.T) {
+	u := overlapping(t, itemsSchema, listItems)
+	equal(u, "pieces of two documents", u.exploded("--where", "row == 1 or row == 5"), append(amounts(1, 0, 7), amounts(5, 6, 13)...))
+	u.amend("items", "2 :42>:222")
+	equal(u, "the piece without the correction", u.exploded("--where", "row == 1"), append(amounts(1, 0, 5), "1:222", "1:49"))
+	equal(u, "the piece with it", u.exploded("--where", "row == 2"), append([]string{"2:222"}, amounts(2, 7, 13)...))
+	u.amend("items", `1 ,\{[^{]*item7[^}]*\}>`)
+	equal(u, "after a removal in the other piece", u.exploded("--where", "row == 2"), append([]string{"2:222"}, amounts(2, 8, 13)...))
+}
+
+func TestASortedExportHasEachElementOfAnOverlapOnce(t *testing.T) {
+	u := overlapping(t, "kind: a|b, "+itemsSchema, func(r *request) reply {
+		// The later a piece, the less sure it is.
+		first, _ := strconv.Atoi(lineItem.FindStringSubmatch(r.Prompt)[2])
+		return scored(`{"kind":"`, "a", 0.9-float64(first)/200, `",`+listItems(r).Text[1:])
+	}, "--confidence")
+	same := func(more ...string) {
+		sorted := u.exploded(append(more, "--order", "confidence")...)
+		equal(u, "whether the order is another", slices.Equal(sorted, u.exploded(more...)), false)
+		equal(u, fmt.Sprint("the lines with ", more), slices.Sorted(slices.Values(sorted)), slices.Sorted(slices.Values(u.exploded(more...))))
+	}
+	for _, corrections := range [][]string{nil, {"2 :42>:222", "4 :49>:111"}} {
+		u.amend("items", corrections...)
+		same()
+		same("--where", "row in [1, 3, 5]")
+		same("--where", "row != 1")
+	}
+}
+
+func TestAQuoteOfAColumnThatAllPiecesHaveFollowsItsCorrection(t *testing.T) {
+	u := begin(t)
+	u.provider.answer(listItems)
+	u.write("rows.jsonl", object(fields{"title": "nails for 4 euros", "text": strings.Repeat("Nothing more was bought on that day. ", 120)}).Text+"\n{broken\n")
+	u.run(1, "run", "rows.jsonl", "--skip-invalid", "-p", "List %{title} {text}", "--schema", itemsSchema, "--split", "100", "--batch-id", "b")
+	u.amend("items", "9 :4>:5")
+	equal(u, "a piece far from the correction", u.exploded("--where", "row == 1"), []string{"1:5"})
+	equal(u, "lines of a row that is no piece", len(u.exploded("--where", `state == "failed"`)), 1)
+}
+
+// listOrders puts item6 and item7 in one order, and each other item in its own.
+func listOrders(r *request) reply {
+	if !strings.Contains(r.Raw, `"source"`) {
+		return echo(r)
+	}
+	var orders []fields
+	for _, found := range lineItem.FindAllStringSubmatch(r.Prompt, -1) {
+		amount, _ := strconv.Atoi(found[2])
+		if found[1] != "item7" {
+			orders = append(orders, fields{"customer": "of " + found[1], "lines": []fields{}})
+		}
+		last := orders[len(orders)-1]
+		last["lines"] = append(last["lines"].([]fields), fields{"amount": amount, "source": found[0]})
+	}
+	return object(fields{"orders": orders})
+}
+
+func TestAnElementInAnOverlapKeepsTheElementsInsideIt(t *testing.T) {
+	t.Parallel()
+	const rename = "2 of item6>Bob"
+	for name, c := range map[string]struct {
+		corrections []string
+		want        string
+	}{
+		"renamed":                    {[]string{rename}, `["Bob",[42,49]]`},
+		"a line set, then renamed":   {[]string{"1 :42>:111", rename}, `["Bob",[111,49]]`},
+		"a line set in each piece":   {[]string{"2 :49>:222", "1 :42>:111"}, `["of item6",[111,222]]`},
+		"a line removed":             {[]string{`2 ,\{"amount":49[^}]*\}>`}, `["of item6",[42]]`},
+		"a line removed and renamed": {[]string{`1 ,\{"amount":49[^}]*\}>`, rename}, `["Bob",[42]]`},
+		"a line added, then renamed": {[]string{`1 49 euros"\}>49 euros"},{"amount":5,"source":"bought item7"}`, rename}, `["Bob",[42,49,5]]`},
+		"removed, then renamed":      {[]string{`1 ,\{"customer":"of item6[^\]]*\]\}>`, rename}, `["Bob",[42,49]]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := overlapping(t, "orders: [{customer, lines: [{amount: number, source: quote}]}]", listOrders)
+			u.amend("orders", c.corrections...)
+			u.run(0, "run", "batch:b", "--where", `path == "long.txt"`, "-p", "Add up {output_orders}", "-o", "sums.jsonl")
+			second := u.lines(u.read("sums.jsonl")).Get("#.input.output_orders|@flatten")
+			exploded := u.lines(u.run(0, "export", "b", "-", "--explode", "orders", "--where", "row < 4").stdout.String()).Get("#.output")
+			for _, orders := range []gjson.Result{second, exploded} {
+				equal(u, "orders", orders.Get("#").Int(), 19)
+				equal(u, "the shared order", orders.Get("6.[customer,lines.#.amount]").Raw, c.want)
+			}
+		})
+	}
+}
+
 func TestNestedListsOverlapOnlyOnceInASecondPass(t *testing.T) {
 	u := begin(t)
 	u.provider.answer(listItems)

@@ -120,6 +120,27 @@ func (s *Store) Corrections(ctx context.Context, b *Batch, row int64) (all []*Co
 	return all, err
 }
 
+// StandingCorrections is Corrections as if the changes that were undone had never been made.
+func (s *Store) StandingCorrections(ctx context.Context, b *Batch, row int64) (standing []*Correction, err error) {
+	err = s.read(ctx, func(r *session) error {
+		standing = nil
+		before := map[int64][]*Correction{}
+		for _, c := range r.corrections(b, row, row) {
+			var change Change
+			var details []byte
+			r.row("SELECT details FROM changes WHERE id = $1", pack(b.Number, c.Change))(&details)
+			r.decode(details, &change)
+			if before[c.Change] = standing; change.Kind == Undone {
+				standing = before[change.Undoes]
+			} else {
+				standing = append(slices.Clip(standing), c)
+			}
+		}
+		return nil
+	})
+	return standing, err
+}
+
 // correctedRows lists the rows that any of a range of changes has touched.
 func (s *session) correctedRows(b *Batch, firstChange, lastChange int64) (rows []int64) {
 	for scan := range s.rows("SELECT DISTINCT item FROM corrections WHERE item BETWEEN $1 AND $2 AND change BETWEEN $3 AND $4 ORDER BY item",

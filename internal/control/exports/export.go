@@ -28,6 +28,7 @@ type Ledger interface {
 	Items(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*ledger.Item, error]
 	RecordExport(ctx context.Context, of *ledger.Batch, path string, e ledger.Export) error
 	Rows(ctx context.Context, d *ledger.Dataset, after int64) iter.Seq2[job.Row, error]
+	StandingCorrections(ctx context.Context, b *ledger.Batch, row int64) ([]*ledger.Correction, error)
 	Views(ctx context.Context, b *ledger.Batch, f ledger.Filter) iter.Seq2[*job.Item, error]
 }
 
@@ -77,13 +78,17 @@ func (s *Service) table(ctx context.Context, id string, f export.Format, o Optio
 		return nil, nil, export.Table{}, err
 	}
 	table := export.Table{Columns: d.Columns, Rows: b.Counts.Total, OutputSchema: p.OutputSchema(), Items: s.Store.Views(ctx, b, ledger.Filter{})}
+	split := &splitBatch{store: s.Store, batch: b, pipeline: p, sorted: o.Rows.Order == results.ByConfidence}
 	if o.Rows != (results.Query{}) {
 		if table.Rows, err = s.Results.Count(ctx, id, o.Rows); err == nil {
-			table.Items, err = s.Results.Items(ctx, id, o.Rows)
+			table.Items, split.chooses, err = s.Results.Choose(ctx, id, o.Rows)
 		}
 		if err != nil {
 			return nil, nil, table, err
 		}
+	}
+	if p.HasQuotes() && slices.Contains(d.ColumnNames(), job.PieceEndColumn) {
+		o.pieces = split.reader(ctx, d)
 	}
 	table, err = o.shape(table, f, d, p)
 	return b, []string{p.Plan.Source, d.Source}, table, err

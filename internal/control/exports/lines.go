@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 
 	"github.com/tranche/tranche/internal/data/export"
 	"github.com/tranche/tranche/internal/data/record"
@@ -27,8 +26,7 @@ var placeSuffixes = [...]string{"_start", "_end", "_page"}
 
 // lines turns items into the lines of an export: it adds the places of quotes, and gives each element of a list a line.
 type lines struct {
-	pipeline *pipeline.Pipeline
-	output   *schema.Shape
+	output *schema.Shape
 	// list is the field to explode, the output itself, or nil.
 	list *schema.Shape
 	// documents says that the input's text is a file's.
@@ -36,13 +34,16 @@ type lines struct {
 }
 
 // inLines changes a table's items and schema to match.
-func inLines(t export.Table, p *pipeline.Pipeline, explode string, documents bool) (_ export.Table, err error) {
-	l := &lines{pipeline: p, output: p.OutputShape(), documents: documents}
+func inLines(t export.Table, p *pipeline.Pipeline, explode string, documents bool, read pieceReader) (_ export.Table, err error) {
+	l := &lines{output: p.OutputShape(), documents: documents}
 	if l.list, err = listNamed(l.output, explode); err != nil {
 		return t, err
 	}
+	if l.list == nil {
+		read = singly(p)
+	}
 	if l.list != nil || slices.ContainsFunc(l.output.Fields, func(f *schema.Shape) bool { return f.Quote }) {
-		t.OutputSchema, t.Items = l.schema(t.OutputSchema), l.of(t.Items)
+		t.OutputSchema, t.Items = l.schema(t.OutputSchema), l.of(read(t.Items))
 	}
 	return t, nil
 }
@@ -126,9 +127,9 @@ func (l *lines) schema(whole []byte) []byte {
 	return []byte(`{"type":"object","properties":` + string(properties.JSON()) + `}`)
 }
 
-func (l *lines) of(items iter.Seq2[*job.Item, error]) iter.Seq2[*job.Item, error] {
+func (l *lines) of(pieces iter.Seq2[*piece, error]) iter.Seq2[*job.Item, error] {
 	return func(yield func(*job.Item, error) bool) {
-		for item, err := range piecesOf(items, l.pipeline) {
+		for item, err := range pieces {
 			if err != nil {
 				yield(nil, err)
 				return
@@ -187,7 +188,6 @@ func (l *lines) outputs(item *piece) (outputs [][]byte) {
 	if len(item.Output) == 0 || fields == nil && l.list != l.output {
 		return [][]byte{item.Output}
 	}
-	quotes := item.quotes
 	var shared record.Record
 	list, listAt := record.Value(item.Output), jsontext.Pointer("")
 	if l.list != l.output {
@@ -197,20 +197,17 @@ func (l *lines) outputs(item *piece) (outputs [][]byte) {
 		if at := jsontext.Pointer("").AppendToken(field.Name); l.list != nil && l.output.Field(field.Name) == l.list {
 			list, listAt = field.Value, at
 		} else {
-			l.add(&shared, field.Name, field.Value, quotes[at])
+			l.add(&shared, field.Name, item.distinct(field.Value, at), item.quotes[at])
 		}
 	}
-	for i, element := range gjson.Parse(string(list)).Array() {
-		at := listAt.AppendToken(strconv.Itoa(i))
-		if item.repeated[at] {
-			continue
-		}
+	for _, e := range item.members(list, listAt) {
 		line := slices.Clone(shared)
-		if !element.IsObject() {
-			l.add(&line, l.wholeName(), record.Value(element.Raw), quotes[at])
+		if !e.value.IsObject() {
+			l.add(&line, l.wholeName(), e.piece.distinct(record.Value(e.value.Raw), e.at), e.piece.quotes[e.at])
 		}
-		for _, field := range record.Parse([]byte(element.Raw)) {
-			l.add(&line, l.nameOf(field.Name), field.Value, quotes[at.AppendToken(field.Name)])
+		for _, field := range record.Parse([]byte(e.value.Raw)) {
+			at := e.at.AppendToken(field.Name)
+			l.add(&line, l.nameOf(field.Name), e.piece.distinct(field.Value, at), e.piece.quotes[at])
 		}
 		outputs = append(outputs, line.JSON())
 	}

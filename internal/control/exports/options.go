@@ -23,6 +23,8 @@ type Options struct {
 
 	// asData says that another job will read the rows, and might count twice what overlapping pieces both have.
 	asData bool
+	// pieces is nil unless the items are pieces that may quote the same text.
+	pieces pieceReader
 }
 
 // shape applies the options to a table that is to be written in a format.
@@ -33,11 +35,13 @@ func (o Options) shape(t export.Table, f export.Format, d *ledger.Dataset, p *pi
 			t.Choices[field.Name] = field.Choices
 		}
 	}
-	if o.asData && p.HasQuotes() {
-		t.Items = withoutOverlap(t.Items, p)
+	if o.pieces == nil {
+		o.pieces = singly(p)
+	} else if o.asData {
+		t.Items = withoutOverlap(o.pieces(t.Items))
 	}
 	if holdsItems := f == export.JSONL && o.Columns == nil || f == export.ParquetReady; !holdsItems || o.Explode != "" {
-		t, err = inLines(t, p, o.Explode, d.Format == "folder")
+		t, err = inLines(t, p, o.Explode, d.Format == "folder", o.pieces)
 	}
 	// These long values are a copy of what the user has elsewhere, and are not what the export is for.
 	if f == export.XLSX && (o.Explode != "" || d.Format == "folder" || d.Format == "groups") {

@@ -98,9 +98,15 @@ func anyValue(value gjson.Result, test func(string) bool) bool {
 
 // Items yields the items that a query chooses.
 func (s *Service) Items(ctx context.Context, id string, q Query) (iter.Seq2[*job.Item, error], error) {
+	items, _, err := s.Choose(ctx, id, q)
+	return items, err
+}
+
+// Choose is Items, with the test that each has passed. That takes no account of the query's After and Limit.
+func (s *Service) Choose(ctx context.Context, id string, q Query) (_ iter.Seq2[*job.Item, error], chooses func(*ledger.Item) (bool, error), _ error) {
 	sel, err := s.selection(ctx, id, q)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	items, err := sel.items(ctx)
 	return func(yield func(*job.Item, error) bool) {
@@ -113,7 +119,7 @@ func (s *Service) Items(ctx context.Context, id string, q Query) (iter.Seq2[*job
 				return
 			}
 		}
-	}, err
+	}, sel.matches, err
 }
 
 // Page returns up to q.Limit items, and the After of the next page, or 0 if there
