@@ -109,6 +109,36 @@ func TestAFileThatIsDeletedAfterAKillStaysDeleted(t *testing.T) {
 	filesAre(u, "old+ old+ old+")
 }
 
+func TestAHalfEditedFileThatIsMovedIsLeftAlone(t *testing.T) {
+	u, run := killMidEdit(t)
+	rearrange(u, "mv f1 f3")
+	for range 2 {
+		run(1).says("was left alone")
+	}
+	u.write("src/f4", "new")
+	u.json(0, "run", "-f", "job.yaml").has(fields{"counts.skipped": 1})
+	equal(u, "the files", u.read("src/f3")+u.read("src/f4"), "old+new+")
+}
+
+func TestAHalfEditedFileThatIsKnownStartsAgainWhereverItIs(t *testing.T) {
+	u, run := killMidEdit(t)
+	run(0, "--dry-run")
+	rearrange(u, "mv f1 f3")
+	run(1).says("was left alone")
+	run(1).says("did not finish it")
+	run(0, "--retry-failed").says("that edit starts again")
+	equal(u, "the file", u.read("src/f3"), "old+")
+}
+
+func TestARetryInTheNextBatchKeepsAHandEditOfAHalfEditedFile(t *testing.T) {
+	u, run := killMidEdit(t)
+	u.run(0, "cancel", u.json(0, "list").Get("0.batch_id").Str)
+	rearrange(u, "printf mine > f1 && printf new > f3")
+	run(1).says("did not finish it")
+	run(0, "--retry-failed")
+	filesAre(u, "old+ mine+ old+ new+")
+}
+
 func TestAFileThatChangesWhileItsRowWaitsForAModelIsLeftAlone(t *testing.T) {
 	u := rewriting(t)
 	u.write("job.yaml", u.read("job.yaml")+`on_failure: [{name: undo, run: 'printf old > "$ROW_path"'}]`)

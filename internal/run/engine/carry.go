@@ -148,6 +148,10 @@ func (t *Task) takeEdits(b *ledger.Batch, earlier *ledger.Item) error {
 	if err := r.edits.TakeContent(theirs, path, digest); err != nil || !item.Position.HeldBack {
 		return err
 	}
+	then, _ := pipeline.FileOf(record.Parse(earlier.Data))
+	if edit, _ := theirs.Get(then); !edit.Left(digest) {
+		return nil // Its user has changed it since.
+	}
 	// A retry then puts the file back, as it would have in that batch.
 	return r.edits.TakeCopy(workspace.Write{Row: item.Number, Entries: item.Entries}, theirs, workspace.Write{Row: earlier.Number, Entries: earlier.Entries})
 }

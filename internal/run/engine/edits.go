@@ -136,15 +136,20 @@ func (t *Task) afterCommit() error {
 }
 
 func (t *Task) undoWrite(path string) (*job.Fault, error) {
-	undone, err := t.run.edits.Undo(workspace.Write{Row: t.Item.Number, Entries: t.Item.Entries}, path)
+	edits, write := t.run.edits, workspace.Write{Row: t.Item.Number, Entries: t.Item.Entries}
+	undone, err := edits.Undo(write, path)
 	if undone.Saved != "" {
 		t.run.Observer.Warn(text.Printable(path + " was being edited when the batch stopped, so that edit starts again; what the file held is in " + undone.Saved))
 	}
 	if undone.Kept == "" {
 		return nil, err
 	}
+	if isGone(filepath.Join(edits.Dir, path)) {
+		// It may turn up again, half edited, so the try after this failure's entry gets the copy too.
+		err = edits.TakeCopy(workspace.Write{Row: write.Row, Entries: write.Entries + 1}, edits, write)
+	}
 	return &job.Fault{Code: job.StepFailed, Message: "the batch stopped in a step that may have edited this file, which has changed or gone since and was left alone; " +
-		"check it against the copy from before that step, " + undone.Kept + ", or put that back, and then retry the row"}, nil
+		"check it against the copy from before that step, " + undone.Kept + ", or put that back, and then retry the row"}, err
 }
 
 // writing runs a step that may write, and records how it left the row's file.

@@ -124,6 +124,8 @@ func (e *Edits) Stop() error {
 func (e *Edits) Sync() error {
 	run, dir := period{e.Created, e.Worked}, confine.Real(e.Dir)
 	recorded, view := e.load(runRecord, &run), confine.NewView(e.Hidden, dir)
+	late := period{run.From, run.To.Add(4 * pulse)}
+	cut := e.cutWrites(late)
 	return fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, unreadable error) error {
 		if unreadable != nil || path != "." && entry.IsDir() && view.HidesEntry(path) {
 			return fs.SkipDir
@@ -133,7 +135,9 @@ func (e *Edits) Sync() error {
 			return nil
 		}
 		inRun := run.holds(changeTime(info)) || !recorded && run.holds(info.ModTime())
-		if !inRun && !(period{run.From, run.To.Add(4 * pulse)}).holds(changeTime(info)) {
+		// No digest is known of a half-made edit, but a file keeps its date when it is moved.
+		inRun = inRun || cut.holds(info.ModTime()) && !late.holds(changeTime(info))
+		if !inRun && !late.holds(changeTime(info)) {
 			return nil
 		}
 		edit, _ := e.Get(path)

@@ -6,13 +6,30 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Write names one command or tool call of a row, by how many entries the row had when it began.
 type Write struct{ Row, Entries int64 }
 
+const copyPrefix = "before-"
+
 func (e *Edits) copyOf(w Write) string {
-	return filepath.Join(e.editsDir(), fmt.Sprintf("before-%d-%d", w.Row, w.Entries))
+	return filepath.Join(e.editsDir(), fmt.Sprintf("%s%d-%d", copyPrefix, w.Row, w.Entries))
+}
+
+// cutWrites is the part of a run in which writes that never ended were under way. It is empty if there were none.
+func (e *Edits) cutWrites(run period) (cut period) {
+	entries, _ := os.ReadDir(e.editsDir()) // There is none before the first run.
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), copyPrefix) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && run.holds(info.ModTime()) && !cut.holds(info.ModTime()) {
+			cut = period{info.ModTime(), run.To}
+		}
+	}
+	return cut
 }
 
 // Keep copies a file that is about to be written, for Undo.
@@ -33,7 +50,7 @@ func (e *Edits) keep(w Write, source string) error {
 	return storeFault(os.Rename(partial, e.copyOf(w)))
 }
 
-// TakeCopy makes another batch's copy for a write that was cut short, if it has one, that of a write of this batch.
+// TakeCopy makes a batch's copy for a write that was cut short, if it has one, that of a write of this batch.
 func (e *Edits) TakeCopy(w Write, from *Edits, theirs Write) error {
 	if !isRegular(from.copyOf(theirs)) {
 		return nil
