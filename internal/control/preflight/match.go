@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tidwall/gjson"
 
+	"github.com/tranche/tranche/internal/control/lifecycle"
 	"github.com/tranche/tranche/internal/ledger"
 	"github.com/tranche/tranche/internal/problem"
 	"github.com/tranche/tranche/internal/spec/job"
@@ -169,7 +169,7 @@ func (s *finder) changedFiles(ctx context.Context, p *Preflight, history *pipeli
 
 // isOutOfReach says whether an item with work left would look for its file in the wrong place.
 func isOutOfReach(item *ledger.Item, path string) bool {
-	return item.State != job.ItemSucceeded && item.State != job.ItemSkipped && gjson.GetBytes(item.Data, "path").Str != path
+	return !item.State.IsDone() && gjson.GetBytes(item.Data, "path").Str != path
 }
 
 func listFiles(paths []string) string {

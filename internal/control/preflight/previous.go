@@ -213,7 +213,7 @@ func (s *finder) countCarried(ctx context.Context, p *Preflight) error {
 			sources[from.Number] = from.ID
 		}
 		fields := record.Parse(row.Data)
-		if item == nil || item.State != job.ItemSucceeded && item.State != job.ItemSkipped || row.Invalid != "" || p.pipeline.Skips(fields) {
+		if item == nil || !item.State.IsDone() || row.Invalid != "" || p.pipeline.Skips(fields) {
 			continue
 		}
 		p.Reuse.spareSteps()

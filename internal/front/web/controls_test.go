@@ -40,10 +40,9 @@ func TestTwoPressesAreOneSuccess(t *testing.T) {
 	for _, action := range []string{"start", "pause", "resume"} {
 		b.open(s, "/batches/b")
 		// The first press has reached the server, and its reply is slow.
-		b.leads(func() {
-			b.leave(fmt.Sprintf(`(async (form) => { const copy = document.body.appendChild(form.cloneNode(true));
-				await fetch(form.action, {method: "POST", body: new URLSearchParams(new FormData(form))}); copy.submit() })(document.getElementById(%q))`, action))
-		}, map[bool]string{true: "Paused", false: "running"}[action == "pause"])
+		b.scriptLeads(fmt.Sprintf(`(async (form) => { const copy = document.body.appendChild(form.cloneNode(true));
+			await fetch(form.action, {method: "POST", body: new URLSearchParams(new FormData(form))}); copy.submit() })(document.getElementById(%q))`, action),
+			map[bool]string{true: "Paused", false: "running"}[action == "pause"])
 		want(t, "the fault after two presses of "+action, b.texts("#fault"), "")
 	}
 	want(t, "the commands", s.api("GET", "/batches/b", "").get("history.#.action").Raw, `["create","start","pause","resume"]`)

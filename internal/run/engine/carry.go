@@ -110,7 +110,7 @@ func (t *Task) carryOver(ctx context.Context) (carried bool, _ error) {
 	switch {
 	case earlier == nil:
 		return false, err
-	case (earlier.State == job.ItemSucceeded || earlier.State == job.ItemSkipped) && (item.Entries == 0 || earlier.Redone):
+	case earlier.State.IsDone() && (item.Entries == 0 || earlier.Redone):
 		t.takeOutcome(earlier)
 	case item.Entries > 0:
 		return false, nil

@@ -3,8 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,16 +65,16 @@ func (t *Task) claimFile() (*job.Fault, error) {
 	}
 	now := edits.Digest(path)
 	edit, _ := edits.Get(path)
-	file := filepath.Join(edits.Dir, path)
 	leaveAlone := func() (*job.Fault, error) {
 		// Any digest says that the row did not remove it, and an earlier one tells its edit wherever that has gone.
 		edit.Row, edit.Digest = t.Item.Number, cmp.Or(edit.Digest, read, workspace.TextDigest(""))
 		return new(pipeline.FileChanged), edits.Put(path, edit)
 	}
-	if hasRemoved := edit.Digest == "" && (edit.Row > 0 || t.Item.Entries > 0); isGone(file) && !hasRemoved {
+	if hasRemoved := edit.Digest == "" && (edit.Row > 0 || t.Item.Entries > 0); edits.IsGone(path) && !hasRemoved {
 		return leaveAlone() // A command might bring it back, with only the edit in it.
 	}
 	if read != "" && now != read {
+		file := filepath.Join(edits.Dir, path)
 		content, _ := os.ReadFile(file)
 		info, err := os.Stat(file)
 		// Only its date can speak for a file in an encoding that had to be named.
@@ -104,12 +102,7 @@ func (t *Task) hasLostFile(step *pipeline.Step) bool {
 	}
 	path, read := pipeline.FileOf(t.row)
 	edit, _ := edits.Get(path)
-	return edit.Digest != "" && (isGone(filepath.Join(edits.Dir, path)) || edit.Digest == read && t.run.usesText() && edits.Digest(path) != read)
-}
-
-func isGone(file string) bool {
-	_, err := os.Lstat(file)
-	return errors.Is(err, fs.ErrNotExist)
+	return edit.Digest != "" && (edits.IsGone(path) || edit.Digest == read && t.run.usesText() && edits.Digest(path) != read)
 }
 
 func (r *Run) usesText() bool { return slices.ContainsFunc(r.pipeline.All, (*pipeline.Step).UsesText) }
@@ -144,7 +137,7 @@ func (t *Task) undoWrite(path string) (*job.Fault, error) {
 	if undone.Kept == "" {
 		return nil, err
 	}
-	if isGone(filepath.Join(edits.Dir, path)) {
+	if edits.IsGone(path) {
 		// It may turn up again, half edited, so the try after this failure's entry gets the copy too.
 		err = edits.TakeCopy(workspace.Write{Row: write.Row, Entries: write.Entries + 1}, edits, write)
 	}

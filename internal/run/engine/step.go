@@ -22,7 +22,7 @@ const everyStep = -1
 func (t *Task) enterStep(ctx context.Context, step *pipeline.Step) (err error) {
 	since := t.Item.Position.Since
 	t.step, t.journal.Step, t.journal.Thread = step, int64(step.Index), since
-	t.run.supply.move(&t.place, 2*step.Index)
+	t.onStage(agent.Coming)
 	t.started, t.asking, t.asked, t.sure, t.output = time.Now(), 0, "", nil, ""
 	t.history, err = t.journal.History(ctx, since)
 	return err

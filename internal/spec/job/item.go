@@ -21,6 +21,9 @@ const (
 	ItemSkipped ItemState = "skipped"
 )
 
+// IsDone says whether an item has ended with nothing to retry.
+func (s ItemState) IsDone() bool { return s == ItemSucceeded || s == ItemSkipped }
+
 // ItemStates lists them all.
 func ItemStates() []ItemState {
 	return []ItemState{ItemPending, ItemRunning, ItemWaiting, ItemSucceeded, ItemFailed, ItemCancelled, ItemSkipped}

@@ -69,7 +69,7 @@ func (h *History) Item(ctx context.Context, row job.Row) (found *ledger.Item, in
 		case changed:
 			return found, in, nil
 		case item == nil:
-		case item.State == job.ItemSucceeded || item.State == job.ItemSkipped:
+		case item.State.IsDone():
 			// Unless it came of a retry, it is older than the work that has been found.
 			if !worked || item.Redone {
 				return item, b.Batch, nil

@@ -161,6 +161,9 @@ func (e *Edits) Predates(path string) bool {
 	return err == nil && changeTime(info).Before(e.Created)
 }
 
+// IsGone says whether nothing is at a file's place.
+func (e *Edits) IsGone(path string) bool { return !exists(filepath.Join(e.Dir, path)) }
+
 // Digest is that of a file as it is now, or "" if there is none to read. For
 // UTF-8 and marked UTF-16, it is the TextDigest of the file's text.
 func (e *Edits) Digest(path string) string { return fileDigest(filepath.Join(e.Dir, path)) }

@@ -62,8 +62,11 @@ func (e *Edits) TakeCopy(w Write, from *Edits, theirs Write) error {
 func (e *Edits) Drop(w Write, path string) error {
 	kept := e.copyOf(w)
 	defer os.Remove(kept)
+	if !isRegular(kept) {
+		return nil
+	}
 	now := e.Digest(path)
-	if !isRegular(kept) || fileDigest(kept) == now {
+	if fileDigest(kept) == now {
 		return nil
 	}
 	// An agent's step goes on after each of its writes.
